@@ -1,4 +1,4 @@
-module github.com/qeval/qeval
+module qeval
 
 go 1.26.0
 
