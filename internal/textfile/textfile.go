@@ -1,0 +1,75 @@
+// Package textfile turns the bytes of a text file, however it was saved, into one clean string.
+package textfile
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxBytes is the size of the largest text that is read: some 250 million tokens.
+const MaxBytes = 1 << 30
+
+var errTooLarge = fmt.Errorf("larger than %d MiB, the limit for a text file", MaxBytes>>20)
+
+// Read returns the decoded text of a file. Its errors name the file.
+func Read(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
+		return "", fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	text, err := ReadAll(file)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+// ReadAll returns the decoded text of a stream.
+func ReadAll(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if err != nil {
+		return "", err
+	}
+	return Decode(data)
+}
+
+// Decode reads UTF-8, or UTF-16 that begins with its byte-order mark. It drops
+// the mark and turns CRLF into LF. Anything else is refused, with the offset of
+// the first bad byte.
+func Decode(data []byte) (string, error) {
+	if len(data) > MaxBytes {
+		return "", errTooLarge
+	}
+	// Validation comes first, as the decoder would replace bad bytes in silence.
+	isUTF16 := bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
+	if !isUTF16 && !utf8.Valid(data) {
+		_, offset, _ := transform.Bytes(encoding.UTF8Validator, data)
+		return "", fmt.Errorf("not valid UTF-8: byte 0x%02x at offset %d (line %d); save the file as UTF-8",
+			data[offset], offset, line(data, offset))
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", err
+	}
+	if offset := bytes.IndexByte(data, 0); offset >= 0 {
+		return "", fmt.Errorf("not text: a NUL byte at offset %d (line %d), as in a binary file or UTF-16 without its mark; save the file as UTF-8",
+			offset, line(data, offset))
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), nil
+}
+
+func line(data []byte, offset int) int {
+	return 1 + bytes.Count(data[:offset], []byte{'\n'})
+}
