@@ -1,0 +1,56 @@
+package kernels
+
+import (
+	"embed"
+	"strconv"
+	"strings"
+)
+
+//go:embed codebooks/*.txt
+var codebookFiles embed.FS
+
+// A Codebook is the list of points that a format's indices choose from. Do not change it.
+type Codebook struct {
+	// Dim is the number of coordinates in a point.
+	Dim int
+	// Values holds the points one after another.
+	Values []int8
+}
+
+// The codebooks of GGML's IQ formats, designed by Iwan Kawrakow. IQ1M shares IQ1S's.
+var (
+	CodebookIQ1S   = readCodebook("iq1_s", 8)
+	CodebookIQ2XXS = readCodebook("iq2_xxs", 8)
+	CodebookIQ2XS  = readCodebook("iq2_xs", 8)
+	CodebookIQ2S   = readCodebook("iq2_s", 8)
+	CodebookIQ3XXS = readCodebook("iq3_xxs", 4)
+	CodebookIQ3S   = readCodebook("iq3_s", 4)
+)
+
+// The values of 4-bit codes: iq4_nl's and iq4_xs's, and E2M1's doubled. Do not change them.
+var (
+	LevelsIQ4 = [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
+	LevelsFP4 = [16]int8{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12}
+)
+
+// Len is the number of points.
+func (c Codebook) Len() int { return len(c.Values) / c.Dim }
+
+// Point returns the coordinates of one point.
+func (c Codebook) Point(index int) []int8 { return c.Values[index*c.Dim:][:c.Dim] }
+
+func readCodebook(name string, dim int) Codebook {
+	text, err := codebookFiles.ReadFile("codebooks/" + name + ".txt")
+	if err != nil {
+		panic(err)
+	}
+	book := Codebook{Dim: dim}
+	for field := range strings.FieldsSeq(string(text)) {
+		value, err := strconv.Atoi(field)
+		if err != nil {
+			panic(err)
+		}
+		book.Values = append(book.Values, int8(value))
+	}
+	return book
+}
