@@ -1,0 +1,6 @@
+//go:build (amd64 || arm64) && !purego
+
+package asm
+
+// Built says whether this build has the kernels.
+const Built = true

@@ -1,0 +1,65 @@
+// Package kernels holds the SIMD loops, each beside the plain Go twin that specifies it.
+package kernels
+
+import (
+	"golang.org/x/sys/cpu"
+
+	"qeval/kernels/internal/asm"
+)
+
+// Path is an instruction set that the kernels can run on.
+type Path string
+
+// The paths. NEONDot is NEON with the dot-product instructions.
+const (
+	Plain   Path = "go"
+	AVX2    Path = "avx2"
+	NEON    Path = "neon"
+	NEONDot Path = "neon-dot"
+)
+
+var (
+	active Path
+	// simd is false on the plain path.
+	simd bool
+	// lanes is the number of float32 values in the active path's vectors; 1 on the plain path.
+	lanes int
+)
+
+func init() {
+	paths := Paths()
+	Use(paths[len(paths)-1])
+}
+
+// Paths lists what this machine and build can run, from Plain to the fastest.
+func Paths() []Path {
+	switch {
+	case asm.Built && cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI2:
+		return []Path{Plain, AVX2}
+	case asm.Built && cpu.ARM64.HasASIMDDP:
+		return []Path{Plain, NEON, NEONDot}
+	case asm.Built && cpu.ARM64.HasASIMD:
+		return []Path{Plain, NEON}
+	}
+	return []Path{Plain}
+}
+
+// Active returns the path in use: the fastest, unless Use chose another.
+func Active() Path { return active }
+
+// Use switches every kernel to one of Paths, and returns the path that was in use.
+// It is for tests and benchmarks: no kernel may be running, and packed operands do not carry over.
+func Use(path Path) (previous Path) {
+	previous, active = active, path
+	simd, asm.Extended = path != Plain, path == NEONDot
+	lanes = map[Path]int{Plain: 1, AVX2: 8, NEON: 4, NEONDot: 4}[path]
+	return previous
+}
+
+// inVectors returns how many of n values the assembly takes, which leaves the rest to Go.
+func inVectors(n int) int {
+	if !simd {
+		return 0
+	}
+	return n &^ (lanes - 1)
+}
