@@ -1,0 +1,71 @@
+package codecs
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"qeval/kernels"
+)
+
+// The plain floating-point codecs.
+var (
+	F32  Codec = &floatCodec{"f32", "IEEE 754", 4, math.MaxFloat32, f32ToBytes, bytesToF32}
+	F16  Codec = &floatCodec{"f16", "IEEE 754", 2, largestForF16, kernels.F32ToF16, kernels.F16ToF32}
+	BF16 Codec = &floatCodec{"bf16", "Google Brain", 2, largestForBF16, kernels.F32ToBF16, kernels.BF16ToF32}
+)
+
+// The largest float32 values that do not round to infinity.
+const (
+	largestForF16  = 65520 - 0x1p-8
+	largestForBF16 = 0x1.fefffep127
+)
+
+func init() {
+	Register(F32)
+	Register(F16)
+	Register(BF16)
+}
+
+type floatCodec struct {
+	name, origin string
+	width        int
+	largest      float32
+	narrow       func(dst []byte, src []float32)
+	widen        func(dst []float32, src []byte)
+}
+
+func (c *floatCodec) Info() Info {
+	return Info{Name: c.name, Family: "float", Origin: c.origin, Block: 1, RowWise: true}
+}
+
+func (c *floatCodec) Size(shape Shape) int { return c.width * shape.Len() }
+
+func (c *floatCodec) Encode(dst []byte, in Input) error {
+	if peak := largestMagnitude(in.Values); peak > c.largest {
+		return fmt.Errorf("%w: %g overflows %s", ErrRange, peak, c.name)
+	}
+	c.narrow(dst, in.Values)
+	return nil
+}
+
+func (c *floatCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
+	c.widen(dst, src[c.width*firstRow*shape.Cols:][:c.width*len(dst)])
+}
+
+func largestMagnitude(values []float32) float32 {
+	var peak uint32
+	for _, v := range values {
+		peak = max(peak, math.Float32bits(v)&^(1<<31))
+	}
+	return math.Float32frombits(peak)
+}
+
+func f32ToBytes(dst []byte, src []float32) { copy(dst, memoryOf(src)) }
+
+func bytesToF32(dst []float32, src []byte) { copy(memoryOf(dst), src) }
+
+// memoryOf views floats as bytes. Like the rest of qeval, it takes the machine to be little-endian.
+func memoryOf(values []float32) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+}
