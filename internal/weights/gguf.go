@@ -1,0 +1,192 @@
+package weights
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	parser "github.com/gpustack/gguf-parser-go"
+
+	"qeval/codecs"
+)
+
+// A GGUF starts with its magic, its version, and its counts of tensors and of keys.
+const (
+	ggufMagic                                      = "GGUF"
+	versionAt, tensorCountAt, keyCountAt, valuesAt = 4, 8, 16, 24
+)
+
+// ggufElements are the GGUF types that are in elementTypes alone.
+var ggufElements = map[parser.GGMLType]string{
+	parser.GGMLTypeI8: "I8", parser.GGMLTypeI16: "I16", parser.GGMLTypeI32: "I32",
+	parser.GGMLTypeI64: "I64", parser.GGMLTypeF64: "F64",
+}
+
+// OpenGGUF reads a GGUF that is in memory. Its tensors refer to data.
+func OpenGGUF(name string, data []byte) (*Set, error) {
+	return load(name, func(s *Set) error {
+		if err := checkGGUFStart(data); err != nil {
+			return inFile(name, err)
+		}
+		header, err := parseCopy(data)
+		if err != nil {
+			return inFile(name, err)
+		}
+		return s.addShards(header, []string{name}, [][]byte{data})
+	})
+}
+
+// addGGUF adds a mapped file, or the whole split that it is a shard of.
+func (s *Set) addGGUF(path string, data []byte) error {
+	paths := shardPaths(path)
+	shards := make([][]byte, len(paths))
+	for i, shardPath := range paths {
+		var err error
+		if shardPath == path {
+			shards[i] = data
+		} else if shards[i], err = s.mapFile(shardPath); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("shard %d of %d is missing: %s", i+1, len(paths), shardPath)
+		} else if err != nil {
+			return err
+		}
+		if err := checkGGUFStart(shards[i]); err != nil {
+			return inFile(shardPath, err)
+		}
+	}
+	header, err := parse(path)
+	if errors.Is(err, errShortData) {
+		header, err = parseCopy(shards[0])
+	}
+	if err != nil {
+		return inFile(path, err)
+	}
+	return s.addShards(header, paths, shards)
+}
+
+func shardPaths(path string) []string {
+	if paths := parser.CompleteShardGGUFFilename(path); slices.Contains(paths, path) {
+		return paths
+	}
+	return []string{path}
+}
+
+func checkGGUFStart(data []byte) error {
+	switch {
+	case !bytes.HasPrefix(data, []byte(ggufMagic)):
+		return misfit(data, "a GGUF file")
+	case len(data) < valuesAt:
+		return errShortHeader
+	}
+	switch version := little.Uint32(data[versionAt:]); version {
+	case 2, 3:
+		return nil
+	case 2 << 24, 3 << 24:
+		return errors.New("big-endian GGUF is not supported")
+	default:
+		return fmt.Errorf("GGUF version %d is not supported, only 2 and 3", version)
+	}
+}
+
+var errShortData = errors.New("the tensors run past the end: the file is cut short or damaged")
+
+func parse(path string) (*parser.GGUFFile, error) {
+	header, err := parser.ParseGGUFFile(path, parser.SkipLargeMetadata(), parser.UseMMap())
+	switch {
+	case err == nil:
+		return header, nil
+	case strings.HasPrefix(err.Error(), "tensor data needs"):
+		return nil, errShortData
+	case strings.HasSuffix(err.Error(), "currently unsupported"):
+		return nil, fmt.Errorf("a tensor's type is unknown, and may be a fork's own: %w", err)
+	}
+	return nil, fmt.Errorf("the GGUF header is cut short or damaged: %w", err)
+}
+
+// parseCopy parses a temporary copy of the header, since the parser takes only paths.
+// A hole makes the copy longer than data: the parser takes I2_S for a retired type of
+// 2.25 times its size, and would find the file too short.
+func parseCopy(data []byte) (*parser.GGUFFile, error) {
+	file, err := os.CreateTemp("", "qeval-header-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(file.Name())
+	copied := data[:min(len(data), maxHeaderSize)]
+	_, err = file.Write(copied)
+	if err := errors.Join(err, file.Truncate(3*int64(len(data))), file.Close()); err != nil {
+		return nil, err
+	}
+	return parse(file.Name())
+}
+
+// addShards checks the parser's view of a split against its files, and adds their contents.
+func (s *Set) addShards(header *parser.GGUFFile, paths []string, shards [][]byte) error {
+	if len(header.SplitTensorDataStartOffsets) != len(shards) {
+		return fmt.Errorf("%s is named like a shard, but does not end in .gguf", paths[0])
+	}
+	infos := header.TensorInfos
+	for i, data := range shards {
+		start := header.SplitTensorDataStartOffsets[i]
+		end := start - header.SplitPaddings[i]
+		if end > int64(len(data)) {
+			return inFile(paths[i], errShortHeader)
+		} else if end > maxHeaderSize {
+			return inFile(paths[i], errLongHeader)
+		}
+		if i == 0 {
+			s.readMetadata(data)
+		}
+		count := little.Uint64(data[tensorCountAt:])
+		if err := s.addGGUFTensors(infos[:count], data[min(start, int64(len(data))):]); err != nil {
+			return inFile(paths[i], err)
+		}
+		infos = infos[count:]
+	}
+	return inFile(paths[0], s.takeSplitKeys(len(shards), len(header.TensorInfos)))
+}
+
+func (s *Set) readMetadata(data []byte) {
+	r := valueReader(data[keyCountAt:])
+	for range r.length() {
+		key := r.text()
+		s.Metadata[key] = r.value(r.kind())
+	}
+}
+
+// takeSplitKeys checks that the split is whole, and removes the keys that describe it.
+func (s *Set) takeSplitKeys(shards, tensors int) error {
+	if count, err := s.Metadata.Int("split.count"); err == nil && count > shards {
+		return fmt.Errorf("this is one of %d shards, which must keep names like model-00001-of-%05d.gguf", count, count)
+	}
+	if count, err := s.Metadata.Int("split.tensors.count"); err == nil && shards > 1 && count != tensors {
+		return fmt.Errorf("the shards hold %d tensors, but should hold %d", tensors, count)
+	}
+	for _, key := range []string{"split.no", "split.count", "split.tensors.count"} {
+		delete(s.Metadata, key)
+	}
+	return nil
+}
+
+func (s *Set) addGGUFTensors(infos parser.GGUFTensorInfos, data []byte) error {
+	placements := make([]placement, len(infos))
+	for i, info := range infos {
+		codec, ok := codecs.FromGGML(uint32(info.Type))
+		if !ok {
+			if codec, ok = elementTypes[ggufElements[info.Type]]; !ok {
+				return fmt.Errorf("tensor %q has the unsupported type %v", info.Name, info.Type)
+			}
+		}
+		var dims []int
+		for _, dim := range slices.Backward(info.Dimensions) {
+			dims = append(dims, int(dim))
+		}
+		placements[i] = placement{Header{info.Name, dims, codec}, info.Offset}
+	}
+	tensors, err := place(data, placements)
+	s.Tensors = append(s.Tensors, tensors...)
+	return err
+}
