@@ -1,0 +1,8 @@
+package eval
+
+import "golang.org/x/sys/unix"
+
+func cpuModel() string {
+	model, _ := unix.Sysctl("machdep.cpu.brand_string")
+	return model
+}
