@@ -6,3 +6,24 @@ package asm
 
 //go:noescape
 func AddScaled(dst, x []float32, factor float32)
+
+//go:noescape
+func AddSquares(dst, x []float32)
+
+//go:noescape
+func Moments(x []float32, centre float32, sums *[2]float32)
+
+//go:noescape
+func Rescale(dst, x, weight []float32, centre, factor float32)
+
+//go:noescape
+func SiLU(x, gain []float32)
+
+//go:noescape
+func GELU(x, gain []float32)
+
+//go:noescape
+func RotateNeighbours(x, cos, sin []float32)
+
+//go:noescape
+func RotateHalves(x, y, cos, sin []float32)

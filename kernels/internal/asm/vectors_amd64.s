@@ -25,3 +25,272 @@ l1:
 l2:
 	VZEROUPPER
 	RET
+
+// func AddSquares(dst, x []float32)
+TEXT ·AddSquares(SB), 0, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ dst_len+8(FP), CX
+	CMPQ CX, $8
+	JLT l2
+l1:
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 0(BX), Y1
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS Y0, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $-8, CX
+	CMPQ CX, $8
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
+// func Moments(x []float32, centre float32, sums *[2]float32)
+TEXT ·Moments(SB), 0, $0-40
+	MOVQ x_base+0(FP), AX
+	VMOVSS centre+24(FP), X0
+	VBROADCASTSS X0, Y0
+	VPXOR Y1, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	MOVQ x_len+8(FP), BX
+	CMPQ BX, $8
+	JLT l2
+l1:
+	VMOVUPS 0(AX), Y3
+	VSUBPS Y0, Y3, Y3
+	VADDPS Y3, Y1, Y1
+	VFMADD231PS Y3, Y3, Y2
+	ADDQ $32, AX
+	ADDQ $-8, BX
+	CMPQ BX, $8
+	JGE l1
+l2:
+	MOVQ sums+32(FP), AX
+	VPERM2F128 $1, Y1, Y1, Y0
+	VADDPS Y0, Y1, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, 0(AX)
+	VPERM2F128 $1, Y2, Y2, Y0
+	VADDPS Y0, Y2, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, 4(AX)
+	VZEROUPPER
+	RET
+
+// func Rescale(dst, x, weight []float32, centre, factor float32)
+TEXT ·Rescale(SB), 0, $0-80
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ weight_base+48(FP), CX
+	VMOVSS centre+72(FP), X0
+	VBROADCASTSS X0, Y0
+	VMOVSS factor+76(FP), X1
+	VBROADCASTSS X1, Y1
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $8
+	JLT l2
+l1:
+	VMOVUPS 0(BX), Y2
+	VSUBPS Y0, Y2, Y2
+	VMULPS Y1, Y2, Y2
+	VMULPS 0(CX), Y2, Y2
+	VMOVUPS Y2, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-8, DX
+	CMPQ DX, $8
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
+// func SiLU(x, gain []float32)
+TEXT ·SiLU(SB), 0, $0-48
+	MOVQ x_base+0(FP), AX
+	MOVQ gain_base+24(FP), BX
+	VMOVUPS constants<>+0(SB), Y0
+	MOVQ x_len+8(FP), CX
+	CMPQ CX, $8
+	JLT l2
+l1:
+	VMOVUPS 0(AX), Y1
+	VMULPS constants<>+32(SB), Y1, Y2
+	VMINPS Y2, Y0, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VMAXPS Y2, Y3, Y2
+	VADDPS constants<>+96(SB), Y2, Y3
+	VSUBPS constants<>+96(SB), Y3, Y4
+	VSUBPS Y4, Y2, Y2
+	VMOVUPS constants<>+128(SB), Y4
+	VFMADD213PS constants<>+160(SB), Y2, Y4
+	VFMADD213PS constants<>+192(SB), Y2, Y4
+	VFMADD213PS constants<>+224(SB), Y2, Y4
+	VFMADD213PS constants<>+256(SB), Y2, Y4
+	VFMADD213PS constants<>+288(SB), Y2, Y4
+	VPSLLD $23, Y3, Y2
+	VPADDD Y2, Y4, Y2
+	VADDPS constants<>+288(SB), Y2, Y2
+	VMULPS 0(BX), Y1, Y1
+	VDIVPS Y2, Y1, Y1
+	VMOVUPS Y1, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $-8, CX
+	CMPQ CX, $8
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
+// func GELU(x, gain []float32)
+TEXT ·GELU(SB), 0, $0-48
+	MOVQ x_base+0(FP), AX
+	MOVQ gain_base+24(FP), BX
+	VMOVUPS constants<>+0(SB), Y0
+	MOVQ x_len+8(FP), CX
+	CMPQ CX, $8
+	JLT l2
+l1:
+	VMOVUPS 0(AX), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	VMULPS Y1, Y1, Y3
+	VFMADD213PS constants<>+352(SB), Y3, Y2
+	VMULPS Y2, Y1, Y2
+	VMINPS Y2, Y0, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VMAXPS Y2, Y3, Y2
+	VADDPS constants<>+96(SB), Y2, Y3
+	VSUBPS constants<>+96(SB), Y3, Y4
+	VSUBPS Y4, Y2, Y2
+	VMOVUPS constants<>+128(SB), Y4
+	VFMADD213PS constants<>+160(SB), Y2, Y4
+	VFMADD213PS constants<>+192(SB), Y2, Y4
+	VFMADD213PS constants<>+224(SB), Y2, Y4
+	VFMADD213PS constants<>+256(SB), Y2, Y4
+	VFMADD213PS constants<>+288(SB), Y2, Y4
+	VPSLLD $23, Y3, Y2
+	VPADDD Y2, Y4, Y2
+	VADDPS constants<>+288(SB), Y2, Y2
+	VMULPS 0(BX), Y1, Y1
+	VDIVPS Y2, Y1, Y1
+	VMOVUPS Y1, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $-8, CX
+	CMPQ CX, $8
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
+// func RotateNeighbours(x, cos, sin []float32)
+TEXT ·RotateNeighbours(SB), 0, $0-72
+	MOVQ x_base+0(FP), AX
+	MOVQ cos_base+24(FP), BX
+	MOVQ sin_base+48(FP), CX
+	MOVQ x_len+8(FP), DX
+	CMPQ DX, $8
+	JLT l2
+l1:
+	VMOVUPS 0(AX), Y0
+	VMULPS 0(BX), Y0, Y1
+	VPERMILPS $0xb1, Y0, Y0
+	VFMADD231PS 0(CX), Y0, Y1
+	VMOVUPS Y1, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-8, DX
+	CMPQ DX, $8
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
+// func RotateHalves(x, y, cos, sin []float32)
+TEXT ·RotateHalves(SB), 0, $0-96
+	MOVQ x_base+0(FP), AX
+	MOVQ y_base+24(FP), BX
+	MOVQ cos_base+48(FP), CX
+	MOVQ sin_base+72(FP), DX
+	MOVQ x_len+8(FP), SI
+	CMPQ SI, $8
+	JLT l2
+l1:
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 0(BX), Y1
+	VMULPS 0(CX), Y0, Y2
+	VMULPS 0(CX), Y1, Y3
+	VFNMADD231PS 0(DX), Y1, Y2
+	VFMADD231PS 0(DX), Y0, Y3
+	VMOVUPS Y2, 0(AX)
+	VMOVUPS Y3, 0(BX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $-8, SI
+	CMPQ SI, $8
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
+DATA constants<>+0(SB)/8, $0x4270000042700000
+DATA constants<>+8(SB)/8, $0x4270000042700000
+DATA constants<>+16(SB)/8, $0x4270000042700000
+DATA constants<>+24(SB)/8, $0x4270000042700000
+DATA constants<>+32(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+40(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+48(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+56(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+64(SB)/8, $0xc2700000c2700000
+DATA constants<>+72(SB)/8, $0xc2700000c2700000
+DATA constants<>+80(SB)/8, $0xc2700000c2700000
+DATA constants<>+88(SB)/8, $0xc2700000c2700000
+DATA constants<>+96(SB)/8, $0x4b4000004b400000
+DATA constants<>+104(SB)/8, $0x4b4000004b400000
+DATA constants<>+112(SB)/8, $0x4b4000004b400000
+DATA constants<>+120(SB)/8, $0x4b4000004b400000
+DATA constants<>+128(SB)/8, $0x3aaddd093aaddd09
+DATA constants<>+136(SB)/8, $0x3aaddd093aaddd09
+DATA constants<>+144(SB)/8, $0x3aaddd093aaddd09
+DATA constants<>+152(SB)/8, $0x3aaddd093aaddd09
+DATA constants<>+160(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+168(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+176(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+184(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+192(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+200(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+208(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+216(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+224(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+232(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+240(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+248(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+256(SB)/8, $0x3f3172153f317215
+DATA constants<>+264(SB)/8, $0x3f3172153f317215
+DATA constants<>+272(SB)/8, $0x3f3172153f317215
+DATA constants<>+280(SB)/8, $0x3f3172153f317215
+DATA constants<>+288(SB)/8, $0x3f8000003f800000
+DATA constants<>+296(SB)/8, $0x3f8000003f800000
+DATA constants<>+304(SB)/8, $0x3f8000003f800000
+DATA constants<>+312(SB)/8, $0x3f8000003f800000
+DATA constants<>+320(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+328(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+336(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+344(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+352(SB)/8, $0xc0135761c0135761
+DATA constants<>+360(SB)/8, $0xc0135761c0135761
+DATA constants<>+368(SB)/8, $0xc0135761c0135761
+DATA constants<>+376(SB)/8, $0xc0135761c0135761
+GLOBL constants<>(SB), RODATA|NOPTR, $384

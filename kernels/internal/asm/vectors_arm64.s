@@ -25,3 +25,266 @@ l1:
 	BGE l1
 l2:
 	RET
+
+// func AddSquares(dst, x []float32)
+TEXT ·AddSquares(SB), 0, $0-48
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD dst_len+8(FP), R2
+	CMP $4, R2
+	BLT l2
+l1:
+	FMOVQ 0(R0), F0
+	FMOVQ 0(R1), F1
+	WORD $0x4e21cc20 // fmla V0, V1, V1
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-4, R2
+	CMP $4, R2
+	BGE l1
+l2:
+	RET
+
+// func Moments(x []float32, centre float32, sums *[2]float32)
+TEXT ·Moments(SB), 0, $0-40
+	MOVD x_base+0(FP), R0
+	FMOVS centre+24(FP), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	MOVD x_len+8(FP), R1
+	CMP $4, R1
+	BLT l2
+l1:
+	FMOVQ 0(R0), F3
+	WORD $0x4ea0d463 // fsub V3, V3, V0
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e23cc62 // fmla V2, V3, V3
+	ADD $16, R0
+	ADD $-4, R1
+	CMP $4, R1
+	BGE l1
+l2:
+	MOVD sums+32(FP), R0
+	WORD $0x6e014020 // ext #8 V0, V1, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R0)
+	WORD $0x6e024040 // ext #8 V0, V2, V2
+	WORD $0x4e20d440 // fadd V0, V2, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 4(R0)
+	RET
+
+// func Rescale(dst, x, weight []float32, centre, factor float32)
+TEXT ·Rescale(SB), 0, $0-80
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD weight_base+48(FP), R2
+	FMOVS centre+72(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS factor+76(FP), F1
+	VDUP V1.S[0], V1.S4
+	MOVD dst_len+8(FP), R3
+	CMP $4, R3
+	BLT l2
+l1:
+	FMOVQ 0(R1), F2
+	WORD $0x4ea0d442 // fsub V2, V2, V0
+	WORD $0x6e21dc42 // fmul V2, V2, V1
+	FMOVQ 0(R2), F3
+	WORD $0x6e23dc42 // fmul V2, V2, V3
+	FMOVQ F2, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R3
+	CMP $4, R3
+	BGE l1
+l2:
+	RET
+
+// func SiLU(x, gain []float32)
+TEXT ·SiLU(SB), 0, $0-48
+	MOVD $constants<>(SB), R26
+	MOVD x_base+0(FP), R0
+	MOVD gain_base+24(FP), R1
+	FMOVQ 0(R26), F0
+	MOVD x_len+8(FP), R2
+	CMP $4, R2
+	BLT l2
+l1:
+	FMOVQ 0(R0), F1
+	FMOVQ 16(R26), F2
+	WORD $0x6e22dc22 // fmul V2, V1, V2
+	WORD $0x4ea2f402 // fmin V2, V0, V2
+	FMOVQ 32(R26), F3
+	WORD $0x4e22f462 // fmax V2, V3, V2
+	FMOVQ 48(R26), F3
+	WORD $0x4e23d443 // fadd V3, V2, V3
+	FMOVQ 48(R26), F4
+	WORD $0x4ea4d464 // fsub V4, V3, V4
+	WORD $0x4ea4d442 // fsub V2, V2, V4
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	WORD $0x4e22cc85 // fmla V5, V4, V2
+	FMOVQ 96(R26), F4
+	WORD $0x4e22cca4 // fmla V4, V5, V2
+	FMOVQ 112(R26), F5
+	WORD $0x4e22cc85 // fmla V5, V4, V2
+	FMOVQ 128(R26), F4
+	WORD $0x4e22cca4 // fmla V4, V5, V2
+	FMOVQ 144(R26), F5
+	WORD $0x4e22cc85 // fmla V5, V4, V2
+	WORD $0x4f375462 // shl.4s $23, V2, V3
+	WORD $0x4ea284a2 // add.4s V2, V5, V2
+	FMOVQ 144(R26), F3
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	FMOVQ 0(R1), F3
+	WORD $0x6e23dc21 // fmul V1, V1, V3
+	WORD $0x6e22fc21 // fdiv V1, V1, V2
+	FMOVQ F1, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-4, R2
+	CMP $4, R2
+	BGE l1
+l2:
+	RET
+
+// func GELU(x, gain []float32)
+TEXT ·GELU(SB), 0, $0-48
+	MOVD $constants<>(SB), R26
+	MOVD x_base+0(FP), R0
+	MOVD gain_base+24(FP), R1
+	FMOVQ 0(R26), F0
+	MOVD x_len+8(FP), R2
+	CMP $4, R2
+	BLT l2
+l1:
+	FMOVQ 0(R0), F1
+	FMOVQ 160(R26), F2
+	WORD $0x6e21dc23 // fmul V3, V1, V1
+	FMOVQ 176(R26), F4
+	WORD $0x4e23cc44 // fmla V4, V2, V3
+	WORD $0x6e24dc22 // fmul V2, V1, V4
+	WORD $0x4ea2f402 // fmin V2, V0, V2
+	FMOVQ 32(R26), F3
+	WORD $0x4e22f462 // fmax V2, V3, V2
+	FMOVQ 48(R26), F3
+	WORD $0x4e23d443 // fadd V3, V2, V3
+	FMOVQ 48(R26), F4
+	WORD $0x4ea4d464 // fsub V4, V3, V4
+	WORD $0x4ea4d442 // fsub V2, V2, V4
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	WORD $0x4e22cc85 // fmla V5, V4, V2
+	FMOVQ 96(R26), F4
+	WORD $0x4e22cca4 // fmla V4, V5, V2
+	FMOVQ 112(R26), F5
+	WORD $0x4e22cc85 // fmla V5, V4, V2
+	FMOVQ 128(R26), F4
+	WORD $0x4e22cca4 // fmla V4, V5, V2
+	FMOVQ 144(R26), F5
+	WORD $0x4e22cc85 // fmla V5, V4, V2
+	WORD $0x4f375462 // shl.4s $23, V2, V3
+	WORD $0x4ea284a2 // add.4s V2, V5, V2
+	FMOVQ 144(R26), F3
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	FMOVQ 0(R1), F3
+	WORD $0x6e23dc21 // fmul V1, V1, V3
+	WORD $0x6e22fc21 // fdiv V1, V1, V2
+	FMOVQ F1, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-4, R2
+	CMP $4, R2
+	BGE l1
+l2:
+	RET
+
+// func RotateNeighbours(x, cos, sin []float32)
+TEXT ·RotateNeighbours(SB), 0, $0-72
+	MOVD x_base+0(FP), R0
+	MOVD cos_base+24(FP), R1
+	MOVD sin_base+48(FP), R2
+	MOVD x_len+8(FP), R3
+	CMP $4, R3
+	BLT l2
+l1:
+	FMOVQ 0(R0), F0
+	FMOVQ 0(R1), F1
+	WORD $0x6e21dc01 // fmul V1, V0, V1
+	WORD $0x4ea00800 // rev64.4s V0, V0
+	FMOVQ 0(R2), F2
+	WORD $0x4e22cc01 // fmla V1, V0, V2
+	FMOVQ F1, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R3
+	CMP $4, R3
+	BGE l1
+l2:
+	RET
+
+// func RotateHalves(x, y, cos, sin []float32)
+TEXT ·RotateHalves(SB), 0, $0-96
+	MOVD x_base+0(FP), R0
+	MOVD y_base+24(FP), R1
+	MOVD cos_base+48(FP), R2
+	MOVD sin_base+72(FP), R3
+	MOVD x_len+8(FP), R4
+	CMP $4, R4
+	BLT l2
+l1:
+	FMOVQ 0(R0), F0
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	WORD $0x6e22dc02 // fmul V2, V0, V2
+	FMOVQ 0(R2), F3
+	WORD $0x6e23dc23 // fmul V3, V1, V3
+	FMOVQ 0(R3), F4
+	WORD $0x4ea4cc22 // fmls V2, V1, V4
+	FMOVQ 0(R3), F1
+	WORD $0x4e21cc03 // fmla V3, V0, V1
+	FMOVQ F2, 0(R0)
+	FMOVQ F3, 0(R1)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R4
+	CMP $4, R4
+	BGE l1
+l2:
+	RET
+
+DATA constants<>+0(SB)/8, $0x4270000042700000
+DATA constants<>+8(SB)/8, $0x4270000042700000
+DATA constants<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+32(SB)/8, $0xc2700000c2700000
+DATA constants<>+40(SB)/8, $0xc2700000c2700000
+DATA constants<>+48(SB)/8, $0x4b4000004b400000
+DATA constants<>+56(SB)/8, $0x4b4000004b400000
+DATA constants<>+64(SB)/8, $0x3aaddd093aaddd09
+DATA constants<>+72(SB)/8, $0x3aaddd093aaddd09
+DATA constants<>+80(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+88(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+96(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+104(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+112(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+120(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+128(SB)/8, $0x3f3172153f317215
+DATA constants<>+136(SB)/8, $0x3f3172153f317215
+DATA constants<>+144(SB)/8, $0x3f8000003f800000
+DATA constants<>+152(SB)/8, $0x3f8000003f800000
+DATA constants<>+160(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+168(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+176(SB)/8, $0xc0135761c0135761
+DATA constants<>+184(SB)/8, $0xc0135761c0135761
+GLOBL constants<>(SB), RODATA|NOPTR, $192

@@ -7,3 +7,31 @@ package asm
 func AddScaled(dst, x []float32, factor float32) {
 	panic(unavailable)
 }
+
+func AddSquares(dst, x []float32) {
+	panic(unavailable)
+}
+
+func Moments(x []float32, centre float32, sums *[2]float32) {
+	panic(unavailable)
+}
+
+func Rescale(dst, x, weight []float32, centre, factor float32) {
+	panic(unavailable)
+}
+
+func SiLU(x, gain []float32) {
+	panic(unavailable)
+}
+
+func GELU(x, gain []float32) {
+	panic(unavailable)
+}
+
+func RotateNeighbours(x, cos, sin []float32) {
+	panic(unavailable)
+}
+
+func RotateHalves(x, y, cos, sin []float32) {
+	panic(unavailable)
+}

@@ -86,3 +86,16 @@ func (k *Kernel) Shifted(r R, bits int) R {
 
 // Prefetch asks for the cache line at m. On arm64 the offset must be a multiple of 8.
 func (k *Kernel) Prefetch(m Mem) { k.Emit(Pick(k, "PREFETCHT0 %v", "PRFM %v, PLDL1KEEP"), m) }
+
+// Assign copies src to dst.
+func (k *Kernel) Assign(dst, src R) { k.Emit(Pick(k, "MOVQ", "MOVD")+" %v, %v", src, dst) }
+
+// FromRegister returns a vector whose first 64 bits are r's.
+func (k *Kernel) FromRegister(r R) V {
+	v := k.Vector()
+	k.Emit(Pick(k, "VMOVQ", "FMOVD")+" %v, %v", r, v.Low())
+	return v
+}
+
+// StoreInt writes all 64 bits of r.
+func (k *Kernel) StoreInt(m Mem, r R) { k.Emit(Pick(k, "MOVQ", "MOVD")+" %v, %v", r, m) }
