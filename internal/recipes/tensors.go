@@ -1,0 +1,94 @@
+package recipes
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"qeval/internal/weights"
+)
+
+const (
+	embeddingName = "token_embd.weight"
+	headName      = "output.weight"
+)
+
+// A role is a set of the parts that a tensor can play in a model.
+type role int
+
+const (
+	// embedding is a table that is only looked up. A tied one has the role of head.
+	embedding role = 1 << iota
+	head
+	query
+	key
+	value
+	attentionOutput
+	gate
+	up
+	down
+	other
+
+	anyRole = other<<1 - 1
+)
+
+// roleMarks gives a tensor the role of the first mark that its name holds.
+var roleMarks = []struct {
+	mark string
+	role role
+}{
+	{embeddingName, embedding},
+	{"attn_q.weight", query},
+	{"attn_k.weight", key},
+	{"attn_v.weight", value},
+	{"attn_qkv.weight", value},
+	{"attn_kv_b.weight", value},
+	{"attn_output.weight", attentionOutput},
+	{"ffn_gate", gate},
+	{"ffn_up", up},
+	{"ffn_down", down},
+}
+
+func roleOf(name string, tied bool) role {
+	if name == headName || tied && name == embeddingName {
+		return head
+	}
+	for _, m := range roleMarks {
+		if strings.Contains(name, m.mark) {
+			return m.role
+		}
+	}
+	return other
+}
+
+// keptNames matches the matrices that llama.cpp computes with only as floats.
+var keptNames = regexp.MustCompile(strings.Join([]string{
+	`_norm\.weight`, `ffn_gate_inp\.weight`, // norms and the expert router
+	`^position_embd\.weight`, `^token_types\.weight`, `attn_rel_b\.weight`, // positions
+	`altup`, `laurel`, `per_layer_model_proj`, // Gemma 3n
+	`ssm_conv1d`, `shortconv\.conv\.weight`, // convolutions
+	`time_mix_(first|[wva][012]|g[12]|decay_w[12]|lerp_fused)\.weight`,                 // RWKV
+	`\.(position_embd|patch_embd|patch_merger|rel_pos)`, `sam\.(pos_embd|neck\.|net_)`, // vision
+}, "|"))
+
+// indexTypes are the element types of tables of indices, which are not weights whatever their names.
+var indexTypes = []string{"i8", "i16", "i32", "i64"}
+
+// quantizable says whether any recipe may change a tensor.
+func quantizable(t weights.Tensor) bool {
+	return t.Shape().Rows > 1 && strings.HasSuffix(t.Name, "weight") &&
+		!keptNames.MatchString(t.Name) && !slices.Contains(indexTypes, t.Codec().Info().Name)
+}
+
+var blockName = regexp.MustCompile(`(^|\.)blk\.(\d{1,9})\.`)
+
+// layerOf is the index of the block that a tensor belongs to, or -1.
+func layerOf(name string) int {
+	match := blockName.FindStringSubmatch(name)
+	if match == nil {
+		return -1
+	}
+	layer, _ := strconv.Atoi(match[2])
+	return layer
+}
