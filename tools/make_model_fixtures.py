@@ -2,7 +2,7 @@
 
     python tools/make_model_fixtures.py internal/model/testdata [NAME ...]
 
-Each folder gets a model, a tokenizer, expected.json (token ids) and logits.npy.
+Each folder gets a model, a tokenizer, expected.json (a text and its first token ids) and logits.npy.
 """
 
 import argparse
@@ -21,6 +21,8 @@ VOCABULARY, POSITIONS, END = 272, 48, "<|endoftext|>"
 # The vocabulary is padded beyond the tokenizer's, as many real ones are.
 TOKENS = 270
 TEXT = "the rain in the north stays in the hills, and then the thin river runs on to the sea"
+# The tokens are those that start a text, for programs that take only text.
+PROMPT = "When 12 geese left the north, Ida (who knew why?) quietly fixed the big jam pot."
 
 SIZES = {
     "vocab_size": VOCABULARY,
@@ -119,13 +121,16 @@ FIXTURES = {
     ),
     "qwen2-window": Fixture(
         "qwen2",
-        WIDE_HEADS
-        | {"use_sliding_window": True, "sliding_window": 12, "max_window_layers": 1}
-        | rope(),
-        rewrite={"layer_types": ...}
-        | older("yarn", factor=4.0, attention_factor=1.3, beta_fast=4, beta_slow=0.25, **ORIGINAL),
+        SIZES | rope() | {"use_sliding_window": True, "sliding_window": 12, "max_window_layers": 1},
+        rewrite={"layer_types": ...} | older("yarn", factor=4.0, attention_factor=1.3, **ORIGINAL),
     ),
     "qwen3": Fixture("qwen3", WIDE_HEADS | rope()),
+    "qwen3-yarn": Fixture(
+        "qwen3",
+        WIDE_HEADS
+        | {"tie_word_embeddings": True}
+        | rope("yarn", 500.0, factor=4.0, beta_fast=4, beta_slow=0.25, **ORIGINAL),
+    ),
     "qwen3-moe": Fixture("qwen3_moe", QWEN_EXPERTS | {"norm_topk_prob": True}),
     "qwen3-moe-unnormalized": Fixture("qwen3_moe", QWEN_EXPERTS | {"norm_topk_prob": False}),
     "gemma3": Fixture("gemma3_text", GEMMA),
@@ -139,7 +144,7 @@ FIXTURES = {
     ),
     "phi3": Fixture("phi3", SIZES | rope() | {"sliding_window": 12}),
     "phi3-long": Fixture("phi3", long_rope(32, 3, partial_rotary_factor=0.75)),
-    "phi3-short": Fixture("phi3", long_rope(128, 4)),
+    "phi3-short": Fixture("phi3", long_rope(256, 4) | {"max_position_embeddings": 1024}),
 }
 
 
@@ -199,7 +204,7 @@ def make(folder: Path, fixture: Fixture, tokenizer: Tokenizer, tokens: list[int]
     with torch.no_grad():
         logits = model(input_ids=torch.tensor([tokens])).logits[0]
     np.save(folder / "logits.npy", logits.numpy())
-    write_json(folder / "expected.json", {"tokens": tokens})
+    write_json(folder / "expected.json", {"text": PROMPT, "tokens": tokens})
 
 
 def main() -> None:
@@ -208,9 +213,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(FIXTURES))
     arguments = parser.parse_args()
     tokenizer = make_tokenizer()
-    # Tokens of a real text, so that a program that takes only text can be given the same ones.
-    text = "When 12 geese left the north, Ida (who knew why?) quietly fixed the big jam pot."
-    tokens = tokenizer.encode(text).ids[:POSITIONS]
+    tokens = tokenizer.encode(PROMPT).ids[:POSITIONS]
     assert len(tokens) == POSITIONS
     for name in arguments.names:
         make(arguments.output / name, FIXTURES[name], tokenizer, tokens)

@@ -25,8 +25,9 @@ func configure(a *architecture, set *weights.Set, context int) (*configuration, 
 	a.configure(c)
 	c.AttentionScale = float32(c.positive("attention.scale", float64(c.AttentionScale)))
 	c.allow("attention.causal", "true")
+	c.allow("expert_gating_func", "0", "1") // softmax
 	c.allow("expert_group_count", "0", "1")
-	c.ignore("expert_group_used_count", "pooling_type", "rope.scaling.finetuned")
+	c.ignore("expert_group_used_count", "pooling_type", "rope.scaling.finetuned", "tensor_data_layout")
 	c.forbidOthers()
 	return c, c.err
 }
@@ -68,6 +69,7 @@ func (c *configuration) readExperts() {
 // readRotary reads what Llama's descendants share: RMSNorm, RoPE and any sliding window.
 // Without a pattern in the file, every period-th layer sees all positions, or none if period is 0.
 func (c *configuration) readRotary(rope Rope, period int) {
+	c.checkRope(rope)
 	c.NormEpsilon = float32(c.positive("attention.layer_norm_rms_epsilon"))
 	window := c.integer("attention.sliding_window", 0, maxContext, 0)
 	const patternKey = "attention.sliding_window_pattern"

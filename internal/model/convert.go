@@ -21,6 +21,9 @@ type conversion struct {
 
 // convert replaces the tensors of a folder with views of them, and gives it metadata.
 func convert(set *weights.Set, config weights.Metadata) error {
+	if err := checkKind(set); err != nil {
+		return err
+	}
 	c, err := convertConfig(config)
 	if err != nil {
 		return fmt.Errorf("config.json: %w", err)

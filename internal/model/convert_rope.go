@@ -10,8 +10,8 @@ import (
 
 // ropeSettings returns the object that describes RoPE, in the form of transformers 4 or 5.
 func (c *conversion) ropeSettings() *settings {
-	if c.has("rope_scaling") {
-		return c.object("rope_scaling")
+	if scaling := c.object("rope_scaling"); len(scaling.values) > 0 {
+		return scaling
 	}
 	return c.object("rope_parameters")
 }

@@ -33,6 +33,7 @@ var gemma3 = architecture{
 		}
 		c.readRotary(c.scaledRope(c.positive("rope.freq_base")), gemmaPeriod)
 		local := c.plainRope(c.positive("rope.freq_base_swa", defaultRopeBase))
+		c.checkRope(local)
 		for i, layer := range c.Layers {
 			if layer.Window > 0 {
 				c.Layers[i].Rope = local
@@ -78,20 +79,22 @@ func convertGemma3(c *conversion) {
 	c.allow("hidden_activation", tanhGELUs...)
 	c.forbid("final_logit_softcapping", "attn_logit_softcapping", "use_bidirectional_attention")
 	c.convertSizes()
+	c.integer("sliding_window", 1, maxContext) // a null would leave no way to tell the local layers
 	c.convertWindow(periodic(c.layers, c.integer("sliding_window_pattern", 1, maxLayers)))
 	c.put("attention.scale", inverseRoot(c.positive("query_pre_attn_scalar")))
 
-	global, local := c.ropeSettings(), c.object("rope_parameters").object("sliding_attention")
-	if !c.has("rope_scaling") {
-		byLayerType := global
-		global = byLayerType.object("full_attention")
-		byLayerType.ignore("sliding_attention")
-		byLayerType.forbidOthers()
-		c.fail(byLayerType.err)
+	byLayerType := c.object("rope_parameters")
+	global, local := byLayerType.object("full_attention"), byLayerType.object("sliding_attention")
+	byLayerType.forbidOthers()
+	c.fail(byLayerType.err)
+	if c.has("rope_scaling") {
+		c.values[c.key("rope_theta")] = c.holder(global, "rope_theta").positive("rope_theta")
+		global = c.object("rope_scaling")
 	}
 	c.convertRope(global)
 	c.put("rope.freq_base_swa", local.positive("rope_theta", c.positive("rope_local_base_freq")))
 	local.allow("rope_type", "default")
+	local.allow("partial_rotary_factor", "1")
 	local.forbidOthers()
 	c.fail(local.err)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"qeval/internal/tokenizer"
 	"qeval/internal/weights"
@@ -63,12 +64,15 @@ func check(set *weights.Set, name string) (*Model, error) {
 
 var errAdapter = errors.New("this is an adapter (such as LoRA), not a whole model; merge it into its base model first")
 
-// checkKind names the GGUF files that are not weights of a model.
+// checkKind names the files that are not weights of a model.
 func checkKind(set *weights.Set) error {
 	switch set.Metadata["general.type"] {
 	case "imatrix":
 		return weights.ErrImportance
 	case "adapter":
+		return errAdapter
+	}
+	if slices.ContainsFunc(set.Tensors, func(t weights.Tensor) bool { return strings.Contains(t.Name, ".lora_") }) {
 		return errAdapter
 	}
 	return nil

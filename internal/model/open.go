@@ -6,35 +6,42 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"qeval/internal/hub"
 	"qeval/internal/weights"
 )
 
+var shardSuffix = regexp.MustCompile(`-\d+-of-\d+(\.gguf|\.safetensors)$`)
+
 // Open opens a GGUF, a Hugging Face folder, or either of them on the hub ("hf:OWNER/NAME").
+// A folder's config.json, or one of its shards, stands for the folder.
 func Open(ctx context.Context, spec string, progress hub.Progress) (*Model, error) {
 	path, err := locate(ctx, spec, progress)
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasSuffix(path, ".safetensors") || strings.HasSuffix(path, ".json") {
-		if folder := filepath.Dir(path); exists(path) && (exists(folder, configFile) || exists(folder, adapterFile)) {
+	folder := path
+	if extension := filepath.Ext(path); extension == ".safetensors" || extension == ".json" {
+		folder = filepath.Dir(path)
+		if exists(folder, configFile) && (filepath.Base(path) == configFile || shardSuffix.MatchString(path)) {
 			path = folder
 		}
 	}
-	if exists(path, adapterFile) && !exists(path, configFile) {
-		return nil, fmt.Errorf("%s: %w", path, errAdapter)
+	if exists(folder, adapterFile) && !exists(folder, configFile) {
+		return nil, fmt.Errorf("%s: %w", spec, errAdapter)
 	}
 	set, err := weights.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	open := FromSet
-	if len(set.Metadata) == 0 && exists(path, configFile) {
-		open = func(set *weights.Set, name string) (*Model, error) { return fromFolder(set, name, path) }
+	var m *Model
+	if name := displayName(spec, path); len(set.Metadata) == 0 && exists(folder, configFile) {
+		m, err = fromFolder(set, name, folder)
+	} else {
+		m, err = FromSet(set, name)
 	}
-	m, err := open(set, displayName(spec, path))
 	if err != nil {
 		return nil, errors.Join(err, set.Close())
 	}
@@ -81,5 +88,5 @@ func displayName(spec, path string) string {
 	if repository, ok := strings.CutPrefix(filepath.Base(filepath.Dir(filepath.Dir(path))), "models--"); ok {
 		return strings.Replace(repository, "--", "/", 1)
 	}
-	return filepath.Base(path)
+	return shardSuffix.ReplaceAllString(filepath.Base(path), "$1")
 }

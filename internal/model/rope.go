@@ -66,6 +66,15 @@ func (c *configuration) scaledRope(base float64) Rope {
 	return rope
 }
 
+// checkRope catches settings that are each in range, but absurd together.
+func (c *configuration) checkRope(rope Rope) {
+	for _, value := range append([]float32{rope.Magnitude}, rope.Frequencies...) {
+		if !(value <= math.MaxFloat32) {
+			c.fail(fmt.Errorf("the settings of RoPE give a frequency or magnitude of %v", value))
+		}
+	}
+}
+
 func (c *configuration) originalContext() int {
 	return c.integer("rope.scaling.original_context_length", 1, maxContext)
 }

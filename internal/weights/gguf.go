@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -94,7 +95,13 @@ func checkGGUFStart(data []byte) error {
 var errShortData = errors.New("the tensors run past the end: the file is cut short or damaged")
 
 func parse(path string) (*parser.GGUFFile, error) {
-	header, err := parser.ParseGGUFFile(path, parser.SkipLargeMetadata(), parser.UseMMap())
+	// The parser cleans its path, which would change where a ".." after a link leads.
+	folder, name := filepath.Split(path)
+	folder, err := filepath.EvalSymlinks(folder + ".")
+	if err != nil {
+		return nil, err
+	}
+	header, err := parser.ParseGGUFFile(filepath.Join(folder, name), parser.SkipLargeMetadata(), parser.UseMMap())
 	switch {
 	case err == nil:
 		return header, nil

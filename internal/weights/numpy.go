@@ -2,10 +2,10 @@ package weights
 
 import (
 	"archive/zip"
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	npyMagic = "\x93NUMPY"
-	zipMagic = "PK\x03\x04"
+	npyMagic     = "\x93NUMPY"
+	zipMagic     = "PK\x03\x04"
+	maxNpyHeader = 64 << 10
 	// maxInflated bounds the compressed arrays of one .npz, which cannot be mapped.
 	maxInflated = 16 << 30
 )
@@ -41,12 +42,11 @@ func readNpy(name string, data []byte) ([]Tensor, error) {
 		return nil, fmt.Errorf("the array's type is %.40q; only floats, integers and booleans can be read", dtype)
 	}
 	dims := header.Descr.Shape
-	fortran := header.Descr.Fortran && len(dims) > 1
 	tensors, err := place(body, []placement{{Header: Header{name, dims, codec}}})
 	if len(tensors) == 0 {
 		return nil, err
 	}
-	if fortran {
+	if header.Descr.Fortran && len(dims) > 1 {
 		tensors[0] = fromFortran(tensors[0])
 	}
 	if strings.HasPrefix(dtype, ">") {
@@ -71,8 +71,8 @@ func parseNpyHeader(data []byte) (header npy.Header, body []byte, err error) {
 	}
 	if length > len(data)-start {
 		return header, nil, errShortHeader
-	} else if length > maxHeaderSize {
-		return header, nil, errLongHeader
+	} else if length > maxNpyHeader {
+		return header, nil, fmt.Errorf("the header is over the limit of %d KiB", maxNpyHeader>>10)
 	}
 	// npyio knows only the versions 1 and 2, and NumPy's own punctuation, which other writers vary.
 	text, _, _ := strings.Cut(string(data[start:start+length]), "}")
@@ -148,12 +148,23 @@ func readNpz(prefix string, data []byte) ([]Tensor, error) {
 	return tensors, nil
 }
 
-// inflate takes memory only as bytes arrive, whatever size the member claims.
+// inflate takes memory for a member only if it starts as an array and its size is possible.
 func inflate(member *zip.File) ([]byte, error) {
-	r, err := member.Open()
+	const bestDeflateRatio = 1032
+	if member.UncompressedSize64/bestDeflateRatio > member.CompressedSize64 {
+		return nil, zip.ErrFormat
+	}
+	file, err := member.Open()
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	return io.ReadAll(r)
+	defer file.Close()
+	r := bufio.NewReaderSize(file, maxNpyHeader+12)
+	start, _ := r.Peek(r.Size()) // a short or failed read shows as a bad header, or comes again below
+	if _, _, err := parseNpyHeader(start); err != nil {
+		return nil, err
+	}
+	contents := bytes.NewBuffer(make([]byte, 0, member.UncompressedSize64+bytes.MinRead))
+	_, err = contents.ReadFrom(r)
+	return contents.Bytes(), err
 }

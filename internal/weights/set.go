@@ -16,7 +16,7 @@ type Set struct {
 	Metadata Metadata
 	// Tensors are in the order stored. Those with no elements are left out.
 	Tensors []Tensor
-	// Paths are the files that the tensors lie in.
+	// Paths are the files that the tensors lie in, sorted.
 	Paths []string
 
 	mappings []mmap.MMap
@@ -88,5 +88,6 @@ func load(name string, read func(*Set) error) (*Set, error) {
 	if err != nil {
 		return nil, errors.Join(err, set.Close())
 	}
+	slices.Sort(set.Paths)
 	return set, nil
 }
