@@ -1,0 +1,173 @@
+package transformer
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"qeval/kernels"
+)
+
+// A tile is a run of one sequence's tokens, which one worker takes through a whole layer.
+// Its only tie to other tiles is that it needs the keys and values of those before it.
+type tile struct {
+	*cache
+	sequence   Sequence
+	hidden     []float32
+	index      int
+	first, end int
+}
+
+// A cache holds one sequence's keys and values, head after head, while its tiles are running.
+type cache struct {
+	allocate sync.Once
+	storage  *[]float32
+	// written has a channel for each tile, closed when its keys and values are there.
+	written    []chan struct{}
+	unfinished atomic.Int32
+}
+
+// A worker is one thread's scratch space.
+type worker struct {
+	*Transformer
+	commits []func()
+
+	operand      operand
+	floatProduct kernels.FloatProduct
+	attention    kernels.Attention
+	sights       []kernels.Sight
+	live         []int
+
+	decoded, rounded, residual, normed, update []float32
+	queries, keys, values                      []float32
+	gate, up, ones                             []float32
+	routing
+	headScratch
+}
+
+// tileTokens is enough tokens to hide the reading of weights, and few enough to stay in cache.
+// An expert sees only a share of a tile's tokens.
+func (t *Transformer) tileTokens() int {
+	if t.Experts > 0 {
+		return 512
+	}
+	return 128
+}
+
+// Apply takes a state through a layer.
+func (t *Transformer) Apply(ctx context.Context, layer *Layer, state *State) error {
+	var tiles []tile
+	longest := 0
+	for s, sequence := range state.Sequences {
+		c, length := &cache{}, len(sequence.Tokens)
+		for first := 0; first < length; first += t.tileTokens() {
+			tiles = append(tiles, tile{c, sequence, state.Hidden[s], len(c.written), first, min(first+t.tileTokens(), length)})
+			c.written = append(c.written, make(chan struct{}))
+		}
+		c.unfinished.Store(int32(len(c.written)))
+		longest = max(longest, length)
+	}
+	rope := t.ropeTable(t.Layers[layer.index].Rope, longest)
+
+	var order inOrder
+	// Jobs start in order, so a tile waits only for tiles that are already running.
+	kernels.Parallel(t.options.Threads, len(tiles), func(index, job int) {
+		w, tile := &t.workers[index], tiles[job]
+		if ctx.Err() != nil {
+			close(tile.written[tile.index])
+			return
+		}
+		tile.allocate.Do(func() {
+			if tile.storage, _ = t.caches.Get().(*[]float32); tile.storage == nil {
+				tile.storage = new([]float32)
+			}
+			*tile.storage = kernels.Resize(*tile.storage, 2*len(tile.sequence.Tokens)*t.KVHeads*t.HeadSize)
+		})
+		w.block(layer, rope, tile)
+		if tile.unfinished.Add(-1) == 0 {
+			t.caches.Put(tile.storage)
+			tile.storage = nil
+		}
+		order.run(job, w.commits)
+		w.commits = nil
+	})
+	return ctx.Err()
+}
+
+// block is the transformer block.
+func (w *worker) block(layer *Layer, rope *ropeTable, tile tile) {
+	residual := tile.hidden[tile.first*w.Width : tile.end*w.Width]
+	w.normed = kernels.Resize(w.normed, len(residual))
+	w.normalize(w.normed, residual, layer.attentionNorm)
+
+	query := target{&layer.query, &w.queries}
+	key, value := target{&layer.key, &w.keys}, target{&layer.value, &w.values}
+	w.chooseLive(layer, tile)
+	if len(w.live) == tile.end-tile.first {
+		w.project(w.normed, 0, query, key, value)
+		w.remember(layer, rope, tile)
+	} else {
+		w.project(w.normed, 0, key, value)
+		w.remember(layer, rope, tile)
+		if len(w.live) == 0 {
+			return
+		}
+		w.residual = gather(w.residual, tile.hidden, w.live, w.Width)
+		residual, w.normed = w.residual, w.normed[:len(w.residual)]
+		w.normalize(w.normed, residual, layer.attentionNorm)
+		w.project(w.normed, 0, query)
+		defer func() {
+			for i, row := range w.live {
+				copy(tile.hidden[row*w.Width:], residual[i*w.Width:][:w.Width])
+			}
+		}()
+	}
+
+	w.attend(layer, rope, tile)
+	w.project(w.queries, 0, target{&layer.output, &w.update})
+	w.normalize(w.update, w.update, layer.postAttentionNorm)
+	kernels.AddScaled(residual, w.update, 1)
+
+	w.normalize(w.normed, residual, layer.networkNorm)
+	if w.Experts > 0 {
+		w.mixExperts(layer)
+	} else {
+		w.feedForward(&w.update, w.normed, layer, 0)
+	}
+	w.normalize(w.update, w.update, layer.postNetworkNorm)
+	kernels.AddScaled(residual, w.update, 1)
+}
+
+// chooseLive lists the tile's tokens whose output is needed: in the last layer, only the wanted ones.
+func (w *worker) chooseLive(layer *Layer, tile tile) {
+	w.live = w.live[:0]
+	for i := tile.first; i < tile.end; i++ {
+		if _, wanted := slices.BinarySearch(tile.sequence.Outputs, i); wanted || layer.index < len(w.Layers)-1 {
+			w.live = append(w.live, i)
+		}
+	}
+}
+
+// inOrder runs each job's functions after those of all earlier jobs, whenever they arrive.
+type inOrder struct {
+	sync.Mutex
+	next    int
+	waiting map[int][]func()
+}
+
+func (o *inOrder) run(job int, functions []func()) {
+	o.Lock()
+	defer o.Unlock()
+	if o.waiting == nil {
+		o.waiting = map[int][]func(){}
+	}
+	o.waiting[job] = functions
+	for ready, ok := o.waiting[o.next]; ok; ready, ok = o.waiting[o.next] {
+		for _, f := range ready {
+			f()
+		}
+		delete(o.waiting, o.next)
+		o.next++
+	}
+}
