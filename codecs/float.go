@@ -42,7 +42,7 @@ func (c *floatCodec) Info() Info {
 func (c *floatCodec) Size(shape Shape) int { return c.width * shape.Len() }
 
 func (c *floatCodec) Encode(dst []byte, in Input) error {
-	if peak := largestMagnitude(in.Values); peak > c.largest {
+	if peak := kernels.LargestMagnitude(in.Values); peak > c.largest {
 		return fmt.Errorf("%w: %g overflows %s", ErrRange, peak, c.name)
 	}
 	c.narrow(dst, in.Values)
@@ -51,14 +51,6 @@ func (c *floatCodec) Encode(dst []byte, in Input) error {
 
 func (c *floatCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
 	c.widen(dst, src[c.width*firstRow*shape.Cols:][:c.width*len(dst)])
-}
-
-func largestMagnitude(values []float32) float32 {
-	var peak uint32
-	for _, v := range values {
-		peak = max(peak, math.Float32bits(v)&^(1<<31))
-	}
-	return math.Float32frombits(peak)
 }
 
 func f32ToBytes(dst []byte, src []float32) { copy(dst, memoryOf(src)) }

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -126,19 +127,10 @@ type runSums struct {
 
 // sumErrors compares whole rows.
 func sumErrors(reference, candidate, importance []float32) WeightSums {
-	s := WeightSums{Count: int64(len(reference))}
-	for i, value := range reference {
-		x := float64(value)
-		e := float64(candidate[i]) - x
-		s.Signal += x * x
-		s.Noise += e * e
-		s.Cross += x * e
-		s.MaxError = max(s.MaxError, math.Abs(e))
-		if importance != nil {
-			w := float64(importance[i%len(importance)])
-			s.WeightedSignal += w * x * x
-			s.WeightedNoise += w * e * e
-		}
+	var d kernels.Differences
+	step := cmp.Or(len(importance), len(reference))
+	for at := 0; at < len(reference); at += step {
+		d.Add(reference[at:at+step], candidate[at:], importance)
 	}
-	return s
+	return WeightSums{int64(len(reference)), d.XX, d.EE, d.XE, d.WXX, d.WEE, d.Largest}
 }
