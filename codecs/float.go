@@ -9,10 +9,12 @@ import (
 )
 
 // The plain floating-point codecs.
+var F32, F16, BF16 Codec = f32, f16, bf16
+
 var (
-	F32  Codec = &floatCodec{"f32", "IEEE 754", 4, math.MaxFloat32, f32ToBytes, bytesToF32}
-	F16  Codec = &floatCodec{"f16", "IEEE 754", 2, largestForF16, kernels.F32ToF16, kernels.F16ToF32}
-	BF16 Codec = &floatCodec{"bf16", "Google Brain", 2, largestForBF16, kernels.F32ToBF16, kernels.BF16ToF32}
+	f32  = &floatCodec{"f32", "IEEE 754", 4, math.MaxFloat32, f32ToBytes, bytesToF32}
+	f16  = &floatCodec{"f16", "IEEE 754", 2, largestForF16, kernels.F32ToF16, kernels.F16ToF32}
+	bf16 = &floatCodec{"bf16", "Google Brain", 2, largestForBF16, kernels.F32ToBF16, kernels.BF16ToF32}
 )
 
 // The largest float32 values that do not round to infinity.
@@ -27,6 +29,7 @@ func init() {
 	Register(BF16)
 }
 
+// A floatCodec stores each value alone in width bytes. Other codecs keep their scales in one.
 type floatCodec struct {
 	name, origin string
 	width        int

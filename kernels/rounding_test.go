@@ -102,6 +102,14 @@ func TestRoundingKernelsMatchTheirTwins(t *testing.T) {
 			bits := 1 + c.IntN(8)
 			kernels.PackCodes(c.codes((c.n*bits+7)/8, 8), c.codes(c.n, bits), bits)
 		},
+		"PackQuarters": func(c *roundingCase) {
+			block, blocks := 64<<c.IntN(2), c.IntN(4)
+			kernels.PackQuarters(c.codes(blocks*block/4, 8), c.codes(blocks*block, 2), block)
+		},
+		"TernaryQuarters": func(c *roundingCase) {
+			block, blocks := 64<<c.IntN(2), c.IntN(4)
+			kernels.TernaryQuarters(c.values(blocks*block), c.codes(blocks*block/4, 8), block, 0.3)
+		},
 		"Fixed.Encode": func(c *roundingCase) {
 			f := c.fixed()
 			f.Encode(c.codes(c.n*f.Bits/8, 8), c.extremeValues())

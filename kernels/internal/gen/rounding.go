@@ -112,26 +112,28 @@ func toFixed(bits int, convert func(*vec.Kernel, vec.Src) vec.V) func(*vec.Kerne
 	}
 }
 
+// loadSignedItems reads an integer of 8 or 16 bits for each lane.
+func loadSignedItems(k *vec.Kernel, src vec.Mem, bits int) vec.V {
+	widenShorts := vec.Op{AVX2: "VPMOVSXWD", NEON: "sxtl.4s", Opcode: 0x0f10a400}
+	widenBytes := vec.Op{AVX2: "VPMOVSXBD", NEON: "sxtl.8h", Opcode: 0x0f08a400}
+	switch {
+	case !k.NEON && bits == 8:
+		return k.Unary(widenBytes, src)
+	case !k.NEON:
+		return k.Unary(widenShorts, src)
+	case bits == 8:
+		return k.Unary(widenShorts, k.Unary(widenBytes, k.Broadcast(src)))
+	}
+	items := k.Vector()
+	k.Emit("FMOVD %v, %v", src, items.Low())
+	return k.Unary(widenShorts, items)
+}
+
 func fromFixed(bits int) func(*vec.Kernel) {
 	return func(k *vec.Kernel) {
 		dst, src, factor := k.Arg("dst"), k.Arg("src"), k.FloatArg("factor")
-		widenShorts := vec.Op{AVX2: "VPMOVSXWD", NEON: "sxtl.4s", Opcode: 0x0f10a400}
-		widenBytes := vec.Op{AVX2: "VPMOVSXBD", NEON: "sxtl.8h", Opcode: 0x0f08a400}
 		stream(k, k.Len("dst"), []vec.R{dst}, func() {
-			var items vec.V
-			switch {
-			case !k.NEON && bits == 8:
-				items = k.Unary(widenBytes, src.At(0))
-			case !k.NEON:
-				items = k.Unary(widenShorts, src.At(0))
-			case bits == 8:
-				items = k.Unary(widenShorts, k.Unary(widenBytes, k.Broadcast(src.At(0))))
-			default:
-				items = k.Vector()
-				k.Emit("FMOVD %v, %v", src.At(0), items.Low())
-				items = k.Unary(widenShorts, items)
-			}
-			k.Store(dst.At(0), k.Mul(k.ToFloat(items), factor))
+			k.Store(dst.At(0), k.Mul(k.ToFloat(loadSignedItems(k, src.At(0), bits)), factor))
 			k.Advance(src, k.Lanes*bits/8)
 		})
 	}
