@@ -12,9 +12,9 @@ import (
 // quantizationVersion is the version of GGML's block layouts.
 const quantizationVersion uint32 = 2
 
-// GGUF returns the metadata and the tensors' headers of the plan's file.
-// It refuses a codec that GGUF has no type for.
-func (p Plan) GGUF() (weights.Metadata, []weights.Header, error) {
+// GGUF returns the metadata and the tensors' headers of the plan's file, given the model's own
+// metadata with its tokenizer. It refuses a codec that GGUF has no type for.
+func (p Plan) GGUF(source weights.Metadata) (weights.Metadata, []weights.Header, error) {
 	var headers []weights.Header
 	for _, c := range p.Choices {
 		if _, ok := codecs.GGMLType(c.Codec); !ok && c.Changes() {
@@ -23,9 +23,9 @@ func (p Plan) GGUF() (weights.Metadata, []weights.Header, error) {
 		headers = append(headers, weights.Header{Name: c.Source.Name, Dims: c.Source.Dims, Codec: c.Codec})
 	}
 	metadata := weights.Metadata{}
-	maps.Copy(metadata, p.metadata)
+	maps.Copy(metadata, source)
 	metadata["general.quantization_version"] = quantizationVersion
-	if fileType, ok := p.fileType(); ok {
+	if fileType, ok := p.fileType(source); ok {
 		metadata["general.file_type"] = fileType
 	} else {
 		delete(metadata, "general.file_type")
@@ -34,8 +34,8 @@ func (p Plan) GGUF() (weights.Metadata, []weights.Header, error) {
 }
 
 // FileSize is the size of the plan's GGUF, if there can be one.
-func (p Plan) FileSize() (int, error) {
-	metadata, headers, err := p.GGUF()
+func (p Plan) FileSize(source weights.Metadata) (int, error) {
+	metadata, headers, err := p.GGUF(source)
 	if err != nil {
 		return 0, err
 	}
@@ -46,11 +46,11 @@ func (p Plan) FileSize() (int, error) {
 var otherFileTypes = map[string]uint32{"mxfp4": 38, "nvfp4": 39}
 
 // fileType is the preset's number, or else that of the codec which holds the most weights.
-func (p Plan) fileType() (uint32, bool) {
+func (p Plan) fileType(source weights.Metadata) (uint32, bool) {
 	if p.preset != nil {
 		return p.preset.fileType, true
 	}
-	if stored, ok := p.metadata["general.file_type"].(uint32); ok && !slices.ContainsFunc(p.Choices, Choice.Changes) {
+	if stored, ok := source["general.file_type"].(uint32); ok && !slices.ContainsFunc(p.Choices, Choice.Changes) {
 		return stored, true
 	}
 	held, commonest := map[string]int{}, ""

@@ -50,10 +50,9 @@ type Plan struct {
 	// Embedding and Head name those tensors' codecs, and are empty where the model has neither.
 	Embedding, Head string
 
-	metadata weights.Metadata
-	preset   *preset
-	tied     bool
-	byName   map[string]int
+	preset *preset
+	tied   bool
+	byName map[string]int
 }
 
 // Plan chooses a codec for each tensor. Some presets choose otherwise when there is importance.
@@ -67,7 +66,7 @@ func (r Recipe) Plan(set *weights.Set, hasImportance bool) (Plan, error) {
 
 func (r Recipe) plan(set *weights.Set, hasImportance bool) (Plan, error) {
 	_, untied := set.Tensor(headName)
-	p := Plan{metadata: set.Metadata, preset: r.preset, tied: !untied, byName: map[string]int{}}
+	p := Plan{preset: r.preset, tied: !untied, byName: map[string]int{}}
 	pinned, err := applyRules(r.rules, set.Tensors, p.tied)
 	if err != nil {
 		return p, err

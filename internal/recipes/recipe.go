@@ -25,6 +25,8 @@ type Recipe struct {
 	Name string
 	// Family is the codec's, or "preset", or "recipe" for anything with rules.
 	Family string
+	// Files are the recipe files that were read.
+	Files []string
 
 	base
 	// rules has the inline ones before the files'. The first match wins.
@@ -61,7 +63,7 @@ func Parse(format string, more ...string) (Recipe, error) {
 			if file.base != nil {
 				recipe.base = *file.base
 			}
-			fromFiles = append(fromFiles, file.rules...)
+			fromFiles, recipe.Files = append(fromFiles, file.rules...), append(recipe.Files, path)
 		case i == 0:
 			var err error
 			if recipe.base, err = parseBase(part); err != nil {
