@@ -31,6 +31,9 @@ func (m *Matrix) Write(w io.Writer) error {
 		chunksKey:    uint32(m.Chunks),
 		chunkSizeKey: uint32(m.ChunkSize),
 	}
+	if len(m.Datasets) == 0 {
+		metadata[datasetsKey] = []string{"unknown"} // llama-quantize crashes on an empty list
+	}
 	var headers []weights.Header
 	var contents [][]float32
 	for _, name := range slices.Sorted(maps.Keys(m.Entries)) {
