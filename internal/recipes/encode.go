@@ -19,6 +19,19 @@ func (p Plan) usesImportance(c Choice) bool {
 // NeedsImportance says whether importance would change any tensor's bytes.
 func (p Plan) NeedsImportance() bool { return slices.ContainsFunc(p.Choices, p.usesImportance) }
 
+// helpless holds the codecs that ruin a model without importance.
+var helpless = []string{"iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs"}
+
+// RequiresImportance says that the plan is not worth writing without importance,
+// and is true where llama-quantize refuses to.
+func (p Plan) RequiresImportance() bool {
+	return slices.ContainsFunc(p.Choices, func(c Choice) bool {
+		name := c.Codec.Info().Name
+		return p.usesImportance(c) && roleOf(c.Source.Name, p.tied) != head &&
+			(slices.Contains(helpless, name) || name == "q2_k" && p.preset == findPreset("q2_k_s"))
+	})
+}
+
 // CheckImportance lists all that is wrong with a matrix for this plan. Call it before Encode.
 func (p Plan) CheckImportance(m *importance.Matrix) error {
 	var needs []weights.Tensor

@@ -20,6 +20,9 @@ func (p Plan) GGUF(source weights.Metadata) (weights.Metadata, []weights.Header,
 		if _, ok := codecs.GGMLType(c.Codec); !ok && c.Changes() {
 			return nil, nil, fmt.Errorf("GGUF has no type for %s, so it can be measured but not written", c.Codec.Info().Name)
 		}
+		if c.Bytes != c.Codec.Size(c.Source.Shape()) {
+			return nil, nil, fmt.Errorf("GGUF cannot hold the experts of %s in %s, as each has its own scale", c.Source.Name, c.Codec.Info().Name)
+		}
 		headers = append(headers, weights.Header{Name: c.Source.Name, Dims: c.Source.Dims, Codec: c.Codec})
 	}
 	metadata := weights.Metadata{}

@@ -70,6 +70,9 @@ func TestLlamaQuantizeStillGivesTheAnswers(t *testing.T) {
 				types[match[1]] = match[2]
 			}
 		}
+		if bytes.Contains(output, []byte("require an imatrix")) {
+			types[requiresKey] = "!"
+		}
 		return types
 	})
 	if *update {

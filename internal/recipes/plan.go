@@ -1,9 +1,14 @@
 package recipes
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"qeval/codecs"
 	"qeval/internal/importance"
@@ -95,7 +100,7 @@ func (r Recipe) plan(set *weights.Set, hasImportance bool) (Plan, error) {
 		return p, errors.New("the model has no matrix with a name such as blk.0.attn_q.weight")
 	}
 	p.addUp()
-	return p, p.checkUsed()
+	return p, cmp.Or(p.checkUsed(), p.checkSettings())
 }
 
 // checkUsed keeps a codec that holds nothing from seeming to have been measured.
@@ -143,13 +148,53 @@ func (p *Plan) addUp() {
 	p.Bits, p.BlockBits, p.FallbackShare = ratio(8*p.Bytes, all), ratio(8*blockBytes, inBlocks), ratio(fellBack, given)
 }
 
-// Key describes all choices, for a cache: plans that store one model alike have the same key.
-func (p Plan) Key() string {
-	var lines []byte
-	for _, c := range p.Choices {
-		if c.Changes() {
-			lines = fmt.Appendf(lines, "%q=%q\n", c.Source.Name, c.Codec.Info().Name)
+// checkSettings refuses a codec's setting for a tensor that it is not given.
+func (p Plan) checkSettings() error {
+	type named interface{ CheckNames([]string) error }
+	for _, choices := range p.changesByCodec() {
+		var names []string
+		for _, c := range choices {
+			names = append(names, c.Source.Name)
+		}
+		if codec, ok := choices[0].Codec.(named); ok {
+			if err := codec.CheckNames(names); err != nil {
+				return err
+			}
 		}
 	}
-	return string(lines)
+	return nil
+}
+
+// changesByCodec groups the tensors that are encoded anew, in the order of their codecs' first use.
+func (p Plan) changesByCodec() (groups [][]Choice) {
+	for _, c := range p.Choices {
+		if !c.Changes() {
+			continue
+		}
+		i := slices.IndexFunc(groups, func(group []Choice) bool { return sameCodec(group[0].Codec, c.Codec) })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], c)
+	}
+	return groups
+}
+
+// Key describes all choices, for a cache: plans that store one model alike have the same key.
+// It covers the contents of any file that a codec's spelling names.
+func (p Plan) Key() string {
+	var key []byte
+	for _, choices := range p.changesByCodec() {
+		name := choices[0].Codec.Info().Name
+		key = strconv.AppendQuote(key, name)
+		if _, path, ok := strings.Cut(name, "="); ok {
+			settings, _ := os.ReadFile(path) // The codec has just read it.
+			key = fmt.Appendf(key, " %x", sha256.Sum256(settings))
+		}
+		for _, c := range choices {
+			key = fmt.Appendf(key, " %q", c.Source.Name)
+		}
+		key = append(key, '\n')
+	}
+	return string(key)
 }

@@ -14,6 +14,8 @@ import (
 // answersFile holds what llama-quantize --dry-run chose. The test under the peer tag writes it.
 const answersFile = "testdata/llama-quantize.txt"
 
+const requiresKey = "requires importance"
+
 var oracleModels = []struct {
 	name string
 	shape
@@ -38,7 +40,8 @@ var oracleModels = []struct {
 }
 
 // answers describes every preset on every model, with a further line where importance changes it.
-// Ask returns the type of each tensor, or nil where it has no answer.
+// Ask returns the type of each tensor, or nil where it has no answer. Under the name requiresKey
+// it puts "!" if the preset is refused for want of importance.
 func answers(ask func(model string, set *weights.Set, preset string, hasImportance bool) map[string]string) []string {
 	var lines []string
 	for _, model := range oracleModels {
@@ -47,8 +50,9 @@ func answers(ask func(model string, set *weights.Set, preset string, hasImportan
 		for _, p := range presets {
 			without, with := ask(model.name, set, p.name, false), ask(model.name, set, p.name, true)
 			if without != nil {
-				lines = append(lines, p.name+": "+summary(set, without))
+				lines = append(lines, p.name+without[requiresKey]+": "+summary(set, without))
 			}
+			delete(without, requiresKey)
 			if !maps.Equal(with, without) {
 				lines = append(lines, p.name+" with importance: "+summary(set, with))
 			}
@@ -120,6 +124,10 @@ func TestPresetsChooseAsLlamaQuantizeDid(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return typesOf(plan)
+		types := typesOf(plan)
+		if !hasImportance && plan.RequiresImportance() {
+			types[requiresKey] = "!"
+		}
+		return types
 	}))
 }

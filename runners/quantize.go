@@ -1,0 +1,172 @@
+package runners
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"qeval/codecs"
+	"qeval/internal/atomicfile"
+	"qeval/internal/importance"
+	"qeval/internal/recipes"
+	"qeval/internal/weights"
+	"qeval/kernels"
+)
+
+// partWeights is how many weights are read before their pages are given back.
+const partWeights = 1 << 22
+
+// A Quantized is a model's GGUF, ready to be written.
+type Quantized struct {
+	Set *weights.Set
+	// Metadata is the model's, with its tokenizer's keys: see model.GGUFMetadata.
+	Metadata weights.Metadata
+	Plan     recipes.Plan
+	// Importance is nil, or has passed Plan.CheckImportance.
+	Importance *importance.Matrix
+}
+
+// Write writes the file whole or not at all, and holds only a few rows of a tensor at a time.
+// Progress may be nil, and is told the share of the weights that is done.
+func (q Quantized) Write(ctx context.Context, path string, threads int, progress func(done float64)) error {
+	metadata, headers, err := q.Plan.GGUF(q.Metadata)
+	if err != nil {
+		return err
+	}
+	if err := CheckNotInput(path, q.Set); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, func(w io.Writer) error {
+		group, ctx := errgroup.WithContext(ctx)
+		parts := make(chan []byte, 2)
+		group.Go(func() error { return q.encode(ctx, parts, threads, progress) })
+		group.Go(func() error {
+			return weights.WriteGGUF(w, metadata, headers, func(i int, w io.Writer) error {
+				return q.writeTensor(ctx, w, q.Plan.Choices[i], parts)
+			})
+		})
+		return group.Wait()
+	})
+}
+
+// encode sends the bytes of the tensors that change, and checks those that do not.
+func (q Quantized) encode(ctx context.Context, parts chan<- []byte, threads int, progress func(float64)) error {
+	done, total := 0, 0
+	for _, c := range q.Plan.Choices {
+		total += c.Source.Shape().Len()
+	}
+	advance := func(part codecs.Shape) {
+		q.Set.Release()
+		if done += part.Len(); progress != nil {
+			progress(float64(done) / float64(total))
+		}
+	}
+	send := func(part codecs.Encoded) error {
+		advance(part.Size)
+		select {
+		case parts <- part.Bytes:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for _, c := range q.Plan.Choices {
+		var err error
+		if c.Changes() {
+			err = q.Plan.EncodeInParts(ctx, c.Source, q.Importance, threads, partWeights, send)
+		} else {
+			err = checkFinite(ctx, c.Source, advance)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkFinite(ctx context.Context, t weights.Tensor, advance func(codecs.Shape)) error {
+	var values []float32
+	unreported := codecs.Shape{Cols: t.Shape().Cols}
+	return codecs.EachRun(ctx, t.Shape(), 1, func(_ int, run codecs.Run) error {
+		values = kernels.Resize(values, run.Len())
+		if t.ReadRows(values, run.First); !kernels.AllFinite(values) {
+			return fmt.Errorf("tensor %s has a weight that is NaN or infinite", t.Name)
+		}
+		if unreported.Rows += run.Rows; unreported.Len() >= partWeights || run.First+run.Rows == t.Shape().Rows {
+			advance(unreported)
+			unreported.Rows = 0
+		}
+		return nil
+	})
+}
+
+func (q Quantized) writeTensor(ctx context.Context, w io.Writer, c recipes.Choice, parts <-chan []byte) error {
+	if !c.Changes() {
+		_, err := c.Source.WriteTo(releasingWriter{ctx, w, q.Set})
+		return err
+	}
+	for left := c.Bytes; left > 0; {
+		select {
+		case part := <-parts:
+			if _, err := w.Write(part); err != nil {
+				return err
+			}
+			left -= len(part)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// A releasingWriter copies mapped bytes in pieces, so that their pages do not pile up.
+type releasingWriter struct {
+	ctx context.Context
+	w   io.Writer
+	set *weights.Set
+}
+
+func (r releasingWriter) Write(b []byte) (written int, err error) {
+	for piece := range slices.Chunk(b, 2*partWeights) {
+		if err := r.ctx.Err(); err != nil {
+			return written, err
+		}
+		n, err := r.w.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+		r.set.Release()
+	}
+	return written, nil
+}
+
+// CheckNotInput refuses an output that is, under any name, one of a model's files or of others.
+func CheckNotInput(output string, set *weights.Set, others ...string) error {
+	target, err := os.Stat(output)
+	if err != nil {
+		return nil // It is new, or writing it will say what is wrong.
+	}
+	inputs := slices.Concat(set.Paths, others)
+	if len(set.Paths) > 0 && strings.HasSuffix(set.Paths[0], ".safetensors") {
+		// The settings, tokenizer and chat template lie beside the weights.
+		folder := filepath.Dir(set.Paths[0])
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			if slices.Contains([]string{".json", ".jinja", ".model", ".txt", ".md"}, filepath.Ext(entry.Name())) {
+				inputs = append(inputs, filepath.Join(folder, entry.Name()))
+			}
+		}
+	}
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(target, info) {
+			return fmt.Errorf("the output %s would overwrite the input %s", output, input)
+		}
+	}
+	return nil
+}
