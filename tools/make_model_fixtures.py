@@ -2,7 +2,7 @@
 
     python tools/make_model_fixtures.py internal/model/testdata [NAME ...]
 
-Each folder gets a model, a tokenizer, expected.json (a text and its first token ids) and logits.npy.
+Each folder gets a model, a tokenizer, expected.json (a text and its first tokens) and logits.npy.
 """
 
 import argparse
@@ -49,17 +49,17 @@ class Fixture:
     rewrite: dict[str, Any] = field(default_factory=dict)
 
 
-def rope(kind: str = "default", theta: float = 500.0, **settings: Any) -> dict[str, Any]:
-    return {"rope_parameters": {"rope_type": kind, "rope_theta": theta, **settings}}
+def rope(kind: str = "default", /, **settings: object) -> dict[str, Any]:
+    return {"rope_parameters": {"rope_type": kind, "rope_theta": 500.0, **settings}}
 
 
-def older(kind: str, **settings: Any) -> dict[str, Any]:
+def older(kind: str, **settings: object) -> dict[str, Any]:
     """RoPE's settings in the form of transformers 4."""
     scaling = {"type": kind, **settings}
     return {"rope_parameters": ..., "rope_theta": 500.0, "rope_scaling": scaling}
 
 
-def long_rope(original: int, pairs: int, **settings: Any) -> dict[str, Any]:
+def long_rope(original: int, pairs: int, **settings: object) -> dict[str, Any]:
     short, long = ([1 + step * i for i in range(pairs)] for step in (0.3, 1.7))
     factors = rope("longrope", short_factor=short, long_factor=long, **settings)
     return SIZES | factors | {"original_max_position_embeddings": original}
@@ -109,9 +109,9 @@ FIXTURES = {
         "llama",
         WIDE_HEADS
         | {"tie_word_embeddings": True}
-        | rope("llama3", 500.0, factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, **ORIGINAL),
+        | rope("llama3", factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, **ORIGINAL),
     ),
-    "llama-yarn": Fixture("llama", WIDE_HEADS | rope("yarn", 500.0, factor=4.0, **ORIGINAL)),
+    "llama-yarn": Fixture("llama", WIDE_HEADS | rope("yarn", factor=4.0, **ORIGINAL)),
     "mistral": Fixture("mistral", SIZES | rope() | {"sliding_window": 12}),
     "mixtral": Fixture("mixtral", SIZES | EXPERTS | rope() | {"num_local_experts": 4}),
     "qwen2": Fixture(
@@ -129,7 +129,7 @@ FIXTURES = {
         "qwen3",
         WIDE_HEADS
         | {"tie_word_embeddings": True}
-        | rope("yarn", 500.0, factor=4.0, beta_fast=4, beta_slow=0.25, **ORIGINAL),
+        | rope("yarn", factor=4.0, beta_fast=4, beta_slow=0.25, **ORIGINAL),
     ),
     "qwen3-moe": Fixture("qwen3_moe", QWEN_EXPERTS | {"norm_topk_prob": True}),
     "qwen3-moe-unnormalized": Fixture("qwen3_moe", QWEN_EXPERTS | {"norm_topk_prob": False}),
@@ -173,12 +173,6 @@ def randomize(model: torch.nn.Module, gemma: bool) -> None:
             weight.normal_(0.0, 0.2)
 
 
-def model_class(fixture: Fixture) -> Any:
-    if fixture.model_type == "gemma3":
-        return transformers.AutoModelForImageTextToText
-    return transformers.AutoModelForCausalLM
-
-
 def write_json(path: Path, value: object) -> None:
     path.write_text(json.dumps(value, sort_keys=True) + "\n", encoding="utf-8")
 
@@ -187,7 +181,10 @@ def make(folder: Path, fixture: Fixture, tokenizer: Tokenizer, tokens: list[int]
     torch.manual_seed(0)
     settings = json.loads(json.dumps(fixture.settings))  # transformers changes what it is given
     config = transformers.AutoConfig.for_model(fixture.model_type, **settings)
-    model = model_class(fixture).from_config(config)
+    model_class: Any = transformers.AutoModelForCausalLM
+    if fixture.model_type == "gemma3":
+        model_class = transformers.AutoModelForImageTextToText
+    model = model_class.from_config(config)
     randomize(model, fixture.model_type.startswith("gemma"))
     shutil.rmtree(folder, ignore_errors=True)
     model.to(fixture.dtype).save_pretrained(folder, max_shard_size=fixture.shard_size)
@@ -198,9 +195,7 @@ def make(folder: Path, fixture: Fixture, tokenizer: Tokenizer, tokens: list[int]
     write_json(folder / "tokenizer_config.json", {"bos_token": END, "eos_token": END})
 
     # The logits are those of the folder as saved, read afresh.
-    model = model_class(fixture).from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="eager"
-    )
+    model = model_class.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
     with torch.no_grad():
         logits = model(input_ids=torch.tensor([tokens])).logits[0]
     np.save(folder / "logits.npy", logits.numpy())

@@ -48,7 +48,7 @@ def write_safetensors(folder: Path) -> None:
     tensors["scalar"] = torch.from_numpy(counting((), "f4"))
     safetensors.torch.save_file(tensors, folder / "types.safetensors", {"format": "pt"})
 
-    floats = {}
+    floats: dict[str, torch.Tensor] = {}
     for dtype in (torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e8m0fnu):
         codes = torch.arange(256).to(torch.uint8).view(dtype)
         floats |= {f"{dtype}.codes": codes, f"{dtype}.values": codes.float()}

@@ -79,8 +79,8 @@ func checkKind(set *weights.Set) error {
 }
 
 func (m *Model) setTokenizer(t *tokenizer.Tokenizer, err error) {
-	if err == nil && t.Size() > m.vocabulary() {
-		err = fmt.Errorf("the tokenizer has %d tokens, but the embedding only %d rows", t.Size(), m.vocabulary())
+	if err == nil {
+		err = t.FitTo(m.vocabulary())
 	}
 	if err != nil {
 		m.TokenizerError = fmt.Errorf("%s: %w", m.Name, err)
@@ -139,7 +139,7 @@ func (m *Model) difference(candidate *Model) string {
 	}
 	if m.Tokenizer != nil && candidate.Tokenizer != nil {
 		if difference := m.Tokenizer.Difference(candidate.Tokenizer); difference != "" {
-			return "the vocabularies differ: " + difference
+			return difference
 		}
 	}
 	mayDiffer := []string{headName, ropeDivisors, ropeLongDivisors, ropeShortDivisors}
