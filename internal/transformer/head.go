@@ -37,17 +37,17 @@ const (
 
 type headScratch struct{ logits, weights []float32 }
 
-// Compare measures each candidate against the reference at every output of every sequence,
-// whose true next tokens are targets. It calls advance with the number of outputs done.
-func (t *Transformer) Compare(ctx context.Context, reference Predictions, candidates []Predictions, targets [][]int32, advance func(outputs float64)) ([][][]metrics.Token, error) {
-	results := make([][][]metrics.Token, len(candidates))
+// Compare measures each model, the first included, against the first, at every output of every
+// sequence, whose true next tokens are targets. It calls advance with the number of outputs done.
+func (t *Transformer) Compare(ctx context.Context, models []Predictions, targets [][]int32, advance func(outputs float64)) ([][][]metrics.Token, error) {
+	results := make([][][]metrics.Token, len(models))
 	c := comparison{Transformer: t, slabs: map[*Head]*slab{}}
 	for first := 0; first < len(targets); {
 		end, outputs := first, 0
 		for ; end < len(targets) && (end == first || outputs+len(targets[end]) <= headTokens); end++ {
 			outputs += len(targets[end])
 		}
-		c.prepare(append([]Predictions{reference}, candidates...), targets, first, end)
+		c.prepare(models, targets, first, end)
 
 		slabRows := kernels.RoundUp(1+slabWeights/t.Width, logitRun)
 		for firstRow := 0; firstRow < t.Vocabulary; firstRow += slabRows {
@@ -66,12 +66,12 @@ func (t *Transformer) Compare(ctx context.Context, reference Predictions, candid
 			advance(float64(outputs) * float64(rows) / float64(t.Vocabulary))
 		}
 
-		for m := range candidates {
+		for m := range models {
 			results[m] = append(results[m], make([][]metrics.Token, end-first)...)
 			for _, tile := range c.tiles {
 				tokens := &results[m][first+tile.sequence]
 				for i := range tile.targets {
-					*tokens = append(*tokens, metrics.NewToken(&tile.folds[0][i], &tile.folds[1+m][i]))
+					*tokens = append(*tokens, metrics.NewToken(&tile.folds[0][i], &tile.folds[m][i]))
 				}
 			}
 		}

@@ -195,7 +195,7 @@ func TestCompareMatchesFloat64(t *testing.T) {
 
 	compare := func(threads int, candidates ...Predictions) [][][]metrics.Token {
 		transformer := New(model.Config{Vocabulary: vocabulary, Width: width}, Options{Threads: threads})
-		return must(transformer.Compare(t.Context(), reference, candidates, [][]int32{targets}, func(float64) {}))
+		return must(transformer.Compare(t.Context(), append([]Predictions{reference}, candidates...), [][]int32{targets}, func(float64) {}))[1:]
 	}
 	results := compare(3, reference, broken, candidate)
 	if !reflect.DeepEqual(results[2], compare(1, candidate)[0]) {

@@ -1,0 +1,166 @@
+package runners
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"qeval/codecs"
+	"qeval/internal/importance"
+	"qeval/internal/weights"
+	"qeval/metrics"
+)
+
+// A Candidate is a version of the reference model.
+type Candidate struct {
+	Name string
+	// Model holds the weights: it is the reference itself, unless another tool made them.
+	Model *Model
+	// Encode returns one of Model's tensors as the candidate stores it. Nil keeps them all.
+	Encode func(context.Context, weights.Tensor) (weights.Tensor, error)
+}
+
+// TensorError is how far one of a candidate's tensors is from the reference's.
+type TensorError struct {
+	Name, Codec   string
+	BitsPerWeight float64
+	metrics.WeightSums
+}
+
+// A store gives a candidate's tensors, and encodes each only once. It keeps the embedding and
+// the head. A block's tensors are dropped after use or, if more batches follow, spilled to a file.
+type store struct {
+	Candidate
+	ctx        context.Context
+	reference  *Model
+	importance *importance.Matrix
+	threads    int
+	spills     bool
+
+	errors  []TensorError
+	seen    map[string]*storedTensor
+	spill   *os.File
+	spilled int64
+}
+
+type storedTensor struct {
+	codec codecs.Codec
+	// matrix is nil if the tensor is among the spilled, at offset.
+	matrix codecs.Matrix
+	offset int64
+}
+
+// tensor implements transformer.Tensors.
+func (s *store) tensor(name string) (codecs.Matrix, error) {
+	source, exists := s.Model.Tensor(name)
+	if !exists {
+		return nil, nil
+	}
+	if known := s.seen[name]; known != nil {
+		if known.matrix != nil {
+			return known.matrix, nil
+		}
+		return s.readBack(known, source)
+	}
+
+	tensor := source
+	if s.Encode != nil {
+		var err error
+		if tensor, err = s.Encode(s.ctx, source); err != nil {
+			return nil, err
+		}
+	}
+	known := &storedTensor{codec: tensor.Codec()}
+	s.seen[name] = known
+	s.measure(tensor)
+	switch {
+	case sameCodec(tensor, source), name == embeddingName, name == headName:
+		known.matrix = tensor.Matrix
+	case s.spills:
+		return tensor.Matrix, s.write(known, tensor)
+	}
+	return tensor.Matrix, nil
+}
+
+func sameCodec(a, b weights.Tensor) bool { return a.Codec().Info().Name == b.Codec().Info().Name }
+
+// measure records a tensor's error, unless it is stored just as the reference's is.
+func (s *store) measure(tensor weights.Tensor) {
+	name := tensor.Name
+	if name == headName {
+		name = s.reference.HeadName()
+	}
+	original, exists := s.reference.Tensor(name)
+	if !exists || original.Shape() != tensor.Shape() || s.Model == s.reference && sameCodec(tensor, original) {
+		return
+	}
+	var sums metrics.WeightSums
+	experts, each := importance.Experts(original)
+	for e := range experts {
+		a, b := codecs.Rows(original, e*each.Rows, each.Rows), codecs.Rows(tensor, e*each.Rows, each.Rows)
+		sums.Add(metrics.CompareWeights(a, b, s.importance.Of(name, e), s.threads))
+	}
+	// A converter widens vectors without being asked to.
+	if sums.Noise != 0 || !sameCodec(tensor, original) && len(tensor.Dims) > 1 {
+		bits := 8 * float64(tensor.Size()) / float64(tensor.Shape().Len())
+		s.errors = append(s.errors, TensorError{tensor.Name, tensor.Codec().Info().Name, bits, sums})
+	}
+}
+
+// A diskError ends a run, where any other error of a candidate fails only its row.
+type diskError struct{ error }
+
+func spillError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return diskError{fmt.Errorf("keeping encoded layers between batches (raise --memory, or set TMPDIR): %w", err)}
+}
+
+func (s *store) write(known *storedTensor, tensor weights.Tensor) (err error) {
+	if s.spill == nil {
+		if s.spill, err = os.CreateTemp("", "qeval-*.layers"); err != nil {
+			return spillError(err)
+		}
+		// Where an open file can be removed, even a killed run leaves nothing behind.
+		_ = os.Remove(s.spill.Name())
+	}
+	known.offset = s.spilled
+	size, err := tensor.WriteTo(s.spill)
+	s.spilled += size
+	return spillError(err)
+}
+
+func (s *store) readBack(known *storedTensor, source weights.Tensor) (codecs.Matrix, error) {
+	experts, each := importance.Experts(source)
+	size := known.codec.Size(each)
+	file := io.NewSectionReader(s.spill, known.offset, int64(experts*size))
+	parts := make([]weights.Tensor, experts)
+	for e := range parts {
+		encoded := codecs.Encoded{Codec: known.codec, Size: each, Bytes: make([]byte, size)}
+		if _, err := io.ReadFull(file, encoded.Bytes); err != nil {
+			return nil, spillError(err)
+		}
+		parts[e] = weights.Tensor{Dims: []int{each.Rows, each.Cols}, Matrix: encoded}
+	}
+	return weights.Stack(parts)
+}
+
+// int8Block is the block in which llama.cpp's CPU back end rounds the inputs of a tensor already given out.
+func (s *store) int8Block(name string) int {
+	switch info := s.seen[name].codec.Info(); {
+	case info.Family == codecs.F32.Info().Family:
+		return 0
+	case info.Block == 256:
+		return 256
+	}
+	return 32
+}
+
+func (s *store) close() {
+	if s.spill != nil {
+		_ = s.spill.Close()
+		_ = os.Remove(s.spill.Name())
+	}
+}
