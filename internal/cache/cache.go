@@ -4,6 +4,7 @@
 package cache
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -13,14 +14,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"qeval/internal/atomicfile"
 )
 
-const suffix = ".entry"
+// entryName matches an entry, whose kind it captures, or atomicfile's temporary file.
+var entryName = regexp.MustCompile(`^(?:(\w+)-[0-9a-f]{64}|\.qeval-\w+\.tmp)$`)
 
 // A Key names an entry: its kind, a dash and a hash.
 type Key string
@@ -43,7 +45,7 @@ type Cache struct {
 // Open returns the cache in dir, which drops its least recently used entries beyond limit bytes.
 func Open(dir string, limit int64) *Cache { return &Cache{dir: dir, limit: limit} }
 
-func (c *Cache) path(key Key) string { return filepath.Join(c.dir, string(key)+suffix) }
+func (c *Cache) path(key Key) string { return filepath.Join(c.dir, string(key)) }
 
 // checksum covers the key too, so that a renamed entry counts as damaged.
 func checksum(key Key, data []byte) uint32 {
@@ -114,12 +116,11 @@ func (c *Cache) Entries() (entries []Entry, err error) {
 		return nil, nil
 	}
 	for _, file := range files {
-		name, rest, ours := strings.Cut(file.Name(), suffix)
-		kind, hash, _ := strings.Cut(name, "-")
-		if info, err := file.Info(); err == nil && ours && len(hash) == 2*sha256.Size {
-			if rest != "" {
-				kind = "unfinished"
-			}
+		kind := ""
+		if match := entryName.FindStringSubmatch(file.Name()); match != nil {
+			kind = cmp.Or(match[1], "unfinished")
+		}
+		if info, err := file.Info(); err == nil && kind != "" {
 			entries = append(entries, Entry{kind, info.Size(), info.ModTime(), filepath.Join(c.dir, file.Name())})
 		}
 	}

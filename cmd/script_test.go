@@ -1,0 +1,32 @@
+package cmd_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"qeval/cmd"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"qeval": func() { os.Exit(cmd.Main()) }})
+}
+
+// Scripts find the repository in $ROOT, and its tiny models in $MODELS.
+func TestScripts(t *testing.T) {
+	root, err := filepath.Abs("..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/script",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("ROOT", root)
+			env.Setenv("MODELS", filepath.Join(root, "internal", "model", "testdata"))
+			env.Setenv("QEVAL_CACHE", filepath.Join(env.WorkDir, ".cache"))
+			return nil
+		},
+	})
+}

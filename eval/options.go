@@ -1,0 +1,73 @@
+// Package eval is qeval's public API. Each command is a function here, and Results is what they return.
+package eval
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/pbnjay/memory"
+
+	"qeval/internal/hub"
+	"qeval/runners"
+)
+
+// Options say how to do a run. Unlike a Config, they cannot change a row.
+type Options struct {
+	// Threads is 0 for every core.
+	Threads int
+	// Memory bounds the hidden states held, in bytes. 0 means an eighth of the machine's memory.
+	Memory int64
+	// Cache is off unless its Dir is set; DefaultCache is the command's.
+	Cache Cache
+	// Shard, from 1, and Shards select a part of the rows. Shards is 0 for all of them.
+	Shard, Shards int
+	// Keep is a folder in which a sweep saves the files that it scores.
+	Keep string
+	// Stdin is what the text "-" reads.
+	Stdin io.Reader
+	// Progress may be nil. It is called from one goroutine at a time.
+	Progress func(Progress)
+}
+
+// Progress says how far a run is.
+type Progress struct {
+	// Task is a download or the computation, and Step is the part of it in hand.
+	Task, Step string
+	// Done is the share of the task, from 0 to 1.
+	Done float64
+}
+
+// Run does what a Config describes, such as that of earlier results.
+func Run(ctx context.Context, config Config, options Options) (*Results, error) {
+	switch config.Kind {
+	case KindSweep:
+		return Sweep(ctx, config, options)
+	case KindCompare:
+		return Compare(ctx, config, options)
+	}
+	return nil, fmt.Errorf("results of kind %q cannot be run again", config.Kind)
+}
+
+func (o Options) resources(task string) (runners.Resources, error) {
+	const unknownMachine = 1 << 30
+	resources := runners.Resources{Threads: o.Threads, Memory: cmp.Or(o.Memory, int64(memory.TotalMemory()/8), unknownMachine)}
+	if o.Threads < 0 || o.Memory < 0 {
+		return resources, fmt.Errorf("threads and memory cannot be negative")
+	}
+	if o.Progress != nil {
+		resources.Meter = &runners.Meter{Report: func(step string, done float64) { o.Progress(Progress{task, step, done}) }}
+	}
+	resources.Cache, resources.Build = o.Cache.open()
+	return resources, nil
+}
+
+func (o Options) downloads() hub.Progress {
+	if o.Progress == nil {
+		return nil
+	}
+	return func(file string, done, total int64) {
+		o.Progress(Progress{Task: "downloading " + file, Done: float64(done) / float64(max(total, 1))})
+	}
+}
