@@ -43,6 +43,8 @@ func pick(texts []string, choices ...choice) ([]option, error) {
 			return nil, fmt.Errorf("unknown option %q; the options are %s", text, strings.Join(known, ", "))
 		case strings.HasSuffix(o.form, "N") && (o.number < 1 || o.number > maxGroup):
 			return nil, fmt.Errorf("in the option %s, N must be from 1 to %d", o.form, maxGroup)
+		case strings.HasSuffix(o.form, "=FILE") && o.path == "":
+			return nil, fmt.Errorf("the option %s needs the path of a file", o.form)
 		case picked[i].form != "":
 			return nil, fmt.Errorf("the options %s and %s exclude each other", picked[i], o)
 		}
@@ -58,15 +60,16 @@ func pick(texts []string, choices ...choice) ([]option, error) {
 
 // match finds the choice that has an option, or gives -1.
 func match(text string, choices []choice) (int, option) {
-	o := option{form: text}
-	if key, path, found := strings.Cut(text, "="); found {
-		o = option{form: key + "=FILE", path: path}
-	} else if prefix := strings.TrimRight(text, "0123456789"); len(prefix) == 1 && prefix != text {
-		// A number out of range comes back clamped.
-		number, _ := strconv.Atoi(text[1:])
-		o = option{form: prefix + "N", number: number}
+	prefix := strings.TrimRight(text, "0123456789")
+	// A number out of range comes back clamped, and a missing one as 0.
+	number, _ := strconv.Atoi(text[len(prefix):])
+	key, path, _ := strings.Cut(text, "=")
+	for _, o := range []option{{form: text}, {form: prefix + "N", number: number}, {form: key + "=FILE", path: path}} {
+		if i := slices.IndexFunc(choices, func(c choice) bool { return slices.Contains(c, o.form) }); i >= 0 {
+			return i, o
+		}
 	}
-	return slices.IndexFunc(choices, func(c choice) bool { return slices.Contains(c, o.form) }), o
+	return -1, option{}
 }
 
 // spell joins a head and its options, and leaves out the defaults.

@@ -16,9 +16,6 @@ import (
 const maxExponent = 200
 
 func readExponents(path string) (map[string]int, error) {
-	if path == "" {
-		return nil, errors.New("the option exponents= needs the path of a JSON file")
-	}
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
