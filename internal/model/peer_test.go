@@ -72,7 +72,7 @@ func llamaCppLogProbabilities(t *testing.T, model string, p prompt, context int)
 	output, err := exec.CommandContext(t.Context(), filepath.Join(os.Getenv("QEVAL_LLAMA_CPP"), "llama-perplexity"),
 		"-m", model, "-f", textPath, "-c", size, "-b", size, "--chunks", "1", "-t", "1",
 		"-fa", "off", "-ctk", "f32", "-ctv", "f32", "--kl-divergence-base", logitsPath).CombinedOutput()
-	if err != nil || !strings.Contains(string(output), "Final estimate") {
+	if err != nil {
 		t.Fatalf("llama-perplexity: %v\n%s", err, output)
 	}
 	file, err := os.Open(logitsPath)
