@@ -1,0 +1,49 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"qeval/eval"
+	"qeval/metrics"
+)
+
+// Quantization prints a file's totals, after a line for each matrix if listed is set.
+func Quantization(w io.Writer, q *eval.Quantization, listed bool) error {
+	totals := fmt.Sprintf("%s as %s: %s (%d bytes), %.2f bits a weight, %.2f in the blocks.",
+		q.Model, q.Format, text(eval.UnitBytes, metrics.Estimate{Value: float64(q.FileBytes)}), q.FileBytes, q.TotalBitsPerWeight, q.BitsPerWeight)
+	notes := []string{totals, "Importance: " + cmp.Or(q.Calibration.Name, "none") + "."}
+	if q.Fallback > 0 {
+		notes = append(notes, percent(q.Fallback)+" of the weights fell back to a wider codec, as the block does not divide their rows.")
+	}
+	notes = append(notes, q.Warnings...)
+	out := wrap(notes...)
+	if listed {
+		out = storedTable(q.Tensors).terminal() + "\n" + out
+	}
+	_, err := io.WriteString(w, out)
+	return err
+}
+
+// storedTable leaves out the vectors, which no format changes.
+func storedTable(tensors []eval.StoredTensor) *table {
+	tensors = slices.DeleteFunc(slices.Clone(tensors), func(t eval.StoredTensor) bool { return len(t.Dims) < 2 })
+	return &table{columns: []column{
+		textColumn("tensor", tensors, func(t eval.StoredTensor) string { return t.Name }),
+		textColumn("shape", tensors, func(t eval.StoredTensor) string { return strings.Join(each(t.Dims, strconv.Itoa), "x") }),
+		textColumn("from", tensors, func(t eval.StoredTensor) string { return t.From }),
+		textColumn("to", tensors, func(t eval.StoredTensor) string {
+			if t.Wanted != "" {
+				return t.Codec + " (for " + t.Wanted + ")"
+			}
+			return t.Codec
+		}),
+		unitColumn("size", eval.UnitBytes, 0, each(tensors, func(t eval.StoredTensor) *metrics.Estimate {
+			return &metrics.Estimate{Value: float64(t.Bytes)}
+		})),
+	}}
+}
