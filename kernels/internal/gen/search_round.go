@@ -1,0 +1,63 @@
+package main
+
+import (
+	"math"
+
+	"qeval/kernels/internal/vec"
+)
+
+// roundGroups stores a byte for each value. For each group, start returns the group's rounding.
+func roundGroups(k *vec.Kernel, start func(factor vec.V) func(x vec.V) vec.V) {
+	codes, x, factors := k.Arg("codes"), k.Arg("x"), k.Arg("factors")
+	k.Loop(k.Len("factors"), 1, func() {
+		round := start(k.Broadcast(factors.At(0)))
+		k.Loop(k.Arg("size"), 16, func() {
+			var rounded []vec.V
+			for at := 0; at < 64; at += k.Bytes {
+				rounded = append(rounded, round(k.Load(x.At(at))))
+			}
+			k.StoreCodes(codes.At(0), rounded)
+			k.Advance(x, 64)
+			k.Advance(codes, 16)
+		})
+		k.Advance(factors, 4)
+	})
+}
+
+func searchRoundDown(k *vec.Kernel) {
+	offsets, bias, zero, high := k.Arg("offsets"), k.FloatArg("bias"), k.Zero(), k.FloatArg("high")
+	roundGroups(k, func(factor vec.V) func(vec.V) vec.V {
+		offset := k.Broadcast(offsets.At(0))
+		k.Advance(offsets, 4)
+		return func(x vec.V) vec.V {
+			return k.TruncToInt(k.MinInt(k.MaxInt(k.Add(k.Mul(k.Sub(x, offset), factor), bias), zero), high))
+		}
+	})
+}
+
+func searchRoundAway(k *vec.Kernel) {
+	zero, sign, underHalf := k.ToInt(k.FloatArg("zero")), k.Load(k.Bits(floatSignBit)), k.Load(k.Const(math.Nextafter32(0.5, 0)))
+	roundGroups(k, func(factor vec.V) func(vec.V) vec.V {
+		return func(x vec.V) vec.V {
+			t := k.Mul(x, factor)
+			return k.AddInt(k.TruncToInt(k.Add(t, k.Or(k.And(t, sign), underHalf))), zero)
+		}
+	})
+}
+
+func searchRoundLevels(k *vec.Kernel) {
+	const count = 15
+	bounds, spread, names := k.Arg("bounds"), k.Stack(count*k.Bytes), k.CodeTable(k.Arg("names").At(0))
+	for i := range count {
+		k.Store(spread.At(i*k.Bytes), k.Broadcast(bounds.At(4*i)))
+	}
+	roundGroups(k, func(divisor vec.V) func(vec.V) vec.V {
+		return func(x vec.V) vec.V {
+			t, rank := k.Div(x, divisor), k.Zero()
+			for i := range count {
+				rank = k.SubInt(rank, k.Greater(t, spread.At(i*k.Bytes)))
+			}
+			return k.And(k.TranslateCodes(names, rank), k.Bits(15))
+		}
+	})
+}
