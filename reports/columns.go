@@ -81,7 +81,9 @@ func columnOf(key string, r *eval.Results, rows []*eval.Row) column {
 	for _, metric := range eval.Metrics(r.Tasks()...) {
 		switch {
 		case key == fileGiB && metric.Key == "file_bytes":
-			c = numberColumn(metric.Title, gibScale, metric.Better, each(rows, metric.Of))
+			c = numberColumn(metric.Title+" GiB", plainScale, metric.Better, each(rows, func(row *eval.Row) *metrics.Estimate {
+				return scaled(metric.Of(row), 1.0/(1<<30))
+			}))
 		case strings.EqualFold(metric.Key, key):
 			c = unitColumn(metric.Title, metric.Unit, metric.Better, each(rows, metric.Of))
 		}

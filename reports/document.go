@@ -36,14 +36,22 @@ type section struct {
 func newDocument(all []*eval.Results, o Options) *document {
 	d := new(document)
 	if t := o.sideBySide(all); t != nil {
-		d.sections = append(d.sections, section{title: t.title, main: &table{columns: t.columns}})
+		s := section{title: t.title, main: &table{columns: t.columns}}
+		if f := modelsFigure(all, o); f != nil {
+			s.figures = append(s.figures, f)
+		}
+		d.sections = append(d.sections, s)
 	}
 	for _, r := range all {
-		rows := o.sorted(r)
+		rows, plots := o.sorted(r), figures(r, o)
+		for _, f := range plots {
+			f.name = numbered(f.name, r, all)
+		}
 		d.sections = append(d.sections, section{
 			title:    titleOf(r, all),
 			summary:  summary(r),
 			main:     o.mainTable(r),
+			figures:  plots,
 			tables:   slices.Concat(askedTables(r, rows), detailTables(r, rows)),
 			rows:     rows,
 			methods:  methods(r),
@@ -78,11 +86,25 @@ func Write(dir string, all []*eval.Results, o Options) error {
 		group.Go(func() error { return atomicfile.Write(filepath.Join(dir, name), fill) })
 	}
 	d := newDocument(all, o)
+	write("report.html", d.html)
 	write("report.md", d.markdown)
+	write("report.tex", d.latex)
+	write("table.tex", d.latexTables)
+	write("results.csv", func(w io.Writer) error { return rowsCSV(w, all, o) })
+	for _, r := range all {
+		if t := tensorTable(r, o.sorted(r)); t.rows() > 0 {
+			write(numbered("tensors", r, all)+".csv", func(w io.Writer) error { return writeCSV(w, t.columns) })
+		}
+	}
+	for _, s := range d.sections {
+		for _, f := range s.figures {
+			write(f.name+".png", f.png)
+			write(f.name+".pdf", f.pdf)
+			write(f.name+".svg", f.svg)
+		}
+	}
 	return group.Wait()
 }
-
-type figure struct{ name, caption string }
 
 // CheckFolder says early that Write could not make dir, as a file is in the way. It creates nothing.
 func CheckFolder(dir string) error {

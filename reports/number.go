@@ -27,11 +27,17 @@ type scale struct {
 var (
 	plainScale   = scale{convert: times(1), decimals: -1}
 	percentScale = scale{unit: "%", convert: times(100), decimals: 2}
-	gibScale     = scale{unit: "GiB", convert: times(1.0 / (1 << 30)), decimals: -1}
 )
 
 func times(factor float64) func(float64) float64 {
 	return func(x float64) float64 { return x * factor }
+}
+
+func scaled(e *metrics.Estimate, factor float64) *metrics.Estimate {
+	if e == nil {
+		return nil
+	}
+	return new(e.Map(times(factor)))
 }
 
 // scaleOf chooses the scale of a column whose largest value is given.
