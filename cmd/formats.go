@@ -1,0 +1,43 @@
+package cmd
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"qeval/eval"
+	"qeval/reports"
+)
+
+func init() { commands = append(commands, newFormats) }
+
+func newFormats() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "formats [FORMAT|FAMILY]...",
+		Short: "List the codecs, with their bits, block, family and origin",
+		Example: `  qeval formats
+  qeval formats int4:g64:asym papers`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			formats, err := eval.Formats(strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' })...)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				encoder := json.NewEncoder(cmd.OutOrStdout())
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(formats)
+			}
+			var presets []string
+			if len(args) == 0 {
+				if presets, err = eval.Presets(); err != nil {
+					return err
+				}
+			}
+			return reports.Formats(cmd.OutOrStdout(), formats, presets)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
+	return cmd
+}
