@@ -59,11 +59,11 @@ func spanRange(j *job) error {
 	j.findExtremes()
 	_, high := j.scalars().limits()
 	for g := range j.groups {
-		j.d[g] = (j.high[g] - j.low[g]) / high
-		if j.d[g] <= leastHalf/2 && j.d[g]*high > negligible {
-			// Here ggml's scale underflows, which turns every weight into the least.
-			j.d[g] = leastHalf
+		if j.high[g] <= negligible && j.low[g] >= -negligible {
+			// Here ggml's scale underflows, which turns every weight into the least. Zero is nearer.
+			j.low[g], j.high[g] = 0, 0
 		}
+		j.d[g] = (j.high[g] - j.low[g]) / high
 		j.spare[g] = inverse(j.d[g])
 	}
 	search.RoundDown(j.codes[:], j.values, j.group, &j.spare, &j.low, 0.5, high)

@@ -25,8 +25,8 @@ type plan struct {
 
 const (
 	leastHalf = 0x1p-24
-	// negligible is a magnitude that no f16 scale can bring a code near to.
-	negligible = leastHalf / 4
+	// negligible is a magnitude that f16 scales are too coarse for. A group within it counts as zeros.
+	negligible = 16 * leastHalf
 	// fineUnit is the unit, in a group's largest magnitudes, of a lattice that stands for any number.
 	fineUnit = 0x1p-22
 )
@@ -158,9 +158,6 @@ func (j *job) chooseFactors(factors *search.Lanes, s *scaling, fits *search.Lane
 		if d := largest / reach; d != 0 {
 			// A subnormal f16 is coarse, and must not fall short.
 			factors[b] = d + float32(math.Copysign(0.51*leastHalf, float64(d)))
-		}
-		if abs(largest) < negligible*4/fineUnit && s.half != 0 {
-			factors[b] = 0
 		}
 	}
 }
