@@ -83,7 +83,7 @@ func twoBit(raised string) []exception {
 	return slices.Concat(headIn("q5_k"),
 		use(value, "q4_k", grouped), use(value, "q4_k", fourExpertsOrMore),
 		use(key, "q4_k", eightExperts), use(attentionOutput, "q5_k", eightExperts),
-		use(embedding|value, raised), use(down, raised, firstPart(8)))
+		use(embedding|value, raised), use(down, raised, earliest))
 }
 
 // groupedValues raises the values to q4_k under grouped queries, or to q5_k in a 70B model.

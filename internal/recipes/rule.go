@@ -172,11 +172,13 @@ func (r rule) codecName() string {
 	return r.codec.Info().Name
 }
 
+var blockName = regexp.MustCompile(`\bblk\.\d+\.`)
+
 // kindsOf lists tensors' names with their layers' numbers folded together.
 func kindsOf(names []string) string {
 	var kinds []string
 	for _, name := range names {
-		kinds = append(kinds, blockName.ReplaceAllString(name, "${1}blk.N."))
+		kinds = append(kinds, blockName.ReplaceAllString(name, "blk.N."))
 	}
 	slices.Sort(kinds)
 	return strings.Join(slices.Compact(kinds), ", ")

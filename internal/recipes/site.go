@@ -14,6 +14,9 @@ type site struct {
 	role role
 	// The tensor is number index, from 0, of count like it.
 	index, count int
+	// order is its place among the tensors of its role. It differs from index only with experts,
+	// where a layer may have two of a role.
+	order int
 	// ragged says that the block of the preset's base codec does not divide the rows.
 	ragged bool
 	// matrices is above 1 for a stack of experts.
@@ -71,7 +74,7 @@ func sitesOf(tensors []weights.Tensor, tied bool, model traits, block int) map[s
 	for _, t := range tensors {
 		s := site{role: roleOf(t.Name, tied), count: model.layers, ragged: t.Shape().Cols%block != 0, traits: model}
 		s.matrices, _ = importance.Experts(t)
-		s.index = seen[s.role]
+		s.index, s.order = seen[s.role], seen[s.role]
 		seen[s.role]++
 		if s.role == value {
 			s.count = total[value]
@@ -91,6 +94,9 @@ func first(n int) condition { return func(s site) bool { return s.index < n } }
 
 // firstPart holds for the first count/parts tensors.
 func firstPart(parts int) condition { return func(s site) bool { return s.index < s.count/parts } }
+
+// earliest is firstPart(8), but counts a shared expert as a layer of its own.
+func earliest(s site) bool { return s.order < s.count/8 }
 
 // middle leaves out the first and the last eighth.
 func middle(s site) bool { return s.count/8 <= s.index && s.index < 7*s.count/8 }

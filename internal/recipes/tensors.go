@@ -62,33 +62,35 @@ func roleOf(name string, tied bool) role {
 	return other
 }
 
-// keptNames matches the matrices that llama.cpp computes with only as floats.
-var keptNames = regexp.MustCompile(strings.Join([]string{
-	`_norm\.weight`, `ffn_gate_inp\.weight`, // norms and the expert router
-	`^position_embd\.weight`, `^token_types\.weight`, `attn_rel_b\.weight`, // positions
-	`altup`, `laurel`, `per_layer_model_proj`, // Gemma 3n
-	`ssm_conv1d`, `shortconv\.conv\.weight`, // convolutions
-	`time_mix_(first|[wva][012]|g[12]|decay_w[12]|lerp_fused)\.weight`,                 // RWKV
-	`\.(position_embd|patch_embd|patch_merger|rel_pos)`, `sam\.(pos_embd|neck\.|net_)`, // vision
-}, "|"))
+// keptMarks are found in the names of the matrices that llama.cpp computes with only as floats.
+var keptMarks = []string{
+	"_norm.weight", "ffn_gate_inp.weight", // norms and the expert router
+	"position_embd", "token_types.weight", "attn_rel_b.weight", // positions
+	"altup", "laurel", "per_layer_model_proj", // Gemma 3n
+	"ssm_conv1d", "shortconv.conv.weight", // convolutions
+	".patch_embd", ".patch_merger", ".rel_pos", "sam.pos_embd", "sam.neck.", "sam.net_", // vision
+}
+
+// keptMixers matches RWKV's small matrices, which are kept too.
+var keptMixers = regexp.MustCompile(`time_mix_(first|[wva][012]|g[12]|decay_w[12]|lerp_fused)\.weight`)
 
 // indexTypes are the element types of tables of indices, which are not weights whatever their names.
 var indexTypes = []string{"i8", "i16", "i32", "i64"}
 
 // quantizable says whether any recipe may change a tensor.
 func quantizable(t weights.Tensor) bool {
+	kept := slices.ContainsFunc(keptMarks, func(mark string) bool { return strings.Contains(t.Name, mark) })
 	return t.Shape().Rows > 1 && strings.HasSuffix(t.Name, "weight") &&
-		!keptNames.MatchString(t.Name) && !slices.Contains(indexTypes, t.Codec().Info().Name)
+		!kept && !keptMixers.MatchString(t.Name) && !slices.Contains(indexTypes, t.Codec().Info().Name)
 }
-
-var blockName = regexp.MustCompile(`(^|\.)blk\.(\d{1,9})\.`)
 
 // layerOf is the index of the block that a tensor belongs to, or -1.
 func layerOf(name string) int {
-	match := blockName.FindStringSubmatch(name)
-	if match == nil {
+	_, rest, _ := strings.Cut("."+name, ".blk.")
+	digits, _, _ := strings.Cut(rest, ".")
+	layer, err := strconv.ParseUint(digits, 10, 30)
+	if err != nil {
 		return -1
 	}
-	layer, _ := strconv.Atoi(match[2])
-	return layer
+	return int(layer)
 }
