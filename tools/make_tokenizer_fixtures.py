@@ -32,10 +32,18 @@ SAMPLES = [
     "café cafe\u0301 Ångström \u212b ﬁne Мельник मैदा دقيق",
     "a\u00a0b\u3000 c\u2028d\u0085 e\x0b\x0c\x1c \x04\x00\x7f\u200b\ufeff\ufffd",
     "<s>user\nWeigh it.</s> <s> again<|end|>  \n then<unk><tool>x <tool> <s",
-    "a word, swords  <left> <right>  <left> word_ word ▁marked▁▁ <0x41>",
+    "a word, swords  <left> <right>  <left> word_ fineword word ▁marked▁▁ <0x41>",
     "unmergeable and unmergeable",
 ]
-ALPHABET = [*"  \n\t\rabeT's1٣.,/é\u0301秤🌾\u00a0", "the", " the", "<s>", "<|end|>", "<tool>", "  "]
+ALPHABET = [
+    *"  \n\t\rabeT's1٣.,/é\u0301秤🌾\u00a0",
+    "the",
+    " the",
+    "<s>",
+    "<|end|>",
+    "<tool>",
+    "  ",
+]
 LETTERS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
 SPACES = r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 LLAMA3 = LETTERS + r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES

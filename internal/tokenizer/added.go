@@ -65,10 +65,10 @@ func (a *addedTokens) longestPrefix(text string) (longest addedToken, found bool
 	return longest, found
 }
 
-// cut splits text round its first added token, less the space that the token strips.
-// Without one, before is all of text and id is none.
-func (a *addedTokens) cut(text string, parseSpecial bool) (before string, id int32, after string) {
-	for at := 0; at < len(text); at++ {
+// cut splits text[from:] round its first added token, less the space that the token strips.
+// Without one, before is all of it and id is none.
+func (a *addedTokens) cut(text string, from int, parseSpecial bool) (before string, id int32, after string) {
+	for at := from; at < len(text); at++ {
 		if !a.starts[text[at]] {
 			continue
 		}
@@ -76,8 +76,8 @@ func (a *addedTokens) cut(text string, parseSpecial bool) (before string, id int
 		if !found {
 			continue
 		}
-		before, after = text[:at], text[at+len(token.Content):]
-		if token.Special && !parseSpecial || token.SingleWord && touchesWord(before, after) {
+		before, after = text[from:at], text[at+len(token.Content):]
+		if token.Special && !parseSpecial || token.SingleWord && touchesWord(text[:at], after) {
 			at += len(token.Content) - 1
 			continue
 		}
@@ -89,7 +89,7 @@ func (a *addedTokens) cut(text string, parseSpecial bool) (before string, id int
 		}
 		return before, token.ID, after
 	}
-	return text, none, ""
+	return text[from:], none, ""
 }
 
 func touchesWord(before, after string) bool {

@@ -53,8 +53,8 @@ type encoded struct{ start, end, dropped int }
 
 // aroundAdded emits the added tokens in text, and hands what lies between them to encode.
 func (e *encoder) aroundAdded(added *addedTokens, text string, atStart bool, encode func(string, bool) error) error {
-	for ; text != ""; atStart = false {
-		before, id, after := added.cut(text, e.parseSpecial)
+	for from := 0; from < len(text); atStart = false {
+		before, id, after := added.cut(text, from, e.parseSpecial)
 		if before != "" {
 			if err := encode(before, atStart); err != nil {
 				return err
@@ -63,7 +63,7 @@ func (e *encoder) aroundAdded(added *addedTokens, text string, atStart bool, enc
 		if id != none {
 			e.output = append(e.output, id)
 		}
-		text = after
+		from = len(text) - len(after)
 	}
 	return nil
 }

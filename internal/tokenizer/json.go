@@ -1,12 +1,15 @@
 package tokenizer
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // tokenizerFile is tokenizer.json.
@@ -103,9 +106,9 @@ func (f *tokenizerFile) build() (*Tokenizer, error) {
 
 func (v *vocabulary) setModel(model modelSection) error {
 	// Files as old as GPT-2's name no type.
-	switch name := cmp.Or(model.Type, "without a type or merges"); {
+	switch {
 	case model.Type != "BPE" && (model.Type != "" || model.Merges == nil):
-		return unsupported("tokenizer model", name, "BPE")
+		return unsupported("tokenizer model", cmp.Or(model.Type, "untyped"), "BPE")
 	case model.Dropout != 0:
 		return errors.New("unsupported BPE setting dropout")
 	case model.Prefix != "":
@@ -114,21 +117,26 @@ func (v *vocabulary) setModel(model modelSection) error {
 		return errors.New("unsupported BPE setting end_of_word_suffix")
 	}
 	v.ignoreMerges, v.byteFallback, v.fuseUnknown = model.IgnoreMerges, model.ByteFallback, model.FuseUnknown
-	if err := v.setTokens(model.Vocab); err != nil {
+	// These two are most of the time that loading takes.
+	var group errgroup.Group
+	group.Go(func() error { return v.setTokens(model.Vocab) })
+	merges, mergesErr := parseMerges(model.Merges)
+	if err := group.Wait(); err != nil {
 		return fmt.Errorf("vocab: %w", err)
+	}
+	if mergesErr != nil {
+		return fmt.Errorf("merges: %w", mergesErr)
 	}
 	v.unknownID = none
 	if id, ok := v.ids[model.Unknown]; ok && model.Unknown != "" {
 		v.unknownID, v.kinds[id] = id, unknown
 	}
-	merges, err := parseMerges(model.Merges)
-	if err != nil {
-		return fmt.Errorf("merges: %w", err)
-	}
 	return v.setMerges(merges)
 }
 
 func (v *vocabulary) setTokens(vocab json.RawMessage) error {
+	// Growing the map would cost more than filling it.
+	v.ids = make(map[string]int32, min(bytes.Count(vocab, []byte(":")), maxTokens))
 	if err := json.Unmarshal(vocab, &v.ids); err != nil {
 		return err
 	}
@@ -169,9 +177,10 @@ func checkID(id int32) error {
 
 // parseMerges reads either spelling: "a b", or ["a", "b"].
 func parseMerges(list json.RawMessage) ([][2]string, error) {
-	var pairs [][2]string
-	if json.Unmarshal(list, &pairs) == nil {
-		return pairs, nil
+	if opening, _, _ := bytes.Cut(list, []byte(`"`)); bytes.Count(opening, []byte("[")) > 1 {
+		var pairs [][2]string
+		err := json.Unmarshal(list, &pairs)
+		return pairs, err
 	}
 	var lines []string
 	if err := json.Unmarshal(list, &lines); err != nil {
