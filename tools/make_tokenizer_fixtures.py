@@ -62,7 +62,7 @@ def texts() -> list[str]:
     return SAMPLES + ["".join(rng.choices(ALPHABET, k=16)) for _ in range(12)]
 
 
-def train(splitter: Any, alphabet: list[str], corpus: list[str]) -> dict[str, Any]:
+def train(splitter: pre.PreTokenizer, alphabet: list[str], corpus: list[str]) -> dict[str, Any]:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = splitter
     trainer = trainers.BpeTrainer(vocab_size=0, initial_alphabet=alphabet, show_progress=False)
@@ -77,7 +77,7 @@ def numbered(tokens: list[str]) -> dict[str, int]:
     return {token: i for i, token in enumerate(dict.fromkeys(tokens))}
 
 
-def byte_level(*steps: Any, lacks: str = "", ignore_merges: bool = False) -> Tokenizer:
+def byte_level(*steps: pre.PreTokenizer, lacks: str = "", ignore_merges: bool = False) -> Tokenizer:
     # Training on whole texts gives merges across every boundary that a pattern might draw.
     whole = pre.ByteLevel(add_prefix_space=False, use_regex=False)
     model = train(whole, pre.ByteLevel.alphabet(), texts()[:-1])
@@ -96,7 +96,11 @@ def by_pattern(pattern: str, ignore_merges: bool = False) -> Tokenizer:
     return byte_level(pre.Split(Regex(pattern), "isolated"), plain, ignore_merges=ignore_merges)
 
 
-def sentence_piece(normalizer: Any, splitter: Any = None, fallback: bool = True) -> Tokenizer:
+def sentence_piece(
+    normalizer: norm.Normalizer | None,
+    splitter: pre.PreTokenizer | None = None,
+    fallback: bool = True,
+) -> Tokenizer:
     model = train(pre.Metaspace(), [], SAMPLES[:8])
     pieces = [*model["vocab"], "▁▁", "▁▁▁▁", ",▁", ",▁and"]
     # As in a vocabulary converted from SentencePiece, every way to make a token is a merge.
