@@ -32,6 +32,7 @@ Without one, a small built-in model is used.`,
 	}
 	cmd.Flags().StringSliceVar(&flags.config.Formats, "formats", nil,
 		"`list` of formats, families or all (default: "+strings.Join(eval.DefaultFormats(), ",")+")")
+	cmd.Flags().StringVar(&flags.keep, "keep", "", "save each format's GGUF in this `folder`")
 	registerImportance(cmd, &flags.config)
 	flags.register(cmd)
 	return cmd

@@ -4,6 +4,7 @@ package eval
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -54,7 +55,7 @@ func (o Options) resources(task string) (runners.Resources, error) {
 	const unknownMachine = 1 << 30
 	resources := runners.Resources{Threads: o.Threads, Memory: cmp.Or(o.Memory, int64(memory.TotalMemory()/8), unknownMachine)}
 	if o.Threads < 0 || o.Memory < 0 {
-		return resources, fmt.Errorf("threads and memory cannot be negative")
+		return resources, errors.New("threads and memory cannot be negative")
 	}
 	if o.Progress != nil {
 		resources.Meter = &runners.Meter{Report: func(step string, done float64) { o.Progress(Progress{task, step, done}) }}
@@ -63,11 +64,17 @@ func (o Options) resources(task string) (runners.Resources, error) {
 	return resources, nil
 }
 
-func (o Options) downloads() hub.Progress {
-	if o.Progress == nil {
-		return nil
+// task returns a function that reports the share done of a task with no steps.
+func (o Options) task(name string) func(done float64) {
+	return func(done float64) {
+		if o.Progress != nil {
+			o.Progress(Progress{Task: name, Done: done})
+		}
 	}
+}
+
+func (o Options) downloads() hub.Progress {
 	return func(file string, done, total int64) {
-		o.Progress(Progress{Task: "downloading " + file, Done: float64(done) / float64(max(total, 1))})
+		o.task("downloading " + file)(float64(done) / float64(max(total, 1)))
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"sync"
 
 	"qeval/datasets"
 	"qeval/internal/recipes"
@@ -57,8 +59,10 @@ func Sweep(ctx context.Context, config Config, options Options) (*Results, error
 		return nil, err
 	}
 	s.results.Calibration = source.describe()
+	// It is nil for a tokenizer that GGUF cannot hold.
 	metadata, _ := s.Reference.GGUFMetadata()
 
+	keep := keeper{dir: options.Keep, model: s.Reference}
 	for i, plan := range plans {
 		row := Row{Name: names[i], Family: parsed[i].Family, Size: sizeOf(plan, metadata)}
 		switch {
@@ -69,14 +73,35 @@ func Sweep(ctx context.Context, config Config, options Options) (*Results, error
 			encode := func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {
 				return plan.Encode(ctx, tensor, s.Importance, s.Threads)
 			}
-			s.add(row, runners.Candidate{Model: s.Reference, Encode: encode}, plan.Key(), s.results.Calibration.Hash)
+			s.add(row, runners.Candidate{Model: s.Reference, Encode: encode}, plan.Key(), settingsFiles(plan), s.results.Calibration.Hash)
+			if err := keep.add(row.Name, plan, config.Imatrix); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return s.finish(ctx, func() (err error) {
+	calibrate := sync.OnceValue(func() (err error) {
 		source.expect(s.Reference, s.Resources)
 		s.Importance, err = source.collect(ctx, s.Reference, s.Resources)
 		return err
 	})
+	results, err := s.finish(ctx, calibrate)
+	if err == nil && len(keep.files) > 0 {
+		if err = calibrate(); err == nil {
+			err = keep.write(ctx, s, options)
+		}
+	}
+	return results, err
+}
+
+// settingsFiles hashes the files that a plan's codecs name, such as a codebook, whose contents may change.
+func settingsFiles(plan recipes.Plan) map[string]string {
+	hashes := map[string]string{}
+	for _, choice := range plan.Choices {
+		if _, path, ok := strings.Cut(choice.Codec.Info().Name, "="); ok && hashes[path] == "" {
+			hashes[path], _ = fileHash(path)
+		}
+	}
+	return hashes
 }
 
 // importanceFor checks what the user gave even if no plan has use for it, and then gives none.
