@@ -51,7 +51,7 @@ func usualCalibrationContext(m *model.Model) int {
 
 // calibrationCorpus cuts CalibrationChunks windows, or else as many as hold at most limit tokens; 0 means all.
 func calibrationCorpus(ctx context.Context, m *model.Model, config Config, context, limit int, options Options) (corpus, error) {
-	text, err := loadText(ctx, config.Calibration, datasets.Evaluation, options)
+	text, err := loadText(ctx, config.Calibration, datasets.Calibration, options)
 	if err != nil {
 		return corpus{}, err
 	}
