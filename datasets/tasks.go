@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -127,7 +128,7 @@ func parseHellaSwag(content string) (Tasks, error) {
 		if err != nil {
 			return Tasks{}, fmt.Errorf("line %d: %.40q is not a number; %s", i+2, group[1], form)
 		}
-		task, err := newTask(group[0], group[2:], gold)
+		task, err := newTask(capitalizeFragment(group[0]), group[2:], gold)
 		if err != nil {
 			return Tasks{}, fmt.Errorf("line %d: %w", i+1, err)
 		}
@@ -135,6 +136,18 @@ func parseHellaSwag(content string) (Tasks, error) {
 		i += 6
 	}
 	return tasks, nil
+}
+
+// fragment is the unfinished sentence, in lower case, that ends the context of a task from a video caption.
+var fragment = regexp.MustCompile(`[.!?] ([a-z])[^.!?]*$`)
+
+// capitalizeFragment gives that sentence the capital that the harness does.
+func capitalizeFragment(context string) string {
+	at := fragment.FindStringSubmatchIndex(context)
+	if at == nil {
+		return context
+	}
+	return context[:at[2]] + strings.ToUpper(context[at[2]:at[3]]) + context[at[3]:]
 }
 
 func newTask(prompt string, choices []string, gold int) (Task, error) {

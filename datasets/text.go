@@ -36,15 +36,12 @@ func Load(ctx context.Context, sources []string, stdin io.Reader) (Text, error) 
 	if len(sources) == 0 {
 		return Text{}, errors.New("no text was named")
 	}
-	var all Text
 	for i, source := range sources {
-		if err := ctx.Err(); err != nil {
-			return Text{}, err
-		}
 		if slices.Contains(sources[:i], source) {
 			return Text{}, fmt.Errorf("the text %s is named twice", source)
 		}
 	}
+	var all Text
 	var names, pieces []string
 	size, separator := 0, ""
 	for _, source := range sources {
@@ -80,6 +77,8 @@ func (t Text) separator() string {
 
 func loadSource(ctx context.Context, source string, stdin io.Reader) (text Text, err error) {
 	switch {
+	case source == "wikitext2" || strings.HasPrefix(source, "wikitext2:"):
+		return loadWikiText(ctx, source)
 	case source == "-":
 		text.Name = "standard input"
 		if stdin == nil {
