@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -81,13 +82,17 @@ func parseTaskRecords(content string) (tasks Tasks, err error) {
 func parseMultipleChoice(r record) (Task, error) {
 	var query string
 	var choices []string
-	var gold int
+	var number json.Number // also 1.0 and "1", as data frames and HellaSwag write it
 	if err := errors.Join(
 		r.get("query", "a string", &query),
 		r.get("choices", "a list of strings", &choices),
-		r.get("gold", "a choice's number, from 0", &gold),
+		r.get("gold", "a choice's number, from 0", &number),
 	); err != nil {
 		return Task{}, err
+	}
+	gold, err := strconv.Atoi(strings.TrimSuffix(number.String(), ".0"))
+	if err != nil {
+		return Task{}, fmt.Errorf(`"gold" is %.40s, which is no choice's number`, number)
 	}
 	if len(choices) < 2 {
 		return Task{}, fmt.Errorf("a task needs two choices or more, and this has %d", len(choices))

@@ -46,8 +46,8 @@ func ReadAll(r io.Reader) (string, error) {
 }
 
 // Decode reads UTF-8, or UTF-16 that begins with its byte-order mark. It drops
-// the mark and turns CRLF into LF. Anything else is refused, with the offset of
-// the first bad byte.
+// the mark and turns CRLF into LF, and CR too if no line ends otherwise. Invalid
+// UTF-8 and NUL bytes are refused, with their offset.
 func Decode(data []byte) (string, error) {
 	if len(data) > MaxBytes {
 		return "", errTooLarge
@@ -67,7 +67,11 @@ func Decode(data []byte) (string, error) {
 		return "", fmt.Errorf("not text: a NUL byte at offset %d (line %d), as in a binary file or UTF-16 without its mark; save the file as UTF-8",
 			offset, line(data, offset))
 	}
-	return strings.ReplaceAll(string(data), "\r\n", "\n"), nil
+	lineEnd := "\r\n"
+	if !bytes.ContainsRune(data, '\n') {
+		lineEnd = "\r"
+	}
+	return strings.ReplaceAll(string(data), lineEnd, "\n"), nil
 }
 
 func line(data []byte, offset int) int {

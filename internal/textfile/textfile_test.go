@@ -13,6 +13,7 @@ func TestEverySavedFormGivesTheSameText(t *testing.T) {
 	for name, data := range map[string]string{
 		"clean":     "é\n😀",
 		"CRLF":      "é\r\n😀",
+		"CR":        "é\r😀",
 		"mark":      "\xef\xbb\xbfé\r\n😀",
 		"UTF-16 LE": "\xff\xfe\xe9\x00\r\x00\n\x00\x3d\xd8\x00\xde",
 		"UTF-16 BE": "\xfe\xff\x00\xe9\x00\n\xd8\x3d\xde\x00",
