@@ -85,7 +85,9 @@ type tensorRun struct {
 // open takes a known model as a sweep does, under GGUF's names and layout, and anything else as it is stored.
 func (r *tensorRun) open(ctx context.Context, spec string, options Options) error {
 	source, notModel := openModel(ctx, spec, options)
-	if notModel != nil {
+	if notModel != nil && spec == "" {
+		return notModel
+	} else if notModel != nil {
 		set, err := model.OpenWeights(ctx, spec, options.downloads())
 		if err != nil {
 			return err
