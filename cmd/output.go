@@ -59,24 +59,26 @@ func (o *outputFlags) emitAll(cmd *cobra.Command, all []*eval.Results) error {
 
 // incidentalFlags cannot change results. They are left out of the recorded command,
 // so that equal runs, and the merged shards of one, give equal files.
-var incidentalFlags = []string{"json", "out", "columns", "sort", "details", "wide", "threads", "shard", "no-cache", "memory", "quiet"}
+var incidentalFlags = []string{"json", "out", "columns", "sort", "details", "wide", "threads", "shard", "no-cache", "memory", "quiet", "keep"}
 
 func commandLine(cmd *cobra.Command) []string {
 	words := append(strings.Fields(cmd.CommandPath()), cmd.Flags().Args()...)
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		name, value := "--"+flag.Name, flag.Value.String()
-		list, isList := flag.Value.(pflag.SliceValue)
 		switch {
 		case slices.Contains(incidentalFlags, flag.Name):
 		case flag.Value.Type() == "stringSlice":
 			// It prints as a line of CSV in brackets, and reads one.
 			words = append(words, name, value[1:len(value)-1])
-		case isList:
-			for _, item := range list.GetSlice() {
+		case flag.NoOptDefVal == "":
+			// A flag that was repeated has a line, or an item, for each time.
+			items := strings.Split(value, "\n")
+			if list, ok := flag.Value.(pflag.SliceValue); ok {
+				items = list.GetSlice()
+			}
+			for _, item := range items {
 				words = append(words, name, item)
 			}
-		case flag.NoOptDefVal == "":
-			words = append(words, name, value)
 		case flag.NoOptDefVal == value:
 			words = append(words, name)
 		default:

@@ -6,9 +6,9 @@ import (
 	"qeval/eval"
 )
 
-func init() { commands = append(commands, reportCommand) }
+func init() { commands = append(commands, newReport) }
 
-func reportCommand() *cobra.Command {
+func newReport() *cobra.Command {
 	var output outputFlags
 	cmd := &cobra.Command{
 		Use:   "report RESULTS.json...",

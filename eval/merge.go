@@ -130,8 +130,7 @@ func (r *Results) scored() bool { return r.Kind == KindSweep || r.Kind == KindCo
 
 // joins says that two results' rows are measured on one scale.
 func (r *Results) joins(other *Results) bool {
-	return len(differences(r, other)) == 0 &&
-		(r.Kind != KindBench || r.Machine.CPU == other.Machine.CPU && r.Config.Shape == other.Config.Shape)
+	return len(differences(r, other)) == 0 && (r.Kind != KindBench || r.Machine.CPU == other.Machine.CPU)
 }
 
 // join adds the rows of other. One whose settings differ says so, and one whose name is taken gets another.
@@ -198,6 +197,7 @@ func differences(a, b *Results) []string {
 	if a.Reference.Hash != b.Reference.Hash {
 		found = append(found, fmt.Sprintf("the reference (%s and %s)", identity(a.Reference.Name, a.Reference.Hash), identity(b.Reference.Name, b.Reference.Hash)))
 	}
+	differ("the shape", cmp.Or(a.Config.Shape, "the default"), cmp.Or(b.Config.Shape, "the default"))
 	before := len(found)
 	differ("the protocol", a.Text.Protocol, b.Text.Protocol)
 	differ("the context", a.Text.Context, b.Text.Context)

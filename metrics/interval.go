@@ -15,24 +15,6 @@ const Level = 0.95
 // MinWindows is the fewest windows that give an interval.
 const MinWindows = 8
 
-// Between returns an estimate with an interval.
-func Between(value, low, high float64) Estimate {
-	return Estimate{Value: value, Low: &low, High: &high}
-}
-
-// Map applies an increasing function to an estimate.
-func (e Estimate) Map(f func(float64) float64) Estimate {
-	if e.Low == nil || e.High == nil {
-		return Estimate{Value: f(e.Value)}
-	}
-	return Between(f(e.Value), f(*e.Low), f(*e.High))
-}
-
-// Within clamps an estimate to a metric's range.
-func (e Estimate) Within(low, high float64) Estimate {
-	return e.Map(func(x float64) float64 { return min(max(x, low), high) })
-}
-
 // Ratio estimates sum(sums) / sum(per) from one pair for each window, in the text's order.
 // With per the windows' token counts it is a mean; with per another candidate's sums it is
 // a paired comparison. The sum of per must be positive.
@@ -53,7 +35,7 @@ func Ratio(sums, per []float64, level float64) Estimate {
 	if variance == 0 {
 		return Between(value, value, value)
 	}
-	t := distuv.StudentsT{Sigma: 1, Nu: freedom(len(sums))}.Quantile((1 + level) / 2)
+	t := critical(len(sums), level)
 	// The first Cornish-Fisher term of a studentized mean.
 	shift := stat.Moment(3, residuals, nil) / math.Pow(stat.Moment(2, residuals, nil), 1.5) * (2*t*t + 1) / (6 * math.Sqrt(n))
 	deviation := math.Sqrt(variance / n)
@@ -113,9 +95,10 @@ func Difference(a, b []float64) []float64 {
 
 func blockLength(windows int) int { return int(math.Sqrt(float64(windows))) }
 
-// freedom is the degrees of freedom of the variance of overlapping blocks.
-func freedom(windows int) float64 {
-	return 1.5 * (float64(windows)/float64(blockLength(windows)) - 1)
+// critical is Student's quantile, with the degrees of freedom of the variance of overlapping blocks.
+func critical(windows int, level float64) float64 {
+	freedom := 1.5 * (float64(windows)/float64(blockLength(windows)) - 1)
+	return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile((1 + level) / 2)
 }
 
 // longRunVariance estimates n times the variance of the mean of n centred, correlated values.

@@ -61,7 +61,7 @@ func (p curves) draw(c draw.Canvas) {
 		var upper, lower []vg.Point
 		for j, x := range line.x {
 			paths[i] = append(paths[i], f.point(x, line.y[j].Value))
-			if low, high := bounds(line.y[j]); low < high {
+			if low, high := line.y[j].Bounds(); low < high {
 				lower, upper = append(lower, f.point(x, low)), append(upper, f.point(x, high))
 			}
 		}

@@ -72,10 +72,8 @@ func magnitude(x float64) int {
 // format rounds the longer side of an estimate's interval to two digits, and its value to the same place.
 func (s scale) format(e metrics.Estimate) number {
 	e = e.Map(s.convert)
-	spread := 0.0
-	if e.Low != nil {
-		spread = min(max(e.Value-*e.Low, *e.High-e.Value), math.MaxFloat64)
-	}
+	low, high := e.Bounds()
+	spread := min(max(e.Value-low, high-e.Value), math.MaxFloat64)
 	first := magnitude(max(math.Abs(e.Value), spread))
 	var n number
 	if first >= 6 || first < -4 && (s.decimals < 0 || spread > 0) {

@@ -53,17 +53,10 @@ func (s scatter) figure(name, caption string, o Options) *figure {
 
 func extent(estimates []metrics.Estimate) (values, ends []float64) {
 	for _, e := range estimates {
-		low, high := bounds(e)
+		low, high := e.Bounds()
 		values, ends = append(values, e.Value), append(ends, low, high)
 	}
 	return values, ends
-}
-
-func bounds(e metrics.Estimate) (low, high float64) {
-	if e.Low == nil || e.High == nil {
-		return e.Value, e.Value
-	}
-	return *e.Low, *e.High
 }
 
 var (
@@ -119,8 +112,8 @@ func (s scatter) draw(c draw.Canvas) {
 			stroke(line, each(members, place)...)
 		}
 		for _, d := range members {
-			left, right := bounds(d.x)
-			bottom, top := bounds(d.y)
+			left, right := d.x.Bounds()
+			bottom, top := d.y.Bounds()
 			for _, bar := range [][2]vg.Point{
 				{f.point(left, d.y.Value), f.point(right, d.y.Value)},
 				{f.point(d.x.Value, bottom), f.point(d.x.Value, top)},
