@@ -104,8 +104,16 @@ func (l lines) Set(value string) error {
 	return nil
 }
 
-// registerText adds the flags that choose the windows to score.
+// registerText adds the flags that choose what is scored.
 func registerText(cmd *cobra.Command, config *eval.Config) {
+	registerWindows(cmd, config)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&config.Tasks, "tasks", nil, "also answer the multiple-choice or last-word tasks in this `file`; may be repeated")
+	flags.IntVar(&config.TaskItems, "task-items", 0, "answer the first `N` tasks of each file (default: all)")
+}
+
+// registerWindows adds the flags that choose the windows.
+func registerWindows(cmd *cobra.Command, config *eval.Config) {
 	flags := cmd.Flags()
 	flags.Var(lines{&config.Text}, "text", "score this `file` of text or JSON Lines, - or wikitext2; may be repeated (default: built in)")
 	flags.IntVar(&config.Chunks, "chunks", 0, "score the first `N` windows (default: all)")

@@ -11,21 +11,28 @@ import (
 	"strconv"
 	"strings"
 
+	"qeval/internal/model"
 	"qeval/internal/recipes"
 	"qeval/runners"
 )
 
 // Compare measures config's Candidates, which any tool may have made, against its Model.
 //
-// A candidate is a GGUF file, a Hugging Face folder or either on the hub, optionally followed
-// by ",label=NAME" and ",bits=N". Errors and interruption are as for Sweep.
+// A candidate is a GGUF file, a Hugging Face folder, either on the hub, or a file of another
+// engine's logits, optionally followed by ",label=NAME" and ",bits=N". Without a Text, a file
+// of llama.cpp's logits gives the windows. Errors and interruption are as for Sweep.
 func Compare(ctx context.Context, config Config, options Options) (*Results, error) {
 	config.Kind = KindCompare
 	specs, err := parseCandidates(config.Candidates)
 	if err != nil {
 		return nil, err
 	}
-	s, err := startScoring(ctx, config, options)
+	engines, err := openEngines(specs)
+	defer engines.close()
+	if err != nil {
+		return nil, err
+	}
+	s, err := startScoringOn(ctx, config, options, engines.corpus)
 	if err != nil {
 		return nil, err
 	}
@@ -43,12 +50,18 @@ func Compare(ctx context.Context, config Config, options Options) (*Results, err
 		if !mine(i) {
 			continue
 		}
+		if file := engines.files[spec.label]; file != nil {
+			if err := s.addEngine(spec, file); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		m, err := admitModel(ctx, spec.path, options)
 		if err != nil {
 			return nil, err
 		}
 		defer m.Close()
-		settings, err := m.Config(s.Windows.Context)
+		settings, err := s.settingsOf(m)
 		if err = errors.Join(s.Reference.Mismatch(m.Model), err); err != nil {
 			return nil, fmt.Errorf("%s: %w", spec.path, err)
 		}
@@ -68,6 +81,22 @@ func Compare(ctx context.Context, config Config, options Options) (*Results, err
 		s.add(row, runners.Candidate{Model: m}, m.Hash, settings, stored)
 	}
 	return s.finish(ctx, func() error { return nil })
+}
+
+// settingsOf returns a candidate's settings for the text and for each file of tasks.
+func (s *scoring) settingsOf(m *runners.Model) ([]model.Config, error) {
+	contexts := []int{s.Windows.Context}
+	for _, tasks := range s.Tasks {
+		contexts = append(contexts, tasks.Context)
+	}
+	settings := make([]model.Config, len(contexts))
+	for i, context := range contexts {
+		var err error
+		if settings[i], err = m.Config(context); err != nil {
+			return nil, err
+		}
+	}
+	return settings, nil
 }
 
 func totalSize(paths []string) (size int64) {

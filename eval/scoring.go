@@ -10,6 +10,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/internal/cache"
+	"qeval/internal/model"
 	"qeval/internal/recipes"
 	"qeval/internal/weights"
 	"qeval/metrics"
@@ -30,7 +31,14 @@ type pendingRow struct {
 }
 
 // startScoring does no long work. Close the Reference when done.
-func startScoring(ctx context.Context, config Config, options Options) (_ *scoring, err error) {
+func startScoring(ctx context.Context, config Config, options Options) (*scoring, error) {
+	return startScoringOn(ctx, config, options, evaluationCorpus)
+}
+
+// A corpusSource chooses the windows for a reference.
+type corpusSource func(context.Context, *model.Model, Config, Options) (corpus, error)
+
+func startScoringOn(ctx context.Context, config Config, options Options, source corpusSource) (_ *scoring, err error) {
 	activations := strings.ToLower(cmp.Or(config.Activations, "full"))
 	if activations != "full" && activations != "int8" {
 		return nil, fmt.Errorf("unknown activations %q; the known ones are full and int8", config.Activations)
@@ -48,7 +56,7 @@ func startScoring(ctx context.Context, config Config, options Options) (_ *scori
 			reference.Close()
 		}
 	}()
-	text, err := evaluationCorpus(ctx, reference.Model, config, options)
+	text, err := source(ctx, reference.Model, config, options)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +65,9 @@ func startScoring(ctx context.Context, config Config, options Options) (_ *scori
 		return nil, err
 	}
 	scorer.Int8 = activations == "int8"
+	if scorer.Tasks, err = loadTasks(reference, config, options); err != nil {
+		return nil, err
+	}
 	results := &Results{
 		Schema: Schema, Kind: config.Kind, Provenance: Provenance{Version: Version(), Machine: thisMachine(), Config: config},
 		Text: text.describe(text.FirstScored, text.Context-1), Activations: activations, Rows: []Row{},
@@ -107,7 +118,7 @@ func (s *scoring) shard(names []string, options Options) (mine func(index int) b
 // add puts a row in the results: whole if the cache has it, and otherwise to be measured.
 // dependencies are all that the row depends on besides the reference and the text.
 func (s *scoring) add(row Row, candidate runners.Candidate, dependencies ...any) {
-	key := cache.NewKey("row", s.Key(), s.Int8, dependencies)
+	key := cache.NewKey("row", s.Key(), s.Int8, s.taskKeys(), dependencies)
 	var cached Row
 	if s.load(key, &cached) {
 		cached.Name, cached.Family, cached.Size = row.Name, row.Family, row.Size
@@ -152,9 +163,13 @@ func (s *scoring) measure(ctx context.Context, prepare func() error) error {
 	}
 	key := cache.NewKey("baseline", s.Key())
 	var known runners.Baseline
+	answerTasks := s.referenceTasks()
 	if s.load(key, &known) {
-		if err := useBaseline(known); err != nil || len(s.pending) == 0 {
+		if err := useBaseline(known); err != nil {
 			return err
+		}
+		if len(s.pending) == 0 {
+			return answerTasks(ctx)
 		}
 	}
 
@@ -163,6 +178,9 @@ func (s *scoring) measure(ctx context.Context, prepare func() error) error {
 		if err := prepare(); err != nil {
 			return err
 		}
+	}
+	if err := answerTasks(ctx); err != nil {
+		return err
 	}
 	all := s.pending
 	var candidates []runners.Candidate
@@ -174,7 +192,9 @@ func (s *scoring) measure(ctx context.Context, prepare func() error) error {
 		return useBaseline(baseline)
 	}, func(i int, outcome runners.Outcome) {
 		row := s.results.Row(all[i].Name)
-		if s.fill(row, outcome); row.Error == "" {
+		if all[i].Model == nil {
+			s.fillFromLogits(row, outcome)
+		} else if s.fill(row, outcome); row.Error == "" {
 			s.save(all[i].key, row)
 		}
 		s.pending = all[i+1:]
@@ -197,5 +217,12 @@ func (s *scoring) fill(row *Row, outcome runners.Outcome) {
 	}
 	summary := total.Summary()
 	row.Weights, row.RMSE, row.Layers = &summary, &summary.RMSE, outcome.Layers
-	row.setScores(s.Positions, s.Windows.FirstScored, outcome.Tokens, s.Windows.Tokens, s.Reference.Tokenizer.Piece)
+	for i, answers := range outcome.Answers {
+		row.Tasks = append(row.Tasks, scoreTasks(s.Tasks[i], answers, &s.results.Reference.Tasks[i]))
+	}
+	s.setScores(row, outcome)
+}
+
+func (s *scoring) setScores(row *Row, outcome runners.Outcome) {
+	row.setScores(outcome.Positions, s.Windows.FirstScored, outcome.Tokens, s.Windows.Tokens, s.Reference.Tokenizer.Piece)
 }

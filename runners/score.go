@@ -10,6 +10,7 @@ import (
 	"qeval/datasets"
 	"qeval/internal/cache"
 	"qeval/internal/importance"
+	"qeval/internal/logits"
 	"qeval/internal/model"
 	"qeval/internal/transformer"
 	"qeval/metrics"
@@ -26,6 +27,10 @@ type Scorer struct {
 	Importance *importance.Matrix
 	// Int8 rounds candidates' activations as llama.cpp's CPU back end does.
 	Int8 bool
+	// Tasks are put to every candidate that has a Model.
+	Tasks []*Tasks
+	// Engines holds, by name, the logits of the candidates that have none.
+	Engines map[string]*logits.File
 
 	config      model.Config
 	configKey   cache.Key
@@ -84,7 +89,13 @@ type Baseline struct {
 type Outcome struct {
 	Err error
 	// Tokens has an entry for each of Positions in each window.
-	Tokens  [][]metrics.Token
+	Tokens [][]metrics.Token
+	// Positions are the Scorer's, less any early ones that an engine did not save.
+	Positions []int
+	// CutOff is what an engine's logits hide.
+	CutOff metrics.CutOff
+	// Answers are to each of the Scorer's Tasks.
+	Answers []Answers
 	Tensors []TensorError
 	// Layers is the error of each layer's output, as a share of the reference's norm.
 	Layers []float64
@@ -96,7 +107,7 @@ func (s *Scorer) split(candidates int) (group, batch int) {
 	// A larger group saves little, and a long one loses too much when a run is stopped.
 	const largestGroup, longestWork = 4, 1e14
 	windows := len(s.Windows.Tokens)
-	group = evenPart(candidates, min(largestGroup, int(longestWork/(s.forwardWork*float64(windows)))))
+	group = evenPart(candidates, min(largestGroup, int(longestWork/(s.forwardWork*float64(windows)+s.tasksWork()))))
 	kept := len(s.Positions) + probesPerWindow*len(s.config.Layers)
 	windowBytes := 4 * s.config.Width * (s.Windows.Context + (1+group)*kept)
 	return group, evenPart(windows, int(s.Memory/int64(windowBytes)))
@@ -105,8 +116,9 @@ func (s *Scorer) split(candidates int) (group, batch int) {
 // Work is what Score tells the meter in all.
 func (s *Scorer) Work(candidates int) float64 {
 	group, _ := s.split(candidates)
-	heads := candidates + max(1, (candidates+group-1)/group)
-	return s.forwardWork + float64(len(s.Windows.Tokens))*(float64(1+candidates)*s.forwardWork+float64(heads)*s.headWork)
+	models := float64(candidates - len(s.Engines))
+	heads := models + float64(max(1, (candidates+group-1)/group))
+	return s.forwardWork + float64(len(s.Windows.Tokens))*((1+models)*s.forwardWork+heads*s.headWork) + models*s.tasksWork()
 }
 
 // Score hands over the baseline, and then each candidate's outcome as soon as it is known.
@@ -149,10 +161,13 @@ type contender struct {
 func (s *Scorer) scoreGroup(ctx context.Context, candidates []Candidate, batch int, baseline *Baseline) ([]Outcome, error) {
 	contenders := make([]*contender, len(candidates))
 	for i, candidate := range candidates {
-		contenders[i] = &contender{layers: make(layerSums, len(s.config.Layers)), store: store{
+		contenders[i] = &contender{Outcome: Outcome{Positions: s.Positions}, store: store{
 			Candidate: candidate, ctx: ctx, reference: s.Reference, importance: s.Importance, threads: s.Threads,
-			spills: batch < len(s.Windows.Tokens), seen: map[string]*storedTensor{},
+			spills: batch < len(s.Windows.Tokens) || len(s.Tasks) > 0, seen: map[string]*storedTensor{},
 		}}
+		if candidate.Model != nil {
+			contenders[i].layers = make(layerSums, len(s.config.Layers))
+		}
 		defer contenders[i].close()
 	}
 	for first := 0; first < len(s.Windows.Tokens); first += batch {
@@ -163,6 +178,9 @@ func (s *Scorer) scoreGroup(ctx context.Context, candidates []Candidate, batch i
 	}
 	outcomes := make([]Outcome, len(contenders))
 	for i, c := range contenders {
+		if err := s.answerAll(ctx, c); err != nil {
+			return nil, err
+		}
 		c.Tensors = c.errors
 		for _, sums := range c.layers {
 			c.Layers = append(c.Layers, math.Sqrt(sums[0]/max(sums[1], math.SmallestNonzeroFloat32)))
@@ -183,15 +201,21 @@ func (s *Scorer) scoreBatch(ctx context.Context, contenders []*contender, first 
 
 	models := []transformer.Predictions{{Head: s.head, Hidden: reference.hidden}}
 	var running []*contender
+	heads := 1.0
 	for _, c := range contenders {
 		if c.Err != nil {
 			continue
 		}
+		if c.Model == nil {
+			models, running = append(models, s.stored(c, first)), append(running, c)
+			continue
+		}
 		s.Meter.Step(c.Name)
 		var result trace
-		if result, c.Err = s.run(ctx, c, windows); ctx.Err() != nil || errors.As(c.Err, new(diskError)) {
+		if result, c.Err = s.run(ctx, c, windows); c.endsRun() {
 			return errors.Join(c.Err, ctx.Err())
 		} else if c.Err == nil {
+			heads++
 			c.layers.add(reference, result)
 			models, running = append(models, transformer.Predictions{Head: c.head, Hidden: result.hidden}), append(running, c)
 		}
@@ -199,13 +223,18 @@ func (s *Scorer) scoreBatch(ctx context.Context, contenders []*contender, first 
 
 	s.Meter.Step("comparing logits")
 	tokens, err := s.transformer.Compare(ctx, models, s.targets(windows), func(outputs float64) {
-		s.Meter.Advance(outputs * s.headWork * float64(len(models)) / float64(len(s.Positions)))
+		s.Meter.Advance(outputs * s.headWork * heads / float64(len(s.Positions)))
 	})
 	if err != nil {
 		return err
 	}
 	for i, c := range running {
-		c.Tokens = append(c.Tokens, tokens[1+i]...)
+		for _, window := range tokens[1+i] {
+			c.Tokens = append(c.Tokens, window[len(s.Positions)-len(c.Positions):])
+		}
+		if c.Model == nil {
+			c.Err = s.Engines[c.Name].Err()
+		}
 	}
 	for _, window := range tokens[0] {
 		var logProbs []float32
@@ -219,15 +248,35 @@ func (s *Scorer) scoreBatch(ctx context.Context, contenders []*contender, first 
 	return nil
 }
 
-// run takes a contender through the blocks, and readies its head.
+// endsRun says that the contender's latest step failed through no fault of its own.
+func (c *contender) endsRun() bool { return c.ctx.Err() != nil || errors.As(c.Err, new(diskError)) }
+
+// stored gives an engine's logits for the windows from first on.
+func (s *Scorer) stored(c *contender, first int) transformer.Predictions {
+	file := s.Engines[c.Name]
+	c.Positions = s.Positions[slices.Index(s.Positions, file.First):]
+	rows := func(window int) []logits.Row { return file.Rows(first+window, c.Positions) }
+	return transformer.Predictions{Stored: &transformer.Stored{Rows: rows, CutOff: &c.CutOff}}
+}
+
+// run takes a contender through the blocks.
 func (s *Scorer) run(ctx context.Context, c *contender, windows [][]int32) (trace, error) {
-	config, err := c.Model.Config(s.Windows.Context)
+	t, err := s.ready(c, s.Windows.Context)
 	if err != nil {
 		return trace{}, err
 	}
+	return s.forward(ctx, t, c.tensor, windows)
+}
+
+// ready readies a contender's head, and returns its transformer for that many positions.
+func (s *Scorer) ready(c *contender, context int) (*transformer.Transformer, error) {
+	config, err := c.Model.Config(context)
+	if err != nil {
+		return nil, err
+	}
 	if c.head == nil {
 		if c.head, err = c.Model.Head(c.tensor); err != nil {
-			return trace{}, err
+			return nil, err
 		}
 		if s.Int8 {
 			c.head.Int8Block = c.int8Block(c.Model.HeadName())
@@ -241,7 +290,7 @@ func (s *Scorer) run(ctx context.Context, c *contender, windows [][]int32) (trac
 	if s.Int8 {
 		options.Int8Block = c.int8Block
 	}
-	return s.forward(ctx, transformer.New(config, options), c.tensor, windows)
+	return transformer.New(config, options), nil
 }
 
 // targets returns the true next token at each measured position.

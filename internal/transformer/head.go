@@ -24,6 +24,8 @@ type Predictions struct {
 	Head *Head
 	// Hidden is what Run returned.
 	Hidden [][]float32
+	// Stored may take the place of both, in any model but the first.
+	Stored *Stored
 }
 
 const (
@@ -35,7 +37,12 @@ const (
 	slabWeights = 1 << 21
 )
 
-type headScratch struct{ logits, weights []float32 }
+type headScratch struct {
+	referenceLogits, logits, weights []float32
+	// storedLogits has, for each model that is Stored, a tile's part of a slab.
+	storedLogits [][]float32
+	storedBytes  []byte
+}
 
 // Compare measures each model, the first included, against the first, at every output of every
 // sequence, whose true next tokens are targets. It calls advance with the number of outputs done.
@@ -66,12 +73,16 @@ func (t *Transformer) Compare(ctx context.Context, models []Predictions, targets
 			advance(float64(outputs) * float64(rows) / float64(t.Vocabulary))
 		}
 
-		for m := range models {
+		for m, model := range models {
 			results[m] = append(results[m], make([][]metrics.Token, end-first)...)
 			for _, tile := range c.tiles {
 				tokens := &results[m][first+tile.sequence]
 				for i := range tile.targets {
-					*tokens = append(*tokens, metrics.NewToken(&tile.folds[0][i], &tile.folds[m][i]))
+					if model.Stored != nil {
+						*tokens = append(*tokens, model.Stored.token(tile.stored[m], &tile.folds[0][i], i))
+					} else {
+						*tokens = append(*tokens, metrics.NewToken(&tile.folds[0][i], &tile.folds[m][i]))
+					}
 				}
 			}
 		}
@@ -110,6 +121,7 @@ type logitTile struct {
 	targets  []int32
 	inputs   []operand
 	folds    [][]metrics.Fold
+	stored   []*storedTile
 }
 
 func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end int) {
@@ -118,6 +130,10 @@ func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end
 	}
 	c.models = c.models[:0]
 	for _, m := range models {
+		if m.Stored != nil {
+			c.models = append(c.models, headUser{})
+			continue
+		}
 		if c.slabs[m.Head] == nil {
 			c.slabs[m.Head] = &slab{}
 		}
@@ -135,9 +151,15 @@ func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end
 		parts := kernels.RoundUp(len(outputs), logitTokens) / logitTokens
 		size := kernels.RoundUp(kernels.RoundUp(len(outputs), parts)/parts, kernels.TileTokens)
 		for part := range slices.Chunk(outputs, size) {
-			tiles[sequence] = append(tiles[sequence], logitTile{sequence, part, make([]operand, len(models)), make([][]metrics.Fold, len(models))})
+			tiles[sequence] = append(tiles[sequence], logitTile{
+				sequence, part, make([]operand, len(models)), make([][]metrics.Fold, len(models)), make([]*storedTile, len(models)),
+			})
 		}
 		for m, model := range models {
+			if model.Stored != nil {
+				model.Stored.split(first+sequence, tiles[sequence], m)
+				continue
+			}
 			mean := c.models[m].means[(c.models[m].firstMean+sequence)*c.Width:][:c.Width]
 			x := c.workers[w].centre(mean, model.Hidden[first+sequence], model.Head)
 			for i, tile := range tiles[sequence] {
@@ -178,13 +200,27 @@ func (c *comparison) unpack(s *slab, head *Head, firstRow, rows int) {
 // fold takes a tile through the rows that the slabs hold.
 func (c *comparison) fold(w *worker, tile *logitTile, firstRow, rows int) {
 	w.weights = kernels.Resize(w.weights, len(tile.targets)*logitRun)
+	w.storedLogits = kernels.Resize(w.storedLogits, len(c.models))
+	for m, stored := range tile.stored {
+		if stored != nil {
+			w.storedLogits[m] = stored.read(w, w.storedLogits[m], firstRow, rows)
+		}
+	}
 	for at := 0; at < rows; at += logitRun {
 		count := min(logitRun, rows-at)
 		for m, model := range c.models {
-			w.logits = w.multiply(w.logits, &tile.inputs[m], &model.linear, at, count)
+			if stored := tile.stored[m]; stored != nil {
+				stored.fold(w, tile, w.storedLogits[m], firstRow, at, count)
+				continue
+			}
+			logits := &w.logits
+			if m == 0 {
+				logits = &w.referenceLogits
+			}
+			*logits = w.multiply(*logits, &tile.inputs[m], &model.linear, at, count)
 			offsets := model.offsets[(model.firstMean+tile.sequence)*rows+at:]
 			for i, target := range tile.targets {
-				run := metrics.LogitRun{First: firstRow + at, Logits: w.logits[i*count:][:count], Bias: offsets, Weights: w.weights[i*count:]}
+				run := metrics.LogitRun{First: firstRow + at, Logits: (*logits)[i*count:][:count], Bias: offsets, Weights: w.weights[i*count:]}
 				if m == 0 {
 					tile.folds[0][i].AddReference(run, target)
 				} else {
