@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/x448/float16"
+
+	"qeval/kernels/internal/asm"
 )
 
 var le = binary.LittleEndian
@@ -14,28 +16,46 @@ func half(src []byte) float32 { return float16.Frombits(le.Uint16(src)).Float32(
 
 // F16ToF32 fills dst from the little-endian f16 values at the start of src.
 func F16ToF32(dst []float32, src []byte) {
-	for i := range dst {
+	n := inVectors(len(dst))
+	if n > 0 {
+		asm.F16ToF32(dst[:n], src[:2*n])
+	}
+	for i := n; i < len(dst); i++ {
 		dst[i] = half(src[2*i:])
 	}
 }
 
 // BF16ToF32 fills dst from the little-endian bf16 values at the start of src.
 func BF16ToF32(dst []float32, src []byte) {
-	for i := range dst {
+	n := inVectors(len(dst))
+	if n > 0 {
+		asm.BF16ToF32(dst[:n], src[:2*n])
+	}
+	for i := n; i < len(dst); i++ {
 		dst[i] = math.Float32frombits(uint32(le.Uint16(src[2*i:])) << 16)
 	}
 }
 
 // F32ToF16 rounds src to the nearest f16, ties to even. Magnitudes from 65520 become infinite.
 func F32ToF16(dst []byte, src []float32) {
-	for i, x := range src {
+	n := inVectors(len(src))
+	if n > 0 {
+		asm.F32ToF16(dst[:2*n], src[:n])
+	}
+	for i := n; i < len(src); i++ {
+		x := src[i]
 		le.PutUint16(dst[2*i:], float16.Fromfloat32(x).Bits())
 	}
 }
 
 // F32ToBF16 rounds src to the nearest bf16, ties to even. A NaN stays a NaN.
 func F32ToBF16(dst []byte, src []float32) {
-	for i, x := range src {
+	n := inVectors(len(src))
+	if n > 0 {
+		asm.F32ToBF16(dst[:2*n], src[:n])
+	}
+	for i := n; i < len(src); i++ {
+		x := src[i]
 		bits := math.Float32bits(x)
 		if x != x {
 			bits |= 0x40 << 16
@@ -47,12 +67,17 @@ func F32ToBF16(dst []byte, src []float32) {
 }
 
 // AllFinite reports whether x is free of infinities and NaNs.
-func AllFinite(x []float32) bool {
-	const exponent = 0xff << 23
-	for _, v := range x {
-		if math.Float32bits(v)&exponent == exponent {
-			return false
-		}
+func AllFinite(x []float32) bool { return peakOrNaN(x) <= math.MaxFloat32 }
+
+// peakOrNaN returns max |x|, or NaN if any value is one.
+func peakOrNaN(x []float32) float32 {
+	var top uint32
+	n := inVectors(len(x))
+	if n > 0 {
+		asm.TopBits(&top, x[:n])
 	}
-	return true
+	for _, v := range x[n:] {
+		top = max(top, math.Float32bits(v)&^(1<<31))
+	}
+	return math.Float32frombits(top)
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/x448/float16"
+
+	"qeval/kernels/internal/asm"
 )
 
 // RoundInt8 rounds activations in place to 8 bits, as llama.cpp's CPU back end does before a
@@ -13,14 +15,19 @@ func RoundInt8(x []float32, block int) {
 	for len(x) > 0 {
 		part := x[:min(block, len(x))]
 		x = x[len(part):]
-		var largest float32
-		for _, v := range part {
-			largest = max(largest, v, -v)
-		}
-		scale, inverse := int8Scale(largest, block)
-		for i, v := range part {
-			part[i] = scale * float32(math.RoundToEven(float64(v*inverse)))
-		}
+		scale, inverse := int8Scale(peakOrNaN(part), block)
+		roundScaled(part, part, inverse, scale)
+	}
+}
+
+// roundScaled sets dst to scale * round(x*inverse).
+func roundScaled(dst, x []float32, inverse, scale float32) {
+	n := inVectors(len(x))
+	if n > 0 {
+		asm.RoundActivations(dst[:n], x[:n], inverse, scale)
+	}
+	for i := n; i < len(x); i++ {
+		dst[i] = scale * float32(math.RoundToEven(float64(x[i]*inverse)))
 	}
 }
 

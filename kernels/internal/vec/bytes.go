@@ -1,0 +1,183 @@
+package vec
+
+import "fmt"
+
+// The operations of this file treat a vector as parts of 16 bytes, two on amd64 and one on arm64,
+// and never move anything from one part to another.
+
+// Parts is the number of 16-byte parts in a vector.
+func (k *Kernel) Parts() int { return k.Bytes / 16 }
+
+// LoadParts loads each part from its own address.
+func (k *Kernel) LoadParts(at func(part int) Mem) V {
+	if k.NEON {
+		return k.Load(at(0))
+	}
+	v := k.Vector()
+	k.Emit("VMOVDQU %v, %v", at(0), v.Low())
+	k.Emit("VINSERTI128 $1, %v, %[2]v, %[2]v", at(1), v)
+	return v
+}
+
+// LoadEveryPart loads the same 16 bytes into every part.
+func (k *Kernel) LoadEveryPart(m Mem) V {
+	if k.NEON {
+		return k.Load(m)
+	}
+	return k.Unary(Op{AVX2: "VBROADCASTI128"}, m)
+}
+
+// StoreParts writes each part to its own address.
+func (k *Kernel) StoreParts(at func(part int) Mem, v V) {
+	k.Emit(Pick(k, "VMOVDQU", "FMOVQ")+" %v, %v", v.Low(), at(0))
+	if !k.NEON {
+		k.Emit("VEXTRACTI128 $1, %v, %v", v, at(1))
+	}
+}
+
+// LoadItems fills every part with items of 4 or 8 bytes, each from its own address.
+func (k *Kernel) LoadItems(size int, at func(part, item int) Mem) V {
+	v, perPart := k.Vector(), 16/size
+	for i := range k.Bytes / size {
+		m, kind := at(i/perPart, i%perPart), size/8
+		switch {
+		case k.NEON && i == 0:
+			k.Emit("FMOV%c %v, %v", "SD"[kind], m, v.Low())
+		case k.NEON:
+			k.loadLane(v, "SD"[kind], i, m)
+		case i == 0:
+			k.Emit("VMOV%c %v, %v", "DQ"[kind], m, v.Low())
+		default:
+			item := k.Unary(Op{AVX2: "VPBROADCAST" + string("DQ"[kind])}, m)
+			k.Emit("VPBLENDD $%v, %v, %[3]v, %[3]v", (1+2*kind)<<(i*size/4), item, v)
+		}
+	}
+	return v
+}
+
+func (k *Kernel) loadLane(v V, size byte, lane int, m Mem) {
+	address := m.base
+	if m.offset != 0 || m.symbol != "" {
+		address = k.Address(m)
+	}
+	k.Emit("VLD1 (%v), %v", address, v.As(fmt.Sprintf("%c[%d]", size, lane)))
+}
+
+// LoadHalfItems converts count f16 values, at most 4, into the first lanes of each part.
+func (k *Kernel) LoadHalfItems(count int, at func(part, item int) Mem) V {
+	v := k.Zero()
+	for part := range k.Parts() {
+		for item := range count {
+			if k.NEON {
+				k.loadLane(v, 'H', item, at(part, item))
+			} else {
+				k.Emit("VPINSRW $%v, %v, %[3]v, %[3]v", 4*part+item, at(part, item), v.Low())
+			}
+		}
+	}
+	return k.fromHalves(v)
+}
+
+// FirstHalves converts the first four f16 values of each part.
+func (k *Kernel) FirstHalves(a V) V {
+	if !k.NEON {
+		a = k.Unary(Op{AVX2: "VPERMQ $8,"}, a)
+	}
+	return k.fromHalves(a)
+}
+
+// LoadUnsigned loads an integer of 1, 2 or 4 bytes.
+func (k *Kernel) LoadUnsigned(m Mem, size int) R {
+	r := k.Register()
+	k.Emit(Pick(k, []string{"MOVBLZX", "MOVWLZX", "MOVL"}, []string{"MOVBU", "MOVHU", "MOVWU"})[size/2]+" %v, %v", m, r)
+	return r
+}
+
+// Shuffle picks the bytes of a that indices name, from 0 to 15. The index 0x80 gives zero.
+func (k *Kernel) Shuffle(a V, indices Src) V {
+	return k.Binary(Op{"VPSHUFB", "tbl", 0x4e000000}, a, indices)
+}
+
+// ZipBytes interleaves the bytes of the first halves of a and b, and of their second halves.
+func (k *Kernel) ZipBytes(a, b V) (first, second V) {
+	return k.Binary(Op{"VPUNPCKLBW", "zip1.16b", 0x4e003800}, a, b), k.Binary(Op{"VPUNPCKHBW", "zip2.16b", 0x4e007800}, a, b)
+}
+
+// ZipHalves joins the first 8 bytes of a and b, and their last 8.
+func (k *Kernel) ZipHalves(a, b V) (first, second V) {
+	return k.Binary(Op{"VPUNPCKLQDQ", "zip1.2d", 0x4ec03800}, a, b), k.Binary(Op{"VPUNPCKHQDQ", "zip2.2d", 0x4ec07800}, a, b)
+}
+
+// AddBytes returns a+b in int8, wrapping.
+func (k *Kernel) AddBytes(a V, b Src) V { return k.Binary(Op{"VPADDB", "add.16b", 0x4e208400}, a, b) }
+
+// EqualBytes returns all ones in the bytes where a equals b.
+func (k *Kernel) EqualBytes(a V, b Src) V {
+	return k.Binary(Op{"VPCMPEQB", "cmeq.16b", 0x6e208c00}, a, b)
+}
+
+// TestBytes returns all ones in the bytes where a has the one bit that bit has.
+func (k *Kernel) TestBytes(a, bit V) V {
+	if k.NEON {
+		return k.Binary(Op{"", "cmtst.16b", 0x4e208c00}, a, bit)
+	}
+	return k.EqualBytes(k.And(a, bit), bit)
+}
+
+// SignBytes returns a times signs, whose bytes are 1 or -1. On amd64 only their signs matter.
+func (k *Kernel) SignBytes(a, signs V) V {
+	return k.Binary(Op{"VPSIGNB", "mul.16b", 0x4e209c00}, a, signs)
+}
+
+// AndNot returns a&^b.
+func (k *Kernel) AndNot(a, b V) V {
+	if k.NEON {
+		return k.Binary(Op{"", "bic", 0x4e601c00}, a, b)
+	}
+	return k.Binary(Op{AVX2: "VPANDN"}, b, a)
+}
+
+// MulWords returns a*b in int16, wrapping.
+func (k *Kernel) MulWords(a V, b Src) V { return k.Binary(Op{"VPMULLW", "mul.8h", 0x4e609c00}, a, b) }
+
+// ShiftWords shifts each 16 bits left, or right with zeros if bits is negative.
+func (k *Kernel) ShiftWords(a V, bits int) V {
+	switch {
+	case bits > 0:
+		return k.Shift(Op{"VPSLLW", "shl.8h", 0x4f005400 | uint32(16+bits)<<16}, a, bits)
+	case bits < 0:
+		return k.Shift(Op{"VPSRLW", "ushr.8h", 0x6f000400 | uint32(32+bits)<<16}, a, -bits)
+	}
+	return a
+}
+
+// ShiftWordsSigned shifts each int16 right.
+func (k *Kernel) ShiftWordsSigned(a V, bits int) V {
+	return k.Shift(Op{"VPSRAW", "sshr.8h", 0x4f000400 | uint32(32-bits)<<16}, a, bits)
+}
+
+// ShiftRightSigned shifts each int32 right.
+func (k *Kernel) ShiftRightSigned(a V, bits int) V {
+	return k.Shift(Op{"VPSRAD", "sshr.4s", 0x4f000400 | uint32(64-bits)<<16}, a, bits)
+}
+
+// DotBytes adds to each int32 lane of sum the four products of its int8 values in a and b,
+// of which b has no -128. It is for arm64; amd64 sums in 16 bits first.
+func (k *Kernel) DotBytes(sum, a, b V) {
+	if k.Extended {
+		k.Word("sdot", 0x4e809400, sum, a, b)
+		return
+	}
+	first, second := k.Binary(Op{"", "smull.8h", 0x0e20c000}, a, b), k.Binary(Op{"", "smull2.8h", 0x4e20c000}, a, b)
+	k.Word("sadalp.4s", 0x4e606800, sum, k.Binary(Op{"", "addp.8h", 0x4e60bc00}, first, second))
+}
+
+// SumParts leaves each part's sum of floats in its first lane.
+func (k *Kernel) SumParts(a V) V {
+	pairs := Op{"VHADDPS", "faddp.4s", 0x6e20d400}
+	a = k.Binary(pairs, a, a)
+	return k.Binary(pairs, a, a)
+}
+
+// SecondPart moves the second part to the first. It is for amd64.
+func (k *Kernel) SecondPart(a V) V { return k.Unary(Op{AVX2: "VPERMQ $14,"}, a) }
