@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"qeval/eval"
 )
 
 // commands holds a constructor from each command's file.
@@ -27,9 +30,15 @@ func Main() int {
 	// A second Ctrl-C kills at once.
 	context.AfterFunc(ctx, stop)
 
+	// The heap is a few large arrays with no pointers, so collecting often costs little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(30)
+	}
+
 	root := &cobra.Command{
 		Use:           "qeval",
 		Short:         "Measure what a language model loses in each quantization format",
+		Version:       eval.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

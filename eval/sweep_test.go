@@ -41,7 +41,7 @@ func asJSON(t *testing.T, results *eval.Results) string {
 // steps returns options that list what a run works on.
 func steps(options eval.Options, seen *[]string) eval.Options {
 	options.Progress = func(p eval.Progress) {
-		if !slices.Contains(*seen, p.Step) {
+		if p.Step != "" && !slices.Contains(*seen, p.Step) {
 			*seen = append(*seen, p.Step)
 		}
 	}

@@ -3,7 +3,6 @@ package runners
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 
 	"qeval/codecs"
@@ -133,18 +132,9 @@ func (s *store) write(known *storedTensor, tensor weights.Tensor) (err error) {
 }
 
 func (s *store) readBack(known *storedTensor, source weights.Tensor) (codecs.Matrix, error) {
-	experts, each := importance.Experts(source)
-	size := known.codec.Size(each)
-	file := io.NewSectionReader(s.spill, known.offset, int64(experts*size))
-	parts := make([]weights.Tensor, experts)
-	for e := range parts {
-		encoded := codecs.Encoded{Codec: known.codec, Size: each, Bytes: make([]byte, size)}
-		if _, err := io.ReadFull(file, encoded.Bytes); err != nil {
-			return nil, spillError(err)
-		}
-		parts[e] = weights.Tensor{Dims: []int{each.Rows, each.Cols}, Matrix: encoded}
-	}
-	return weights.Stack(parts)
+	encoded := codecs.Encoded{Codec: known.codec, Size: source.Shape(), Bytes: make([]byte, known.codec.Size(source.Shape()))}
+	_, err := s.spill.ReadAt(encoded.Bytes, known.offset)
+	return encoded, spillError(err)
 }
 
 // int8Block is the block in which llama.cpp's CPU back end rounds the inputs of a tensor already given out.
