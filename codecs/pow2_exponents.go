@@ -31,7 +31,7 @@ func readExponents(path string) (map[string]int, error) {
 func parseExponents(text string) (map[string]int, error) {
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); errors.As(err, &syntax) {
-		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(text[:max(0, syntax.Offset-1)], "\n"), err)
+		return nil, fmt.Errorf("line %d: %w (JSON has no comments or trailing commas)", 1+strings.Count(text[:max(0, syntax.Offset-1)], "\n"), err)
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	if opening, _ := decoder.Token(); opening != json.Delim('{') {
