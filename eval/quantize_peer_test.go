@@ -42,8 +42,9 @@ func TestLlamaCppRunsOurFilesAndTakesOurImportance(t *testing.T) {
 			floats, ours := quantizedFile(t, config, "preset:f32"), quantizedFile(t, config, "q4_k_m")
 
 			output := runLlamaCpp(t, "llama-perplexity", "-m", ours, "-f", text, "-c", "32", "-b", "32", "-t", "1")
-			match := regexp.MustCompile(`Final estimate: PPL = ([\d.]+)`).FindSubmatch(output)
-			compared, err := Compare(t.Context(), Config{Model: floats, Text: text, Context: 32, Candidates: []string{ours}}, Options{})
+			// Its log may lose the last lines, so take the running estimate after ten windows.
+			match := regexp.MustCompile(`\[10\]([\d.]+),`).FindSubmatch(output)
+			compared, err := Compare(t.Context(), Config{Model: floats, Text: text, Context: 32, Chunks: 10, Candidates: []string{ours}}, Options{})
 			if match == nil || err != nil {
 				t.Fatalf("%v\n%s", err, output)
 			}
