@@ -213,9 +213,5 @@ func (q *quantizing) write(ctx context.Context, options Options) error {
 			return err
 		}
 	}
-	return q.file.Write(ctx, q.Output, options.Threads, func(done float64) {
-		if options.Progress != nil {
-			options.Progress(Progress{Task: "quantizing", Done: done})
-		}
-	})
+	return q.file.Write(ctx, q.Output, options.Threads, options.task("quantizing"))
 }

@@ -81,7 +81,7 @@ func (q Quantized) encode(ctx context.Context, parts chan<- []byte, threads int,
 		if c.Changes() {
 			err = q.Plan.EncodeInParts(ctx, c.Source, q.Importance, threads, partWeights, send)
 		} else {
-			err = checkFinite(ctx, c.Source, advance)
+			err = checkFinite(ctx, c.Source, threads, advance)
 		}
 		if err != nil {
 			return err
@@ -90,20 +90,24 @@ func (q Quantized) encode(ctx context.Context, parts chan<- []byte, threads int,
 	return nil
 }
 
-func checkFinite(ctx context.Context, t weights.Tensor, advance func(codecs.Shape)) error {
-	var values []float32
-	unreported := codecs.Shape{Cols: t.Shape().Cols}
-	return codecs.EachRun(ctx, t.Shape(), 1, func(_ int, run codecs.Run) error {
-		values = kernels.Resize(values, run.Len())
-		if t.ReadRows(values, run.First); !kernels.AllFinite(values) {
-			return fmt.Errorf("tensor %s has a weight that is NaN or infinite", t.Name)
+func checkFinite(ctx context.Context, t weights.Tensor, threads int, advance func(codecs.Shape)) error {
+	shape, scratch := t.Shape(), make([][]float32, kernels.Threads(threads))
+	step := max(1, partWeights/shape.Cols)
+	for first := 0; first < shape.Rows; first += step {
+		part := codecs.Shape{Rows: min(step, shape.Rows-first), Cols: shape.Cols}
+		err := codecs.EachRun(ctx, part, threads, func(worker int, run codecs.Run) error {
+			scratch[worker] = kernels.Resize(scratch[worker], run.Len())
+			if t.ReadRows(scratch[worker], first+run.First); !kernels.AllFinite(scratch[worker]) {
+				return fmt.Errorf("tensor %s has a weight that is NaN or infinite", t.Name)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		if unreported.Rows += run.Rows; unreported.Len() >= partWeights || run.First+run.Rows == t.Shape().Rows {
-			advance(unreported)
-			unreported.Rows = 0
-		}
-		return nil
-	})
+		advance(part)
+	}
+	return nil
 }
 
 func (q Quantized) writeTensor(ctx context.Context, w io.Writer, c recipes.Choice, parts <-chan []byte) error {
