@@ -36,7 +36,8 @@ func (p Plan) RequiresImportance() bool {
 func (p Plan) CheckImportance(m *importance.Matrix) error {
 	var needs []weights.Tensor
 	for _, c := range p.Choices {
-		if p.usesImportance(c) {
+		// An entry that no encoder reads still weighs the tensor's error.
+		if p.usesImportance(c) || c.Changes() && m.Of(c.Source.Name, 0) != nil {
 			needs = append(needs, c.Source)
 		}
 	}

@@ -88,8 +88,12 @@ func TestWhoNeedsImportance(t *testing.T) {
 			t.Errorf("%+v: got %v", test, got)
 		}
 	}
-	err := mustPlan(t, "q8_0+attn_v=q4_k+head=q4_k", shape{layers: 1}.set()).CheckImportance(&importance.Matrix{})
-	if want := "the importance matrix does not fit the model:\n  blk.0.attn_v.weight: no entry"; err == nil || err.Error() != want {
+	err := mustPlan(t, "q8_0+attn_v=q4_k+head=q4_k", shape{layers: 1}.set()).CheckImportance(&importance.Matrix{
+		Entries: map[string]importance.Entry{"blk.0.attn_q.weight": {Sums: []float32{1}, Counts: []float32{1}}},
+	})
+	want := "the importance matrix does not fit the model:\n" +
+		"  blk.0.attn_q.weight: 1 values, where 256 are needed\n  blk.0.attn_v.weight: no entry"
+	if err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
