@@ -3,7 +3,6 @@ package codecs
 import (
 	"fmt"
 	"math"
-	"unsafe"
 
 	"qeval/kernels"
 )
@@ -12,9 +11,9 @@ import (
 var F32, F16, BF16 Codec = f32, f16, bf16
 
 var (
-	f32  = &floatCodec{"f32", "IEEE 754", 4, math.MaxFloat32, f32ToBytes, bytesToF32}
-	f16  = &floatCodec{"f16", "IEEE 754", 2, largestForF16, kernels.F32ToF16, kernels.F16ToF32}
-	bf16 = &floatCodec{"bf16", "Google Brain", 2, largestForBF16, kernels.F32ToBF16, kernels.BF16ToF32}
+	f32  = &floatCodec{"f32", "IEEE 754", 4, math.MaxFloat32, f32ToBytes, bytesToF32, kernels.MatvecF32}
+	f16  = &floatCodec{"f16", "IEEE 754", 2, largestForF16, kernels.F32ToF16, kernels.F16ToF32, kernels.MatvecF16}
+	bf16 = &floatCodec{"bf16", "Google Brain", 2, largestForBF16, kernels.F32ToBF16, kernels.BF16ToF32, kernels.MatvecBF16}
 )
 
 // The largest float32 values that do not round to infinity.
@@ -36,6 +35,7 @@ type floatCodec struct {
 	largest      float32
 	narrow       func(dst []byte, src []float32)
 	widen        func(dst []float32, src []byte)
+	matvec       func(dst []float32, src []byte, x []float32)
 }
 
 func (c *floatCodec) Info() Info {
@@ -56,11 +56,6 @@ func (c *floatCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int
 	c.widen(dst, src[c.width*firstRow*shape.Cols:][:c.width*len(dst)])
 }
 
-func f32ToBytes(dst []byte, src []float32) { copy(dst, memoryOf(src)) }
+func f32ToBytes(dst []byte, src []float32) { copy(dst, kernels.FloatBytes(src)) }
 
-func bytesToF32(dst []float32, src []byte) { copy(memoryOf(dst), src) }
-
-// memoryOf views floats as bytes. Like the rest of qeval, it takes the machine to be little-endian.
-func memoryOf(values []float32) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
-}
+func bytesToF32(dst []float32, src []byte) { copy(kernels.FloatBytes(dst), src) }

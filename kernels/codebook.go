@@ -39,6 +39,15 @@ func (c Codebook) Len() int { return len(c.Values) / c.Dim }
 // Point returns the coordinates of one point.
 func (c Codebook) Point(index int) []int8 { return c.Values[index*c.Dim:][:c.Dim] }
 
+// table returns factor*value + offset for every value, as bytes.
+func (c Codebook) table(factor, offset int8) []byte {
+	table := make([]byte, len(c.Values))
+	for i, value := range c.Values {
+		table[i] = byte(factor*value + offset)
+	}
+	return table
+}
+
 func readCodebook(name string, dim int) Codebook {
 	text, err := codebookFiles.ReadFile("codebooks/" + name + ".txt")
 	if err != nil {

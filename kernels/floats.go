@@ -14,6 +14,8 @@ var le = binary.LittleEndian
 // half reads one little-endian f16.
 func half(src []byte) float32 { return float16.Frombits(le.Uint16(src)).Float32() }
 
+func brainHalf(src []byte) float32 { return math.Float32frombits(uint32(le.Uint16(src)) << 16) }
+
 // F16ToF32 fills dst from the little-endian f16 values at the start of src.
 func F16ToF32(dst []float32, src []byte) {
 	n := inVectors(len(dst))
@@ -32,7 +34,7 @@ func BF16ToF32(dst []float32, src []byte) {
 		asm.BF16ToF32(dst[:n], src[:2*n])
 	}
 	for i := n; i < len(dst); i++ {
-		dst[i] = math.Float32frombits(uint32(le.Uint16(src[2*i:])) << 16)
+		dst[i] = brainHalf(src[2*i:])
 	}
 }
 

@@ -1,5 +1,7 @@
 package kernels
 
+import "qeval/kernels/internal/asm"
+
 // maxBlock is the most weights in any layout's block.
 const maxBlock = 256
 
@@ -15,6 +17,17 @@ type Layout struct {
 	hasOffsets bool
 	// unpack is the format's specification.
 	unpack func(b *block, src []byte)
+
+	kernels *asm.Block
+	// table is the codebook as the kernels read it, and everyStep the record that dequantizing repeats.
+	table, everyStep []byte
+}
+
+func init() {
+	for _, l := range Layouts() {
+		l.kernels = asm.Blocks[l.Name]
+		l.everyStep = le.AppendUint32(nil, uint32(l.kernels.Bytes))
+	}
 }
 
 // block is one unpacked block.
@@ -25,6 +38,9 @@ type block struct {
 
 // Dequantize fills dst, a whole number of blocks, from the blocks at the start of src.
 func (l *Layout) Dequantize(dst []float32, src []byte) {
+	if l.dequantizeSteps(dst, src) {
+		return
+	}
 	var b block
 	for ; len(dst) > 0; dst, src = dst[l.Weights:], src[l.Bytes:] {
 		l.unpack(&b, src[:l.Bytes])

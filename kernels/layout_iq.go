@@ -8,14 +8,16 @@ import (
 
 // GGML's codebook types.
 var (
-	IQ1S   = &Layout{Name: "iq1_s", Weights: 256, Bytes: 50, group: 32, unpack: unpackIQ1S}
-	IQ1M   = &Layout{Name: "iq1_m", Weights: 256, Bytes: 56, group: 16, unpack: unpackIQ1M}
-	IQ2XXS = &Layout{Name: "iq2_xxs", Weights: 256, Bytes: 66, group: 32, unpack: unpackIQ2XXS}
-	IQ2XS  = &Layout{Name: "iq2_xs", Weights: 256, Bytes: 74, group: 16, unpack: unpackIQ2XS}
-	IQ2S   = &Layout{Name: "iq2_s", Weights: 256, Bytes: 82, group: 16, unpack: unpackIQ2S}
-	IQ3XXS = &Layout{Name: "iq3_xxs", Weights: 256, Bytes: 98, group: 32, unpack: unpackIQ3XXS}
-	IQ3S   = &Layout{Name: "iq3_s", Weights: 256, Bytes: 110, group: 32, unpack: unpackIQ3S}
+	IQ1S   = &Layout{Name: "iq1_s", Weights: 256, Bytes: 50, group: 32, unpack: unpackIQ1S, table: oneBitTable}
+	IQ1M   = &Layout{Name: "iq1_m", Weights: 256, Bytes: 56, group: 16, unpack: unpackIQ1M, table: oneBitTable}
+	IQ2XXS = &Layout{Name: "iq2_xxs", Weights: 256, Bytes: 66, group: 32, unpack: unpackIQ2XXS, table: CodebookIQ2XXS.table(1, 0)}
+	IQ2XS  = &Layout{Name: "iq2_xs", Weights: 256, Bytes: 74, group: 16, unpack: unpackIQ2XS, table: CodebookIQ2XS.table(1, 0)}
+	IQ2S   = &Layout{Name: "iq2_s", Weights: 256, Bytes: 82, group: 16, unpack: unpackIQ2S, table: CodebookIQ2S.table(1, 0)}
+	IQ3XXS = &Layout{Name: "iq3_xxs", Weights: 256, Bytes: 98, group: 32, unpack: unpackIQ3XXS, table: CodebookIQ3XXS.table(1, 0)}
+	IQ3S   = &Layout{Name: "iq3_s", Weights: 256, Bytes: 110, group: 32, unpack: unpackIQ3S, table: CodebookIQ3S.table(1, 0)}
 )
+
+var oneBitTable = CodebookIQ1S.table(8, 10)
 
 // evenSigns extends seven sign bits with an eighth that makes the count of set bits even.
 func evenSigns(seven int) int { return seven | bits.OnesCount(uint(seven))&1<<7 }

@@ -17,4 +17,7 @@ func main() {
 			log.Fatal(err)
 		}
 	}
+	if err := writeBlockIndex(os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
 }

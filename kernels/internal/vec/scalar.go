@@ -40,8 +40,7 @@ func (k *Kernel) Loop(count R, step int, body func()) {
 	k.Mark(top)
 	body()
 	k.Advance(count, -step)
-	k.Emit(Pick(k, "CMPQ %[1]v, $%[2]v", "CMP $%[2]v, %[1]v"), count, step)
-	k.Branch(Pick(k, "JGE", "BGE"), top)
+	k.JumpIfAtLeast(count, step, top)
 	k.Mark(end)
 }
 
@@ -99,3 +98,9 @@ func (k *Kernel) FromRegister(r R) V {
 
 // StoreInt writes all 64 bits of r.
 func (k *Kernel) StoreInt(m Mem, r R) { k.Emit(Pick(k, "MOVQ", "MOVD")+" %v, %v", r, m) }
+
+// JumpIfAtLeast jumps if r >= limit, signed.
+func (k *Kernel) JumpIfAtLeast(r R, limit int, target Label) {
+	k.Emit(Pick(k, "CMPQ %[1]v, $%[2]v", "CMP $%[2]v, %[1]v"), r, limit)
+	k.Branch(Pick(k, "JGE", "BGE"), target)
+}

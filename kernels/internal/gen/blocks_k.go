@@ -1,0 +1,177 @@
+package main
+
+import "qeval/kernels/internal/vec"
+
+func init() {
+	addBlockFormats("blocks_k",
+		&blockFormat{name: "q2_k", weights: 256, bytes: 84, group: 16, unpack: unpackQ2K},
+		&blockFormat{name: "q3_k", weights: 256, bytes: 110, group: 16, unpack: unpackQ3K},
+		&blockFormat{name: "q4_k", weights: 256, bytes: 144, group: 32, unpack: q4kq5k(4)},
+		&blockFormat{name: "q5_k", weights: 256, bytes: 176, group: 32, unpack: q4kq5k(5)},
+		&blockFormat{name: "q6_k", weights: 256, bytes: 210, group: 16, unpack: unpackQ6K},
+		&blockFormat{name: "iq4_xs", weights: 256, bytes: 136, group: 32, unpack: unpackIQ4XS},
+		&blockFormat{name: "tq1_0", weights: 256, bytes: 54, group: 256, unpack: unpackTQ1},
+		&blockFormat{name: "tq2_0", weights: 256, bytes: 66, group: 256, unpack: unpackTQ2},
+	)
+}
+
+// pairAt loads 32 bytes, whose lowest fields are two groups of 16 weights.
+func (s *step) pairAt(offset, first int) []codes {
+	return s.pair(s.run(offset, first), s.run(offset+16, first+16))
+}
+
+func fieldsApart(weights int) func(int) int { return func(field int) int { return field * weights } }
+
+func (s *step) unsignedWords(v vec.V) []vec.V {
+	first, second := s.ZipBytes(v, s.Zero())
+	return []vec.V{first, second}
+}
+
+func (s *step) signedWords(v vec.V) []vec.V {
+	first, second := s.ZipBytes(v, v)
+	return []vec.V{s.ShiftWordsSigned(first, 8), s.ShiftWordsSigned(second, 8)}
+}
+
+func unpackQ2K(s *step) {
+	s.largest = 3
+	floats, both := s.FirstHalves(s.pick(s.load(68), func(j int) int { return 12 + j%4 })), s.load(0)
+	s.multiples(wholeScales{s.spread(floats, 0), s.unsignedWords(s.moved(both, 4, 0, 0))},
+		&wholeScales{s.spread(floats, 1), s.unsignedWords(s.moved(both, 4, 4, 0))})
+	for half := range 2 {
+		s.twoBitFields(s.pairAt(16+32*half, 128*half), fieldsApart(32))
+	}
+}
+
+func unpackQ3K(s *step) {
+	s.zero, s.largest = 4, 7
+	tail := s.load(94)
+	nibbles := s.pick(tail, func(j int) int { return 2 + j%8 })
+	low, _ := s.ZipHalves(nibbles, s.ShiftWords(nibbles, -4))
+	high := s.ShiftLeftBy(s.pick(tail, func(j int) int { return 10 + j%4 }), s.constant(func(j int) int { return []int{6 - j/4*2, 0, 0, 0}[j%4] }))
+	scales := s.AddBytes(s.Or(s.moved(low, 4, 0, 0), s.moved(high, 2, 6, 4)), s.constant(func(int) int { return -32 }))
+	s.multiples(wholeScales{s.FirstHalves(s.pick(tail, func(j int) int { return 14 + j%2 })), s.signedWords(scales)}, nil)
+
+	thirds := s.pairAt(0, 0)
+	for half := range 2 {
+		runs := s.pairAt(32+32*half, 128*half)
+		for field := range 4 {
+			for i, r := range runs {
+				s.emit(s.Or(s.moved(r.v, 2, 2*field, 0), s.moved(thirds[i].v, 1, 4*half+field, 2)), r.at.plus(32*field))
+			}
+		}
+	}
+}
+
+func q4kq5k(bits int) func(*step) {
+	return func(s *step) {
+		s.largest = 1<<bits - 1
+		head := s.load(0)
+		lanes := func(order ...int) vec.V { return s.pick(head, func(j int) int { return 4*order[j/4] + j%4 }) }
+		masks := func(mask ...int) vec.Mem { return s.constant(func(j int) int { return mask[j/4] }) }
+		// The lanes become the scales 0-3 and 4-7, and the minimums 0-3 and 4-7.
+		low := lanes(1, 3, 2, 3)
+		low = s.Or(s.And(low, masks(63, 15, 63, 0)), s.And(s.ShiftWords(low, -4), masks(0, 0, 0, 15)))
+		words := s.unsignedWords(s.Or(low, s.And(s.ShiftWords(lanes(1, 1, 2, 2), -2), masks(0, 48, 0, 48))))
+		floats := s.FirstHalves(head)
+		s.multiples(wholeScales{s.spread(floats, 0), words[:1]}, &wholeScales{s.spread(floats, 1), words[1:]})
+
+		var fifths []vec.V
+		if bits == 5 {
+			fifths = []vec.V{s.load(16), s.load(32)}
+		}
+		for g := 0; g < 8; g += 2 {
+			offset := s.bytes - 128 + 16*g
+			runs := []codes{s.run(offset, 32*g), s.run(offset+16, 32*g+16)}
+			for high := range 2 {
+				for i, r := range runs {
+					v := s.moved(r.v, 4, 4*high, 0)
+					if bits == 5 {
+						v = s.Or(v, s.moved(fifths[i], 1, g+high, 4))
+					}
+					s.emit(v, r.at.plus(32*high))
+				}
+			}
+		}
+	}
+}
+
+func unpackQ6K(s *step) {
+	s.zero, s.largest = 32, 63
+	s.multiples(wholeScales{s.half(208), s.signedWords(s.load(192))}, nil)
+	for half := range 2 {
+		tops := s.pairAt(128+32*half, 0)
+		for part := range 2 {
+			runs := s.pairAt(64*half+32*part, 128*half+32*part)
+			for high := range 2 {
+				for i, r := range runs {
+					s.emit(s.Or(s.moved(r.v, 4, 4*high, 0), s.moved(tops[i].v, 2, 4*high+2*part, 4)), r.at.plus(64*high))
+				}
+			}
+		}
+	}
+}
+
+func unpackIQ4XS(s *step) {
+	s.largest, s.signed = 127, true
+	head := s.load(0)
+	low := s.raisedFields(head, 4, func(g int) int { return 32 + 4*g })
+	high := s.raisedFields(head, 2, func(g int) int { return 16 + 2*g })
+	scales := s.AddPairs(s.Or(s.ShiftWords(low, -8), s.ShiftWords(high, -4)), s.everyWord(-32))
+	s.multiples(wholeScales{s.spread(s.FirstHalves(head), 0), []vec.V{scales}}, nil)
+	s.nibbleBlocks(8, 16, s.throughLevels(iq4Levels))
+}
+
+func unpackTQ2(s *step) {
+	s.zero, s.largest = 1, 3
+	s.scales(s.half(64))
+	for i := range 4 {
+		s.twoBitFields([]codes{s.run(16*i, 128*(i/2)+16*(i%2))}, fieldsApart(32))
+	}
+}
+
+func unpackTQ1(s *step) {
+	s.zero, s.largest = 1, 2
+	tail := s.load(38)
+	s.scales(s.FirstHalves(s.pick(tail, func(j int) int { return 14 + j%2 })))
+	s.fiveDigits(s.run(0, 0), 32)
+	s.fiveDigits(s.run(16, 16), 32)
+	s.fiveDigits(s.run(32, 160), 16)
+
+	// The last four bytes have four digits each: the even weights', then the odd ones'.
+	var digits [2]vec.V
+	for odd := range digits {
+		words := s.pick(tail, func(j int) int { return []int{10 + j%4 + odd, none}[j%2] })
+		fractions := s.And(s.MulWords(words, s.constant(inWords(func(j int) int { return []int{1, 3, 9, 27}[j/2] }))), s.everyWord(0xff))
+		digits[odd] = s.MulWords(fractions, s.everyWord(3))
+	}
+	s.emit(s.Or(s.ShiftWords(digits[0], -8), s.And(digits[1], s.everyWord(0xff00))), placesFrom(240, 1))
+}
+
+// fiveDigits emits the base-3 digits of bytes that are fractions of 256.
+func (s *step) fiveDigits(r codes, apart int) {
+	if s.NEON {
+		for n := range 5 {
+			threeQuarters := s.Binary(vec.Op{NEON: "uhadd.16b", Opcode: 0x6e200400}, r.v, s.moved(r.v, 7, 1, 0))
+			s.emit(s.moved(threeQuarters, 2, 6, 0), r.at.plus(n*apart))
+			if n < 4 {
+				r.v = s.SignBytes(r.v, s.everyByte(3))
+			}
+		}
+		return
+	}
+	// With a fraction at the top of a word, the high half of its product by 9 is two digits, and the low half the rest.
+	even, odd := s.ShiftWords(r.v, 8), s.And(r.v, s.everyWord(0xff00))
+	leading := func(base uint32) vec.V {
+		high, v := vec.Op{AVX2: "VPMULHUW"}, s.Vector()
+		s.Emit("VPBLENDVB %v, %v, %v, %v", s.everyWord(0xff00),
+			s.Binary(high, odd, s.Bits(0x01000100*base)), s.Binary(high, even, s.Bits(0x00010001*base)), v)
+		return v
+	}
+	for n := 0; n < 4; n += 2 {
+		both := leading(9)
+		even, odd = s.MulWords(even, s.everyWord(9)), s.MulWords(odd, s.everyWord(9))
+		s.emit(s.Shuffle(s.hold(func(j int) int { return j / 3 }), both), r.at.plus(n*apart))
+		s.emit(s.Shuffle(s.hold(func(j int) int { return j % 3 }), both), r.at.plus((n+1)*apart))
+	}
+	s.emit(leading(3), r.at.plus(4*apart))
+}
