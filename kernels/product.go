@@ -20,10 +20,10 @@ const (
 	// TileTokens is how many tokens are interleaved. Outputs are padded to a multiple of it.
 	TileTokens = 4
 	chunkDepth = 16
-	// maxBlockDepth keeps a panel's block, and the next one, in the first-level cache.
-	maxBlockDepth = 320
+	// maxBlockDepth keeps a panel's block in the first-level cache.
+	maxBlockDepth = 576
 	// slabBlocks is how many blocks of the inputs stay in the second-level cache.
-	slabBlocks = 3
+	slabBlocks = 2
 	// The limits keep an input plus a weight within int16. Inputs have the larger outliers.
 	inputLimit, weightLimit = 21845, 10922
 )

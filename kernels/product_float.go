@@ -46,17 +46,31 @@ func multiplyColumns(dst, a []float32, rowStride, depthStride int, b []float32) 
 }
 
 // FloatProduct is the scratch space of a matrix product in float32. The zero value is ready to use.
-type FloatProduct struct{ columns, sums []float32 }
+type FloatProduct struct {
+	tokens, cols  int
+	columns, sums []float32
+}
 
 // Multiply sets dst[token*stride + r] to the product of row token of x and row r of weights.
 func (f *FloatProduct) Multiply(dst []float32, stride int, x, weights []float32, cols int) {
-	const rowsAtOnce, depthAtOnce = 64, 256
-	tokens, rows := len(x)/cols, len(weights)/cols
-	f.columns = Resize(f.columns, RoundUp(tokens, PanelWidth)*cols)
-	f.sums = Resize(f.sums, rowsAtOnce*PanelWidth)
-	for t := 0; t < tokens; t += PanelWidth {
-		toColumns(f.columns[t*cols:][:cols*PanelWidth], x[t*cols:], cols, min(PanelWidth, tokens-t))
+	f.SetInputs(x, cols)
+	f.Apply(dst, stride, weights)
+}
+
+// SetInputs takes a copy of x, for any number of calls to Apply.
+func (f *FloatProduct) SetInputs(x []float32, cols int) {
+	f.tokens, f.cols = len(x)/cols, cols
+	f.columns = Resize(f.columns, RoundUp(f.tokens, PanelWidth)*cols)
+	for t := 0; t < f.tokens; t += PanelWidth {
+		toColumns(f.columns[t*cols:][:cols*PanelWidth], x[t*cols:], cols, min(PanelWidth, f.tokens-t))
 	}
+}
+
+// Apply is Multiply with the inputs last set.
+func (f *FloatProduct) Apply(dst []float32, stride int, weights []float32) {
+	const rowsAtOnce, depthAtOnce = 64, 256
+	tokens, cols, rows := f.tokens, f.cols, len(weights)/f.cols
+	f.sums = Resize(f.sums, rowsAtOnce*PanelWidth)
 	for r := 0; r < rows; r += rowsAtOnce {
 		count := min(rowsAtOnce, rows-r)
 		sums := f.sums[:count*PanelWidth]

@@ -13,9 +13,10 @@ type linear struct {
 	name      string
 	bias      []float32
 	int8Block int
-	float32   bool
-	panels    kernels.Panels
-	floats    []float32
+	// A product in float32 is rare, so it reads matrix as it goes, and has no panels.
+	float32 bool
+	matrix  codecs.Matrix
+	panels  kernels.Panels
 }
 
 // pack unpacks a projection into dst. It shows each run of rows to also, unless that is nil.
@@ -25,26 +26,30 @@ func (t *Transformer) pack(dst *linear, p projection, also func(w *worker, rows 
 		return
 	}
 	dst.Shape, dst.name, dst.bias, dst.int8Block, dst.float32 = p.matrix.Shape(), p.name, p.bias, p.int8Block, p.float32
-	if dst.float32 {
-		dst.floats = kernels.Resize(dst.floats, dst.Len())
-	} else {
+	if !dst.float32 {
 		dst.panels.Reset(dst.Rows, dst.Cols)
+	} else if dst.matrix = p.matrix; also == nil {
+		return
 	}
-	const valuesAtOnce = 1 << 15
-	run := kernels.RoundUp(1+valuesAtOnce/dst.Cols, kernels.PanelWidth)
+	run := rowsAtOnce(dst.Cols)
 	kernels.Parallel(t.options.Threads, kernels.RoundUp(dst.Rows, run)/run, func(index, job int) {
 		w, first := &t.workers[index], job*run
-		w.decoded = kernels.Resize(w.decoded, min(run, dst.Rows-first)*dst.Cols)
-		p.matrix.ReadRows(w.decoded, first)
-		if dst.float32 {
-			copy(dst.floats[first*dst.Cols:], w.decoded)
-		} else {
+		w.decode(p.matrix, first, min(run, dst.Rows-first))
+		if !dst.float32 {
 			dst.panels.Pack(w.decoded, first)
 		}
 		if also != nil {
 			also(w, w.decoded, first)
 		}
 	})
+}
+
+// rowsAtOnce is how many rows to decode together, so that they stay in cache.
+func rowsAtOnce(cols int) int { return kernels.RoundUp(1+(1<<15)/cols, kernels.PanelWidth) }
+
+func (w *worker) decode(m codecs.Matrix, firstRow, rows int) {
+	w.decoded = kernels.Resize(w.decoded, rows*m.Shape().Cols)
+	m.ReadRows(w.decoded, firstRow)
 }
 
 // An operand is some tokens' activations in the form that a linear reads.
@@ -70,7 +75,11 @@ func (w *worker) multiply(dst []float32, x *operand, l *linear, firstRow, rows i
 	stride := kernels.RoundUp(rows, kernels.PanelWidth)
 	dst = kernels.Resize(dst, kernels.RoundUp(x.tokens, kernels.TileTokens)*stride)
 	if l.float32 {
-		w.floatProduct.Multiply(dst, rows, x.floats, l.floats[firstRow*l.Cols:][:rows*l.Cols], l.Cols)
+		w.floatProduct.SetInputs(x.floats, l.Cols)
+		for at, run := 0, rowsAtOnce(l.Cols); at < rows; at += run {
+			w.decode(l.matrix, firstRow+at, min(run, rows-at))
+			w.floatProduct.Apply(dst[at:], rows, w.decoded)
+		}
 		return dst[:x.tokens*rows]
 	}
 	kernels.Multiply(dst, stride, &x.packed, &l.panels, firstRow, rows)
