@@ -8,7 +8,6 @@ and holds the input after a round trip through that format.
 """
 
 import sys
-from typing import Any
 
 import bitsandbytes.functional as bnb
 import ml_dtypes
@@ -30,7 +29,7 @@ def make_weights() -> torch.Tensor:
     return weights
 
 
-def fp8(weights: torch.Tensor, dtype: Any, rows: int, columns: int) -> torch.Tensor:
+def fp8(weights: torch.Tensor, dtype: type, rows: int, columns: int) -> torch.Tensor:
     tiles = weights.numpy().reshape(ROWS // rows, rows, COLUMNS // columns, columns)
     largest = np.float32(ml_dtypes.finfo(dtype).max)
     scales = np.abs(tiles).max(axis=(1, 3), keepdims=True) / largest
@@ -38,36 +37,38 @@ def fp8(weights: torch.Tensor, dtype: Any, rows: int, columns: int) -> torch.Ten
     return torch.from_numpy(elements.astype(np.float32) * scales).reshape(weights.shape)
 
 
-def microscaled(weights: torch.Tensor, dtype: Any) -> Any:
-    return mx_tensor.MXTensor.to_mx(weights, dtype, 32).dequantize(torch.float32)
+def microscaled(weights: torch.Tensor, dtype: torch.dtype | str) -> torch.Tensor:
+    return torch.as_tensor(mx_tensor.MXTensor.to_mx(weights, dtype, 32).dequantize(torch.float32))
 
 
-def nvfp4(weights: torch.Tensor) -> Any:
+def nvfp4(weights: torch.Tensor) -> torch.Tensor:
     unit = nvfp4_tensor.per_tensor_amax_to_scale(weights.abs().max())
     stored = nvfp4_tensor.NVFP4Tensor.to_nvfp4(weights, per_tensor_scale=unit)
-    return stored.dequantize(torch.float32)
+    return torch.as_tensor(stored.dequantize(torch.float32))
 
 
-def nf4(weights: torch.Tensor, double: bool) -> Any:
+def nf4(weights: torch.Tensor, double: bool) -> torch.Tensor:
     codes, state = bnb.quantize_4bit(
         weights, blocksize=64, quant_type="nf4", compress_statistics=double
     )
-    return bnb.dequantize_4bit(codes, state)
+    return torch.as_tensor(bnb.dequantize_4bit(codes, state))
 
 
-def hqq(weights: torch.Tensor, bits: int) -> Any:
+def hqq(weights: torch.Tensor, bits: int) -> torch.Tensor:
     settings = BaseQuantizeConfig(nbits=bits)["weight_quant_params"]
     codes, meta = Quantizer.quantize(weights, device="cpu", bitpack=False, **settings)
     # A model keeps both in f16.
     zeros, scales = meta["zero"].half().float(), meta["scale"].half().float()
-    return ((codes - zeros) * scales).reshape(weights.shape)
+    return torch.as_tensor(((codes - zeros) * scales).reshape(weights.shape))
 
 
-def linear(weights: torch.Tensor, bits: int, group: int, mapping: Any) -> Any:
+def linear(
+    weights: torch.Tensor, bits: int, group: int, mapping: affine.MappingType
+) -> torch.Tensor:
     block, limits = (1, group), (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
     scale, zero = affine.choose_qparams_affine(weights, mapping, block, torch.int8, *limits)
     codes = affine.quantize_affine(weights, block, scale, zero, torch.int8, *limits)
-    return affine.dequantize_affine(codes, block, scale, zero, torch.int8, *limits)
+    return torch.as_tensor(affine.dequantize_affine(codes, block, scale, zero, torch.int8, *limits))
 
 
 def main(path: str) -> None:

@@ -38,7 +38,7 @@ type Definition struct {
 // WriteInput writes an image of bytes, in its own order.
 func WriteInput(w io.Writer, image weights.Tensor) (Definition, error) {
 	out, pixels := bufio.NewWriter(w), image.Bytes()
-	out.WriteString(opening)
+	fmt.Fprint(out, opening)
 	writeItems(out, "uc_t", "input", len(pixels), func(text []byte, i int) []byte { return strconv.AppendInt(text, int64(pixels[i]), 10) })
 	return Definition{Name: image.Name, Identifier: "input" + itemsSuffix, Items: len(pixels)}, out.Flush()
 }
@@ -58,9 +58,9 @@ func WriteWeights(ctx context.Context, w io.Writer, tensors []weights.Tensor, fi
 	}
 
 	out := bufio.NewWriter(w)
-	out.WriteString(opening + "#include \"dl_lib_matrix3dq.h\"\n\n")
+	fmt.Fprint(out, opening + "#include \"dl_lib_matrix3dq.h\"\n\n")
 	if fixed != nil && fixed.Format("", nil).Bits == 8 {
-		out.WriteString(int8Declaration)
+		fmt.Fprint(out, int8Declaration)
 	}
 	definitions := make([]Definition, len(tensors))
 	for i, t := range tensors {
@@ -136,7 +136,7 @@ func writeItems(out *bufio.Writer, itemType, id string, count int, appendItem fu
 		if (i+1)%perLine == 0 {
 			text = append(text, "\n\t"...)
 		}
-		out.Write(text)
+		_, _ = out.Write(text) // Flush reports the first failure.
 	}
-	out.WriteString("\n};\n\n")
+	fmt.Fprint(out, "\n};\n\n")
 }
