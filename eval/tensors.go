@@ -117,14 +117,16 @@ func (r *tensorRun) describe() (err error) {
 	}
 	stored, err := r.plan(recipes.Recipe{})
 	reference.BitsPerWeight = stored.BlockBits
-	taken := 0
+	taken, which := 0, "the matrices of floats"
 	for _, c := range stored.Choices {
 		if c.InBlocks {
-			taken++
+			if taken++; c.Source.Shape().Rows == 1 {
+				which = "the vectors"
+			}
 			reference.Quantized = reference.Quantized || c.Bytes < codecs.F16.Size(c.Source.Shape())
 		}
 	}
-	if which := "the matrices of floats"; taken < len(stored.Choices) {
+	if taken < len(stored.Choices) {
 		if recipes.HasBlocks(r.reference.Set) {
 			which = "the blocks' matrices"
 		}

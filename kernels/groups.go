@@ -40,19 +40,7 @@ func WidenRanges(lows, highs, x []float32, group int) {
 }
 
 // LargestMagnitude returns max |x|, or 0 for no values.
-func LargestMagnitude(x []float32) float32 {
-	// Several short groups keep the comparisons from waiting for each other.
-	const group = 128
-	var lows, highs [8]float32
-	for ; len(x) > 0; x = x[min(len(x), len(lows)*group):] {
-		WidenRanges(lows[:], highs[:], x[:min(len(x), len(lows)*group)], group)
-	}
-	var largest float32
-	for i := range lows {
-		largest = max(largest, -lows[i], highs[i])
-	}
-	return largest
-}
+func LargestMagnitude(x []float32) float32 { return peakOrNaN(x) }
 
 // partialSums is a sum in eight lanes, added up in the order that the vectors use.
 type partialSums [8]float32

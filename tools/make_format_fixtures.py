@@ -18,6 +18,7 @@ from torchao.prototype.mx_formats import constants, mx_tensor, nvfp4_tensor
 from torchao.quantization import quant_primitives as affine
 
 ROWS, COLUMNS = 4, 256
+LARGEST = {ml_dtypes.float8_e4m3fn: 448, ml_dtypes.float8_e5m2: 57344}
 
 
 def make_weights() -> torch.Tensor:
@@ -31,7 +32,7 @@ def make_weights() -> torch.Tensor:
 
 def fp8(weights: torch.Tensor, dtype: type, rows: int, columns: int) -> torch.Tensor:
     tiles = weights.numpy().reshape(ROWS // rows, rows, COLUMNS // columns, columns)
-    largest = np.float32(ml_dtypes.finfo(dtype).max)
+    largest = np.float32(LARGEST[dtype])
     scales = np.abs(tiles).max(axis=(1, 3), keepdims=True) / largest
     elements = np.clip(tiles / scales, -largest, largest).astype(dtype)
     return torch.from_numpy(elements.astype(np.float32) * scales).reshape(weights.shape)
@@ -93,7 +94,9 @@ def main(path: str) -> None:
         "int3-g64-full-f32": linear(weights, 3, 64, affine.MappingType.SYMMETRIC),
         **{f"hqq{bits}": hqq(weights, bits) for bits in (1, 2, 3, 4, 8)},
     }
-    np.savez_compressed(path, **{name: array.numpy() for name, array in arrays.items()})
+    np.savez_compressed(
+        path, allow_pickle=False, **{name: array.numpy() for name, array in arrays.items()}
+    )
 
 
 if __name__ == "__main__":
