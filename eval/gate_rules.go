@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -96,11 +97,16 @@ func ReadRules(path string) ([]Rule, error) {
 	return rules, nil
 }
 
-func parseRules(text string) ([]Rule, error) {
+func decodeRules(text string) ([]ruleEntry, error) {
 	var file struct {
 		Rules []ruleEntry `toml:"rule"`
 	}
 	err := toml.NewDecoder(strings.NewReader(text)).DisallowUnknownFields().Decode(&file)
+	return file.Rules, err
+}
+
+func parseRules(text string) ([]Rule, error) {
+	entries, err := decodeRules(text)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		return nil, fmt.Errorf("line %d: unknown key %q; a [[rule]] has metric, formats, margin, min and max", line, strings.Join(unknown.Errors[0].Key(), "."))
@@ -110,10 +116,15 @@ func parseRules(text string) ([]Rule, error) {
 		return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
 	}
 	if err != nil {
-		return nil, err
+		// The decoder gives no place for a bad number. It is on the last of the fewest lines that show it.
+		lines := strings.SplitAfter(text, "\n")
+		return nil, fmt.Errorf("line %d: %w", sort.Search(len(lines), func(n int) bool {
+			_, early := decodeRules(strings.Join(lines[:n], ""))
+			return early != nil && early.Error() == err.Error()
+		}), err)
 	}
-	rules := make([]Rule, len(file.Rules))
-	for i, entry := range file.Rules {
+	rules := make([]Rule, len(entries))
+	for i, entry := range entries {
 		if rules[i], err = entry.rule(); err != nil {
 			return nil, fmt.Errorf("rule %d: %w", i+1, err)
 		}

@@ -1,12 +1,31 @@
 package metrics
 
-import "math"
+import (
+	"encoding/json"
+	"errors"
+	"math"
+)
 
 // Estimate is a value with its 95% interval. Low and High are nil when the data give none.
 type Estimate struct {
 	Value float64  `json:"value"`
 	Low   *float64 `json:"low"`
 	High  *float64 `json:"high"`
+}
+
+// UnmarshalJSON refuses a null value, which is how other programs write NaN, and which would read as 0.
+func (e *Estimate) UnmarshalJSON(data []byte) error {
+	var fields struct{ Value, Low, High *float64 }
+	switch err := json.Unmarshal(data, &fields); {
+	case err != nil:
+		return err
+	case fields.Value == nil:
+		return errors.New("an estimate has no value")
+	case (fields.Low == nil) != (fields.High == nil):
+		return errors.New("an interval has only one end")
+	}
+	*e = Estimate{*fields.Value, fields.Low, fields.High}
+	return nil
 }
 
 // Between returns an estimate with an interval.
@@ -49,7 +68,8 @@ func (e Estimate) Widen(windows int, level float64) Estimate {
 }
 
 // SamplesToClear is about how many samples would shrink the interval, which came from so many,
-// until it no longer held limit. It is 0 if the interval is already clear of it.
+// until it no longer held limit. That is twice what would just do, as the value moves too.
+// It is 0 if the interval is already clear.
 func (e Estimate) SamplesToClear(limit float64, samples int) int {
 	const most = 1e9
 	low, high := e.Bounds()
@@ -61,5 +81,5 @@ func (e Estimate) SamplesToClear(limit float64, samples int) int {
 		reach = e.Value - low
 	}
 	shrink := reach / max(math.Abs(limit-e.Value), math.SmallestNonzeroFloat64)
-	return int(min(float64(samples)*max(shrink*shrink, 1), most)) + 1
+	return int(min(2*float64(samples)*shrink*shrink, most)) + 1
 }

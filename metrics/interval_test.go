@@ -104,7 +104,7 @@ func TestMedianUsesOrderStatistics(t *testing.T) {
 
 func TestSamplesToClearGrowsWithTheSquare(t *testing.T) {
 	e := Between(1, 0, 4)
-	for limit, want := range map[float64]int{2: 91, 0.5: 41, 5: 0, 1: 1e9 + 1} {
+	for limit, want := range map[float64]int{2: 181, 0.5: 81, 5: 0, 1: 1e9 + 1} {
 		if got := e.SamplesToClear(limit, 10); got != want {
 			t.Errorf("to clear %g takes %d, want %d", limit, got, want)
 		}

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -54,6 +55,14 @@ func Exp(x float64) float64 { return min(math.Exp(x), math.MaxFloat64) }
 type Quantile struct {
 	P float64 `json:"p"`
 	Estimate
+}
+
+// UnmarshalJSON reads P too, which the method of the embedded Estimate would not.
+func (q *Quantile) UnmarshalJSON(data []byte) error {
+	var share struct{ P float64 }
+	err := errors.Join(json.Unmarshal(data, &share), q.Estimate.UnmarshalJSON(data))
+	q.P = share.P
+	return err
 }
 
 // lostProbability is the fall in probability at which the reference's top token counts as lost.

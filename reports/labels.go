@@ -9,12 +9,13 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-var leaderLine = draw.LineStyle{Color: guideColor, Width: 0.25}
+var leaderLine = draw.LineStyle{Color: guideColor, Width: 0.35}
 
 // labelRoom finds places for labels. They never cover what is taken, and avoid lines if they can.
 type labelRoom struct {
 	bounds vg.Rectangle
 	taken  []vg.Rectangle
+	dots   []vg.Point
 	// ink holds points along every line.
 	ink []vg.Point
 }
@@ -30,6 +31,15 @@ func overlap(a, b vg.Rectangle) bool {
 
 func inside(p vg.Point, r vg.Rectangle) bool { return overlap(vg.Rectangle{Min: p, Max: p}, r) }
 
+// nearest is the point of a box that is nearest to p.
+func nearest(box vg.Rectangle, p vg.Point) vg.Point {
+	return vg.Point{X: min(max(p.X, box.Min.X), box.Max.X), Y: min(max(p.Y, box.Min.Y), box.Max.Y)}
+}
+
+func (r *labelRoom) addDot(dot vg.Point) {
+	r.dots, r.taken = append(r.dots, dot), append(r.taken, around(dot, 2.5, 2.5))
+}
+
 func (r *labelRoom) addLine(points []vg.Point) {
 	const spacing = 3
 	for i := 1; i < len(points); i++ {
@@ -43,7 +53,7 @@ func (r *labelRoom) addLine(points []vg.Point) {
 
 // find tries rings of growing radius round a dot, and returns the box that costs least.
 func (r *labelRoom) find(dot vg.Point, width vg.Length) (best vg.Rectangle, found bool) {
-	const directions, inkCost = 16, 6
+	const directions, inkCost, confusionCost = 16, 6, 30
 	cost := vg.Length(math.Inf(1))
 	for radius := vg.Length(4); radius < min(cost, r.bounds.Size().X); radius += 1 + radius/4 {
 		for i := range directions {
@@ -60,6 +70,13 @@ func (r *labelRoom) find(dot vg.Point, width vg.Length) (best vg.Rectangle, foun
 			for _, p := range r.ink {
 				if inside(p, box) {
 					own += inkCost
+				}
+			}
+			// A label is read as that of the dot nearest to it.
+			for _, other := range r.dots {
+				if other != dot && length(nearest(box, other).Sub(other)) < radius+2 {
+					own += confusionCost
+					break
 				}
 			}
 			if own < cost {
@@ -79,9 +96,8 @@ func (r *labelRoom) label(c draw.Canvas, dot vg.Point, text string) {
 		return
 	}
 	c.FillText(style, vg.Point{X: box.Min.X + 0.5, Y: (box.Min.Y + box.Max.Y) / 2}, text)
-	nearest := vg.Point{X: min(max(dot.X, box.Min.X), box.Max.X), Y: min(max(dot.Y, box.Min.Y), box.Max.Y)}
-	if along := nearest.Sub(dot); length(along) > 2 {
-		leader := []vg.Point{dot.Add(along.Scale(2 / length(along))), nearest}
+	if along := nearest(box, dot).Sub(dot); length(along) > 2 {
+		leader := []vg.Point{dot.Add(along.Scale(2 / length(along))), nearest(box, dot)}
 		c.StrokeLines(leaderLine, leader)
 		r.addLine(leader)
 	}

@@ -128,7 +128,7 @@ func (s scatter) draw(c draw.Canvas) {
 	}
 	for _, d := range s.dots {
 		f.DrawGlyphNoClip(glyph(slices.Index(names, d.series)), place(d))
-		room.taken = append(room.taken, around(place(d), 2.5, 2.5))
+		room.addDot(place(d))
 	}
 	for _, d := range s.dots {
 		room.label(f.Canvas, place(d), labelText(d.label))
