@@ -194,7 +194,7 @@ func (w windows) quantiles(of func(*Token) float64, shares ...float64) []Quantil
 			}
 		}
 		share := Share(below, n, Level)
-		if share.Low == nil {
+		if share.Low == nil || *share.Low == 0 || *share.High == 1 {
 			continue
 		}
 		if low, high := p+*share.Low-share.Value, p+*share.High-share.Value; 0 < low && high < 1 && p < 1 {

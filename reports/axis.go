@@ -146,10 +146,20 @@ func drawFrame(c draw.Canvas, x, y axis) frame {
 	grid := draw.LineStyle{Color: gridColor, Width: 0.4}
 	p.Add(&plotter.Grid{Horizontal: grid, Vertical: grid})
 	p.Draw(c)
-	return frame{p.DataCanvas(c), x, y}
+	f := frame{p.DataCanvas(c), x, y}
+	if y.zero < y.floor && y.floor < y.high {
+		// Two slashes break the axis between zero and the logarithmic part.
+		at := f.Y(y.share((y.zero + y.floor) / 2))
+		for _, offset := range []vg.Length{-1, 1} {
+			f.StrokeLine2(p.Y.LineStyle, f.Min.X-3, at+offset-1, f.Min.X+3, at+offset+1)
+		}
+	}
+	return f
 }
 
+// share is how far along the axis a coordinate lies.
+func (a axis) share(coordinate float64) float64 { return (coordinate - a.low) / (a.high - a.low) }
+
 func (f frame) point(x, y float64) vg.Point {
-	share := func(a axis, value float64) float64 { return (a.at(value) - a.low) / (a.high - a.low) }
-	return vg.Point{X: f.X(share(f.x, x)), Y: f.Y(share(f.y, y))}
+	return vg.Point{X: f.X(f.x.share(f.x.at(x))), Y: f.Y(f.y.share(f.y.at(y)))}
 }

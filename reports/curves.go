@@ -38,7 +38,11 @@ func (p curves) figure(name, caption string, o Options) *figure {
 	for _, line := range p.lines {
 		xs, ys = append(xs, line.x...), append(ys, line.y...)
 	}
-	p.x, p.y = p.x.span(xs, nil), p.y.span(extent(ys))
+	values, ends := extent(ys)
+	if len(p.lines) > mostBands {
+		ends = nil
+	}
+	p.x, p.y = p.x.span(xs, nil), p.y.span(values, ends)
 	f := &figure{name, caption, oneColumn, max(2.5*vg.Inch, lineHeight*vg.Length(len(p.lines))+45), p.draw}
 	if o.Wide || len(p.lines) > crowded {
 		f.width, f.height = twoColumns, max(f.height, 3.2*vg.Inch)

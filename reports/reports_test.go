@@ -41,6 +41,8 @@ func sample(t testing.TB, rows int) *eval.Results {
 		}
 		row.Name, row.Family = fmt.Sprintf("format_%d", i), fmt.Sprint("family ", i%3)
 		row.BitsPerWeight, row.Bytes, row.KLD = bits, int64(bits*1e6), scaled(row.KLD, factor)
+		row.Windows = new(*row.Windows)
+		row.Windows.KLD = each(row.Windows.KLD, times(factor))
 		row.Matvec = new(metrics.Between(1, 0.9, 1.1).Map(times(1e11 / bits)))
 		row.KLDQuantiles = each(row.KLDQuantiles, func(q metrics.Quantile) metrics.Quantile { q.Estimate = q.Map(times(factor)); return q })
 		row.ByPosition = each(row.ByPosition, func(b metrics.Bucket) metrics.Bucket { b.KLD = b.KLD.Map(times(factor)); return b })

@@ -24,7 +24,7 @@ type scatter struct {
 	dots []dot
 	// joined draws a curve through each series.
 	joined bool
-	// guide is a dashed line y = guide(x), such as a limit or the reference's value.
+	// guide is a straight, dashed line over a linear x, such as a limit or the reference's value.
 	guide      func(x float64) float64
 	guideLabel string
 }
@@ -41,7 +41,7 @@ func (s scatter) figure(name, caption string, o Options) *figure {
 	s.x = s.x.span(extent(each(s.dots, func(d dot) metrics.Estimate { return d.x })))
 	values, ends := extent(each(s.dots, func(d dot) metrics.Estimate { return d.y }))
 	if s.guide != nil {
-		ends = append(ends, s.guide(s.dots[0].x.Value), s.guide(s.dots[len(s.dots)-1].x.Value))
+		ends = append(ends, s.guide(s.x.low), s.guide(s.x.high))
 	}
 	s.y = s.y.span(values, ends)
 	f := &figure{name, caption, oneColumn, 2.7 * vg.Inch, s.draw}
@@ -98,12 +98,7 @@ func (s scatter) draw(c draw.Canvas) {
 
 	stroke(frontLine, each(front, place)...)
 	if s.guide != nil {
-		first, last := s.dots[0].x.Value, s.dots[len(s.dots)-1].x.Value
-		from, to := f.point(first, s.guide(first)), f.point(last, s.guide(last))
-		if from.Y == to.Y {
-			from.X, to.X = f.Min.X, f.Max.X
-		}
-		stroke(guideLine, from, to)
+		stroke(guideLine, f.point(s.x.low, s.guide(s.x.low)), f.point(s.x.high, s.guide(s.x.high)))
 	}
 	for i, name := range names {
 		line := draw.LineStyle{Color: glyph(i).Color, Width: 0.6}
