@@ -58,7 +58,7 @@ func WriteWeights(ctx context.Context, w io.Writer, tensors []weights.Tensor, fi
 	}
 
 	out := bufio.NewWriter(w)
-	fmt.Fprint(out, opening + "#include \"dl_lib_matrix3dq.h\"\n\n")
+	fmt.Fprint(out, opening+"#include \"dl_lib_matrix3dq.h\"\n\n")
 	if fixed != nil && fixed.Format("", nil).Bits == 8 {
 		fmt.Fprint(out, int8Declaration)
 	}
