@@ -7,41 +7,46 @@ import (
 )
 
 func init() {
-	const k, iq, small, ternary = "k-quants", "i-quants", "legacy", "ternary"
-	for _, c := range []*ggmlCodec{
-		{ggml.Q4_0, small, ""}, {ggml.Q4_1, small, ""}, {ggml.Q5_0, small, ""}, {ggml.Q5_1, small, ""}, {ggml.Q8_0, small, ""},
-		{ggml.Q2K, k, "q4_0"}, {ggml.Q3K, k, "q4_0"}, {ggml.Q4K, k, "q5_0"}, {ggml.Q5K, k, "q5_1"}, {ggml.Q6K, k, "q8_0"},
-		{ggml.IQ1S, iq, "iq4_nl"}, {ggml.IQ1M, iq, "iq4_nl"},
-		{ggml.IQ2XXS, iq, "iq4_nl"}, {ggml.IQ2XS, iq, "iq4_nl"}, {ggml.IQ2S, iq, "iq4_nl"},
-		{ggml.IQ3XXS, iq, "iq4_nl"}, {ggml.IQ3S, iq, "iq4_nl"}, {ggml.IQ4XS, iq, "iq4_nl"}, {ggml.IQ4NL, iq, ""},
-		{ggml.TQ1_0, ternary, "q4_0"}, {ggml.TQ2_0, ternary, "q4_0"}, {ggml.Q1_0, ternary, "q4_0"}, {ggml.Q2_0, ternary, "q4_0"},
-		{ggml.MXFP4, "fp4", ""}, {ggml.NVFP4, "fp4", "q8_0"},
-	} {
-		Register(c)
+	register := func(family, fallback string, formats ...*ggml.Format) {
+		for _, f := range formats {
+			Register(newGGMLCodec(f, family, fallback))
+		}
 	}
+	register("legacy", "", ggml.Q4_0, ggml.Q4_1, ggml.Q5_0, ggml.Q5_1, ggml.Q8_0)
+	register("k-quants", "q4_0", ggml.Q2K, ggml.Q3K)
+	register("k-quants", "q5_0", ggml.Q4K)
+	register("k-quants", "q5_1", ggml.Q5K)
+	register("k-quants", "q8_0", ggml.Q6K)
+	register("i-quants", "iq4_nl", ggml.IQ1S, ggml.IQ1M, ggml.IQ2XXS, ggml.IQ2XS, ggml.IQ2S, ggml.IQ3XXS, ggml.IQ3S, ggml.IQ4XS)
+	register("i-quants", "", ggml.IQ4NL)
+	register("ternary", "q4_0", ggml.TQ1_0, ggml.TQ2_0, ggml.Q1_0, ggml.Q2_0)
+	register("fp4", "", ggml.MXFP4)
+	register("fp4", "q8_0", ggml.NVFP4)
 }
 
 // ggmlCodec is one of GGML's quantized types. Its Format makes it a Rounder.
 type ggmlCodec struct {
 	*ggml.Format
-	family, fallback string
+	info Info
 }
 
-func (c *ggmlCodec) Info() Info {
-	return Info{
-		Name: c.Name, Family: c.family, Origin: "ggml", Block: c.Weights,
-		RowWise: true, UsesImportance: c.UsesImportance(), Fallback: c.fallback,
-	}
+func newGGMLCodec(f *ggml.Format, family, fallback string) *ggmlCodec {
+	return &ggmlCodec{f, Info{
+		Name: f.Name, Family: family, Origin: "ggml", Block: f.Weights,
+		RowWise: true, UsesImportance: f.UsesImportance(), Fallback: fallback,
+	}}
 }
 
-func (c *ggmlCodec) Size(shape Shape) int { return shape.Len() / c.Weights * c.Bytes }
+func (c *ggmlCodec) Info() Info { return c.info }
+
+func (c *ggmlCodec) Size(shape Shape) int { return c.Format.Size(shape.Len()) }
 
 func (c *ggmlCodec) Encode(dst []byte, in Input) error {
 	return outOfRange(c.Format.Encode(dst, in.Values, in.Importance))
 }
 
 func (c *ggmlCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
-	c.Dequantize(dst, src[c.Size(Shape{firstRow, shape.Cols}):])
+	c.Format.Decode(dst, src[c.Format.Size(firstRow*shape.Cols):])
 }
 
 // outOfRange marks an encoder's error, which is always about a scale.

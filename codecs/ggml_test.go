@@ -37,13 +37,7 @@ func goldenInput(t testing.TB) codecs.Input {
 // eachGGML runs a subtest for each quantized type.
 func eachGGML(t *testing.T, run func(t *testing.T, c codecs.Codec)) {
 	for _, layout := range kernels.Layouts() {
-		t.Run(layout.Name, func(t *testing.T) {
-			c, err := codecs.Lookup(layout.Name)
-			if err != nil {
-				t.Fatal(err)
-			}
-			run(t, c)
-		})
+		t.Run(layout.Name, func(t *testing.T) { run(t, codecNamed(t, layout.Name)) })
 	}
 }
 
@@ -82,10 +76,7 @@ func TestDirectRoundingGivesGGMLsBytes(t *testing.T) {
 		if err := file.Read("plain.npy", &want); err != nil {
 			t.Fatal(err)
 		}
-		c, err := codecs.Lookup(name)
-		if err != nil {
-			t.Fatal(err)
-		}
+		c := codecNamed(t, name)
 		for _, path := range kernels.Paths() {
 			previous := kernels.Use(path)
 			if !bytes.Equal(encodeWhole(t, c, in), want) {
@@ -96,8 +87,7 @@ func TestDirectRoundingGivesGGMLsBytes(t *testing.T) {
 	}
 }
 
-// The searches give up a little squared error to shrink the weights less, so they get a margin.
-func TestSearchesErrLikeGGML(t *testing.T) {
+func TestErrorIsNoMoreThanGGMLs(t *testing.T) {
 	var theirs map[string]map[string]float64
 	if err := json.Unmarshal(goldenFile(t, "errors.json"), &theirs); err != nil {
 		t.Fatal(err)
@@ -108,10 +98,9 @@ func TestSearchesErrLikeGGML(t *testing.T) {
 			if kind == "plain" {
 				in.Importance = nil
 			}
-			ratio := weightedError(c, in, encodeWhole(t, c, in)) / limit
-			t.Logf("%s: %.3f of ggml's error", kind, ratio)
-			if !(ratio <= 1.05) {
-				t.Fail()
+			// The recorded errors have five digits.
+			if ratio := weightedError(c, in, encodeWhole(t, c, in)) / limit; !(ratio <= 1.0001) {
+				t.Errorf("%s: %.4f of ggml's error", kind, ratio)
 			}
 		}
 	})

@@ -45,30 +45,28 @@ func simd() bool { return kernels.Active() != kernels.Plain }
 func padded(groups int) int { return (groups + 31) &^ 31 }
 
 // Load fills the batch from groups of size values, a multiple of 16, with an importance for each value.
-// With means over the group, w = (importance/mean + floor) * (1 + emphasis*|x|/mean|x|).
-func (b *Batch) Load(values, importance []float32, size int, floor, emphasis float32) {
+// Each w is the importance over its group's mean, plus floor.
+func (b *Batch) Load(values, importance []float32, size int, floor float32) {
 	b.size, b.groups = size, len(values)/size
 	interleave(b.x[:size], values)
 	interleave(b.w[:size], importance[:len(values)])
 	share := 1 / float32(size)
 	if simd() {
-		asm.SearchWeigh(&b.x[0][0], size, padded(b.groups), share, floor, emphasis)
+		asm.SearchWeigh(&b.x[0][0], size, padded(b.groups), share, floor)
 		return
 	}
 	for g := range b.groups {
-		var magnitude, mass, weight, sum, energy float32
+		var mass, weight, sum, energy float32
 		for i := range size {
-			b.x[i][g] = float32(b.x[i][g] * b.Norm[g])
-			magnitude += abs(b.x[i][g])
 			mass = fma(share, b.w[i][g], mass)
 		}
 		mass = max(mass, tiny)
-		perMass, perMagnitude := 1/mass, emphasis/max(magnitude*share, tiny)
+		perMass := 1 / mass
 		for i := range size {
-			x := b.x[i][g]
-			w := float32(fma(b.w[i][g], perMass, floor) * fma(abs(x), perMagnitude, 1))
+			x, w := b.x[i][g]*b.Norm[g], fma(b.w[i][g], perMass, floor)
 			wx := float32(w * x)
-			b.w[i][g], weight, sum, energy = w, weight+w, sum+wx, fma(wx, x, energy)
+			b.x[i][g], b.w[i][g] = x, w
+			weight, sum, energy = weight+w, sum+wx, fma(wx, x, energy)
 		}
 		b.Mass[g], b.Weight[g], b.Sum[g], b.Energy[g] = mass, weight, sum, energy
 	}

@@ -27,8 +27,10 @@ type Book struct {
 	header bookHeader
 	// radix is the number of values that a quarter of a point can take.
 	dim, levels, radix int
-	// lists has a count of lists. Each has a count of points that share their last half,
-	// the offsets of their first halves in the table, and those of their two last quarters.
+	// byLast lists, for each last half, the first two quarters of the points that have it, in four bits each.
+	byLast [][]uint8
+	// lists is the same for the assembly: a count of lists, each of which has a count of points,
+	// the offsets of their first halves in the table, and those of their last two quarters.
 	lists   []uint16
 	indices []uint16
 }
@@ -56,20 +58,23 @@ func NewBook(points kernels.Codebook, levels []int8) *Book {
 	}
 
 	b.indices = make([]uint16, halves*halves)
-	byLast := make([][]uint16, halves)
+	b.byLast = make([][]uint8, halves)
 	for index := range points.Len() {
 		key := 0
 		for _, x := range slices.Backward(points.Point(index)) {
 			key = key*b.levels + slices.Index(levels, x)
 		}
 		b.indices[key] = uint16(index)
-		byLast[key/halves] = append(byLast[key/halves], uint16((2*b.radix+key%halves)*entryBytes))
+		b.byLast[key/halves] = append(b.byLast[key/halves], uint8(key%halves/b.radix<<4|key%b.radix))
 	}
 	b.lists = []uint16{0}
-	for last, firsts := range byLast {
+	for last, firsts := range b.byLast {
 		if len(firsts) > 0 {
 			b.lists[0]++
-			b.lists = append(append(b.lists, uint16(len(firsts))), firsts...)
+			b.lists = append(b.lists, uint16(len(firsts)))
+			for _, first := range firsts {
+				b.lists = append(b.lists, uint16(((2+int(first>>4))*b.radix+int(first&15))*entryBytes))
+			}
 			b.lists = append(b.lists, uint16(last%b.radix*entryBytes), uint16((b.radix+last/b.radix)*entryBytes))
 		}
 	}
@@ -115,35 +120,55 @@ func (b *Book) nearest(x, w []float32, scale float32) int32 {
 	}
 	unit := (1<<(31-keyBits) - 16) / (bound * h.reach)
 
-	var quarters [4][9]int32
-	for j, place := 0, 1; j < b.dim; j, place = j+1, place*b.levels {
+	var costs [8][8]int32
+	for j, place := 0, int32(1); j < b.dim; j, place = j+1, place*int32(b.levels) {
 		weight := unit * w[j]
 		square, linear := weight*scale, weight*(2*(centre-x[j]))
-		for digit := range b.radix {
-			l := digit
-			if b.dim == 8 {
-				l = [2]int{digit % 3, digit / 3}[j%2]
-			}
-			cost := int32(round(fma(square, h.centred[l], linear) * h.centred[l]))
-			quarters[j*4/b.dim][digit] += cost<<keyBits + int32(l*place)
+		for l, level := range h.centred[:b.levels] {
+			costs[j][l] = int32(round(fma(square, level, linear)*level))<<keyBits + int32(l)*place
 		}
 	}
-	var table [2*9 + 9*9]int32
-	for high := range b.radix {
-		table[high], table[b.radix+high] = quarters[2][high], quarters[3][high]
-		for low := range b.radix {
-			table[(2+high)*b.radix+low] = quarters[0][low] + quarters[1][high]
+	var quarters [4][16]int32
+	for q := range quarters {
+		if b.dim == 4 {
+			copy(quarters[q][:], costs[q][:])
+			continue
 		}
+		for high, cost := range costs[2*q+1][:3] {
+			quarters[q][3*high], quarters[q][3*high+1], quarters[q][3*high+2] = cost+costs[2*q][0], cost+costs[2*q][1], cost+costs[2*q][2]
+		}
+	}
+	return b.least(&quarters) & (1<<keyBits - 1)
+}
+
+// least returns the least cost of any point. Unlike the assembly, which has other groups
+// to serve, it can pass over the points whose last quarters alone cost too much.
+func (b *Book) least(quarters *[4][16]int32) int32 {
+	var cheapest [4]int
+	for q := range quarters {
+		costs := quarters[q][:b.radix]
+		cheapest[q] = slices.Index(costs, slices.Min(costs))
 	}
 	best := int32(math.MaxInt32)
-	for lists := b.lists[1:]; len(lists) > 0; lists = lists[lists[0]+3:] {
-		least, n := int32(math.MaxInt32), lists[0]
-		for _, at := range lists[1:][:n] {
-			least = min(least, table[at/entryBytes])
+	scan := func(third, fourth int) {
+		last := quarters[2][third] + quarters[3][fourth]
+		for _, first := range b.byLast[fourth*b.radix+third] {
+			best = min(best, last+quarters[0][first&15]+quarters[1][first>>4])
 		}
-		best = min(best, least+table[lists[n+1]/entryBytes]+table[lists[n+2]/entryBytes])
 	}
-	return best & (1<<keyBits - 1)
+	scan(cheapest[2], cheapest[3])
+	firstHalf := quarters[0][cheapest[0]] + quarters[1][cheapest[1]]
+	for fourth, cost := range quarters[3][:b.radix] {
+		if firstHalf+cost+quarters[2][cheapest[2]] >= best {
+			continue
+		}
+		for third, more := range quarters[2][:b.radix] {
+			if firstHalf+cost+more < best && (third != cheapest[2] || fourth != cheapest[3]) {
+				scan(third, fourth)
+			}
+		}
+	}
+	return best
 }
 
 // Nearest returns the index of the point p with the least Σw(x - scale*p)², and that sum.

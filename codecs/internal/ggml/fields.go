@@ -1,6 +1,10 @@
 package ggml
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"qeval/kernels/search"
+)
 
 var le = binary.LittleEndian
 
@@ -85,10 +89,10 @@ type codeStore interface {
 	set(block []byte, i, code int)
 }
 
-// A plane is some bits of every code, laid out as runs does. Its width is 1 or a multiple of 8.
+// A plane is some bits of every code, laid out as runs does.
 type plane struct{ first, width, bits int }
 
-// planes stores codes in planes, the lowest bits first, and packs them eight at a time.
+// planes stores codes in planes, the lowest bits first.
 type planes struct {
 	*field
 	planes []plane
@@ -103,86 +107,21 @@ func newPlanes(weights int, list ...plane) planes {
 }
 
 func (s planes) pack(dst []byte, blockBytes int, codes []byte) {
-	weights, from := s.count(), 0
+	blocks := search.Blocks{Count: len(dst) / blockBytes, Bytes: blockBytes, Weights: s.count()}
+	from := 0
 	for _, p := range s.planes {
-		step := stride{blockBytes, weights, uint(from)}
-		if p.width == 1 {
-			for at := 0; at < weights; at += 32 {
-				step.gather(dst[p.first+at*p.bits/8:], codes[at:], p.bits)
-			}
-		} else {
-			for at := 0; at < weights*p.bits/8; at += 8 {
-				step.stack(dst[p.first+at:], codes[at/p.width*p.width*8/p.bits+at%p.width:], p.width, p.bits)
-			}
-		}
+		blocks.Pack(dst[p.first:], codes, from, p.bits, p.width)
 		from += p.bits
-	}
-}
-
-// A stride writes the same word of each block, from the codes' bits that start at from.
-type stride struct {
-	bytes, weights int
-	from           uint
-}
-
-const eachByte = 0x0101010101010101
-
-// stack makes eight bytes from words of codes that are width apart.
-func (s stride) stack(dst, codes []byte, width, bits int) {
-	from, mask := s.from&7, uint64(1<<bits-1)*eachByte
-	word := func(at int) uint64 { return le.Uint64(codes[at:at+8]) >> from & mask }
-	switch bits {
-	case 8:
-		for to, at := 0, 0; to < len(dst); to, at = to+s.bytes, at+s.weights {
-			le.PutUint64(dst[to:to+8], word(at))
-		}
-	case 4:
-		for to, at := 0, 0; to < len(dst); to, at = to+s.bytes, at+s.weights {
-			le.PutUint64(dst[to:to+8], word(at)|word(at+width)<<4)
-		}
-	case 2:
-		for to, at := 0, 0; to < len(dst); to, at = to+s.bytes, at+s.weights {
-			le.PutUint64(dst[to:to+8], word(at)|word(at+width)<<2|word(at+2*width)<<4|word(at+3*width)<<6)
-		}
-	default:
-		for to, at := 0, 0; to < len(dst); to, at = to+s.bytes, at+s.weights {
-			var all uint64
-			for n := 7; n >= 0; n-- {
-				all = all<<1 | word(at+n*width)
-			}
-			le.PutUint64(dst[to:to+8], all)
-		}
-	}
-}
-
-// gather packs one or two bits of 32 neighbouring codes.
-func (s stride) gather(dst, codes []byte, bits int) {
-	from := s.from & 7
-	ones := func(src []byte) byte { return byte(le.Uint64(src) >> from & eachByte * 0x0102040810204080 >> 56) }
-	twos := func(src []byte) uint16 {
-		pairs := le.Uint64(src) >> from & (3 * eachByte) * 0x01041040
-		return uint16(pairs>>24&0x00ff | pairs>>48&0xff00)
-	}
-	for to, at := 0, 0; to < len(dst); to, at = to+s.bytes, at+s.weights {
-		src := (*[32]byte)(codes[at:])
-		if bits == 1 {
-			out := (*[4]byte)(dst[to:])
-			out[0], out[1], out[2], out[3] = ones(src[:]), ones(src[8:]), ones(src[16:]), ones(src[24:])
-		} else {
-			le.PutUint64(dst[to:], uint64(twos(src[:]))|uint64(twos(src[8:]))<<16|uint64(twos(src[16:]))<<32|uint64(twos(src[24:]))<<48)
-		}
 	}
 }
 
 // trits is tq1_0's layout: five digits a byte, as a base-3 fraction, in runs of 32, 16 and 4 bytes.
 type trits struct{}
 
-// fraction stores a number below 243 so that multiplying by 3 brings out its digits.
-func fraction(number int) byte { return byte((number*256 + 242) / 243) }
-
+// fractions stores each number below 243 so that multiplying by 3 brings out its digits.
 var fractions = func() (all [256]byte) {
 	for number := range 243 {
-		all[number] = fraction(number)
+		all[number] = byte((number*256 + 242) / 243)
 	}
 	return all
 }()

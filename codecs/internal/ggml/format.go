@@ -25,6 +25,8 @@ type Format struct {
 	// direct encodes a batch without a search. If there is a plan too, it serves only without importance.
 	direct func(*job) error
 	plan   *plan
+	// ownPoints says that the codebook is not the one that Layout decodes with.
+	ownPoints bool
 }
 
 // A grid is the values that the weights of a group can take, and where their codes go.
@@ -59,11 +61,35 @@ func (s *scaling) at(block []byte, group int) float32 {
 	if s.steps == nil {
 		return d
 	}
+	return s.under(d, block, group)
+}
+
+func (s *scaling) under(d float32, block []byte, group int) float32 {
 	return float32(d * s.worth * (float32(s.steps.get(block, group)^s.flip+s.low) + s.half))
 }
 
 // UsesImportance says whether importance changes the bytes.
 func (f *Format) UsesImportance() bool { return f.plan != nil }
+
+// Size is the number of bytes that so many weights of a row take.
+func (f *Format) Size(weights int) int { return weights / f.Weights * f.Bytes }
+
+// Decode fills dst from the blocks at the start of src.
+func (f *Format) Decode(dst []float32, src []byte) {
+	if !f.ownPoints {
+		f.Dequantize(dst, src)
+		return
+	}
+	points := f.grid.(*pointGrid)
+	for ; len(dst) > 0; dst, src = dst[f.Weights:], src[f.Bytes:] {
+		for first := 0; first < f.Weights; first += f.group {
+			scale := f.scale.at(src, first/f.group)
+			for i := first; i < first+f.group; i += 8 {
+				points.decode(dst[i:], src, i, scale)
+			}
+		}
+	}
+}
 
 // Step is the number of weights that Round takes.
 func (f *Format) Step() int { return f.grid.step() }
@@ -141,7 +167,7 @@ func (f *Format) eachBatch(dst []byte, values, importance []float32, encode func
 	for first, size := 0, min(batchWeights, search.Width*f.group); first < len(values); first += size {
 		j.values = values[first:min(first+size, len(values))]
 		j.groups, j.blocks = len(j.values)/f.group, len(j.values)/f.Weights
-		j.dst = dst[first/f.Weights*f.Bytes:][:j.blocks*f.Bytes]
+		j.dst = dst[f.Size(first):][:j.blocks*f.Bytes]
 		clear(j.dst)
 		if importance != nil {
 			j.importance = importance[first%len(importance):]

@@ -37,29 +37,27 @@ func times(stretches ...float32) (trials []trial) {
 	return trials
 }
 
-func newPlan(trials []trial, boost float64, refinements ...float32) *plan {
-	return &plan{trials: trials, refinements: refinements, floor: 1.0 / 64, emphasis: 0.3, boost: boost}
-}
-
+// The trials reach far beyond the scale that just fits the range, since importance can make clipping cheap.
 var (
-	planQ4_0  = newPlan(peakAt(ramp(-6.8, -9.2, 9), ramp(6.4, 7.6, 3)), 0)
-	planQ5_0  = newPlan(peakAt(ramp(-14.4, -17, 9), ramp(14.4, 15.3, 3)), 0)
-	planQ4_1  = newPlan(endsAt(ramp(-0.6, 0.3, 3), ramp(14.4, 15.6, 4)), 0, 0)
-	planQ5_1  = newPlan(endsAt(ramp(-0.4, 0.4, 3), ramp(30.3, 31.5, 4)), 0, 0)
-	planIQ4NL = newPlan(peakAt(ramp(-107, -142, 6), ramp(101, 125, 4)), 0)
+	planQ4_0  = &plan{trials: peakAt(ramp(-6.8, -10, 8), ramp(6.2, 7.4, 3)), refine: true}
+	planQ5_0  = &plan{trials: peakAt(ramp(-12.5, -17.4, 9), ramp(14.6, 15.3, 2)), refine: true}
+	planQ4_1  = &plan{trials: endsAt(ramp(-0.6, 0.3, 3), ramp(13.8, 15.6, 4)), refine: true}
+	planQ5_1  = &plan{trials: endsAt(ramp(-0.45, 0.8, 3), ramp(29.8, 31.4, 4)), refine: true}
+	planIQ4NL = &plan{trials: peakAt(ramp(-102, -144, 5), ramp(102, 126, 3)), refine: true}
 
-	planQ2K   = newPlan(endsAt(ramp(-0.5, 0.1, 3), ramp(2.9, 3.5, 3)), 0.5, 0)
-	planQ3K   = newPlan(peakAt(ramp(-3.2, -4.8, 6), ramp(2.8, 3.4, 2)), 0.5, 0)
-	planQ4K   = newPlan(endsAt(ramp(-0.6, 0.3, 3), ramp(14.4, 15.6, 4)), 0.5, 0)
-	planQ5K   = newPlan(endsAt(ramp(-0.4, 0.4, 3), ramp(30.3, 31.5, 4)), 0.5, 0)
-	planQ6K   = newPlan(peakAt(ramp(-28.5, -32.4, 12)), 0.5)
-	planIQ4XS = newPlan(peakAt(ramp(-107, -142, 6), ramp(101, 125, 4)), 0.5, 0)
+	planQ2K   = &plan{trials: endsAt(ramp(-0.7, 0.2, 3), ramp(2.9, 3.7, 3))}
+	planQ3K   = &plan{trials: peakAt(ramp(-3.2, -5.4, 5), ramp(2.6, 3.8, 3)), refine: true}
+	planQ4K   = &plan{trials: endsAt(ramp(-0.6, 0.2, 3), ramp(14, 15.8, 4)), refine: true}
+	planQ5K   = &plan{trials: endsAt(ramp(-0.35, 0.4, 3), ramp(30, 31.6, 4)), refine: true}
+	planQ6K   = &plan{trials: peakAt(ramp(-26.3, -32.8, 8)), refine: true}
+	planIQ4XS = &plan{trials: peakAt(ramp(-102, -144, 5), ramp(102, 126, 3)), refine: true}
 
-	planIQ1S   = newPlan(times(1), 0.5, 0)
-	planIQ1M   = newPlan(times(1), 0.5, 0)
-	planIQ2XXS = newPlan(times(0.85, 1, 1.15), 0.5, 0)
-	planIQ2XS  = newPlan(times(0.85, 1, 1.15), 0.5, 0)
-	planIQ2S   = newPlan(times(0.85, 1, 1.15), 0.5, 0)
-	planIQ3XXS = newPlan(times(0.85, 0.95, 1.05, 1.15), 0.5, 0)
-	planIQ3S   = newPlan(times(0.85, 0.95, 1.05, 1.15), 0.5, 0)
+	planIQ1S    = &plan{trials: times(0.75), refine: true, boost: 0.5}
+	planIQ1M    = &plan{trials: times(0.75), refine: true, boost: 0.5}
+	planIQ2XXS  = &plan{trials: times(0.77, 1.05), refine: true}
+	planIQ2XS   = &plan{trials: times(0.72, 0.96, 1.25), refine: true}
+	planIQ2S    = &plan{trials: times(0.72, 0.96, 1.25), refine: true}
+	planLattice = &plan{trials: times(0.9, 1.2, 1.5), refine: true}
+	planIQ3XXS  = &plan{trials: times(0.72, 0.9, 1.1, 1.35), refine: true}
+	planIQ3S    = &plan{trials: times(0.76, 0.93, 1.12, 1.36), refine: true}
 )

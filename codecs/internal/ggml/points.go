@@ -3,7 +3,6 @@ package ggml
 import (
 	"math"
 	"math/bits"
-	"slices"
 
 	"qeval/kernels"
 	"qeval/kernels/search"
@@ -35,40 +34,24 @@ type pointSearch struct {
 }
 
 const (
-	maxPointTrials = 12
+	maxPointTrials = 6
 	// secondBook marks the key of a point from the second book.
 	secondBook = 1 << 15
 )
 
-func newPointGrid(indices *field, books ...kernels.Codebook) *pointGrid {
-	p := &pointGrid{points: books[0], indices: indices}
-	for _, book := range books {
-		p.books = append(p.books, search.NewBook(book, distinct(book.Values)))
-	}
+func newPointGrid(points kernels.Codebook, levels []int8, indices *field) *pointGrid {
+	p := &pointGrid{points: points, books: []*search.Book{search.NewBook(points, levels)}, indices: indices}
 	var squares int
 	for _, x := range p.points.Values {
 		squares += int(x) * int(x)
 	}
-	p.typical, p.top = sqrt(float32(squares)/float32(len(p.points.Values))), float32(slices.Max(p.points.Values))
+	p.typical, p.top = sqrt(float32(squares)/float32(len(p.points.Values))), float32(levels[len(levels)-1])
 	return p
 }
 
-func distinct(values []int8) (sorted []int8) {
-	var seen [256]bool
-	for _, x := range values {
-		seen[int(x)+128] = true
-	}
-	for x, present := range &seen {
-		if present {
-			sorted = append(sorted, int8(x-128))
-		}
-	}
-	return sorted
-}
-
 // signedPoints is a codebook of magnitudes, with eight sign bits for eight weights, or seven and their parity.
-func signedPoints(points kernels.Codebook, indices *field, signs part) *pointGrid {
-	p := newPointGrid(indices, points)
+func signedPoints(points kernels.Codebook, levels []int8, indices *field, signs part) *pointGrid {
+	p := newPointGrid(points, levels, indices)
 	p.signs, p.even = newField(32, signs), signs.bits == 7
 	return p
 }
@@ -79,7 +62,8 @@ func shiftedPoints(indices, shifts *field) *pointGrid {
 	for _, x := range kernels.CodebookIQ1S.Values {
 		up.Values, down.Values = append(up.Values, 8*x+1), append(down.Values, 8*x-1)
 	}
-	p := newPointGrid(indices, up, down)
+	p := newPointGrid(up, []int8{-7, 1, 9}, indices)
+	p.books = append(p.books, search.NewBook(down, []int8{-9, -1, 7}))
 	p.shifts, p.shiftRun = shifts, 256/shifts.count()
 	return p
 }
@@ -88,8 +72,9 @@ func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
 
 // guess is between the scale that matches the weights' mean square and the one that matches their peak.
 func (p *pointGrid) guess(j *job) {
+	const peakShare = 0.4
 	for g := range j.groups {
-		j.guess.Scale[g] = float32(sqrt(j.batch.Energy[g]/j.batch.Weight[g])/p.typical*(1-PeakShare)) + float32(PeakShare/p.top)
+		j.guess.Scale[g] = float32(sqrt(j.batch.Energy[g]/j.batch.Weight[g])/p.typical*(1-peakShare)) + float32(peakShare/p.top)
 	}
 	if p.signs != nil {
 		for v := range j.group / 8 {
@@ -97,8 +82,6 @@ func (p *pointGrid) guess(j *job) {
 		}
 	}
 }
-
-var PeakShare float32 = 0.3
 
 func (p *pointGrid) try(j *job, t trial, number int) {
 	sums, keys, dim := &j.sums[number], &j.points.keys[number], p.points.Dim
@@ -176,7 +159,7 @@ func (p *pointGrid) round(block []byte, i int, scale, _ float32, values, importa
 	// The search wants a positive scale, and numbers near 1.
 	norm, perMass := inverse(float32(math.Copysign(float64(larger(peak, scale)), float64(scale)))), inverse(mass)
 	for n := range x {
-		x[n], w[n] = values[n]*norm, float32(w[n]*perMass)+0x1p-10
+		x[n], w[n] = values[n]*norm, float32(w[n]*perMass)+importanceFloor/4
 	}
 	switch {
 	case p.shifts == nil:

@@ -6,8 +6,8 @@ import (
 	"qeval/kernels/search"
 )
 
-// maxTrials bounds a plan's trials and refinements together.
-const maxTrials = 40
+// maxTrials bounds a plan's trials, the refining one included.
+const maxTrials = 16
 
 // A trial rounds at stretch times the guessed scale, with shift added to the codes first.
 type trial struct{ stretch, shift float32 }
@@ -15,16 +15,17 @@ type trial struct{ stretch, shift float32 }
 // A plan is what one format's search tries.
 type plan struct {
 	trials []trial
-	// Each refinement is a trial at the best fit so far, with its scale so many steps larger.
-	refinements []float32
-	// floor and emphasis weigh the errors: see search.Batch.Load.
-	floor, emphasis float32
+	// refine adds a last trial, at the best fit of the others.
+	refine bool
 	// boost is how much of the shrinkage of least squares is undone, from 0 to 1.
 	boost float64
 }
 
 const (
-	leastHalf = 0x1p-24
+	// importanceFloor is the share of its group's mean importance that is added to each weight's,
+	// so that a column which the calibration text never used is still stored.
+	importanceFloor = 1.0 / 256
+	leastHalf       = 0x1p-24
 	// negligible is a magnitude that f16 scales are too coarse for. A group within it counts as zeros.
 	negligible = 16 * leastHalf
 	// fineUnit is the unit, in a group's largest magnitudes, of a lattice that stands for any number.
@@ -46,7 +47,9 @@ func (j *job) encodeBySearch() error {
 	}
 	perBlock := j.Weights / j.group
 	for b := range j.blocks {
-		gain := j.balance(b*perBlock, perBlock).gain(j.plan.boost)
+		var sums balance
+		sums.add(j, b*perBlock, perBlock)
+		gain := sums.gain(j.plan.boost)
 		j.d[b], j.m[b] = j.d[b]*gain, j.m[b]*gain
 	}
 	return j.storeFactors()
@@ -62,7 +65,7 @@ func (j *job) explore() {
 			j.span[g], j.batch.Norm[g] = 0, 0
 		}
 	}
-	j.batch.Load(j.values, j.importance, j.group, j.plan.floor, j.plan.emphasis)
+	j.batch.Load(j.values, j.importance, j.group, importanceFloor)
 	j.grid.guess(j)
 	for number, t := range j.plan.trials {
 		j.grid.try(j, t, number)
@@ -103,22 +106,15 @@ func (j *job) keep(number int) {
 }
 
 func (j *job) refine() {
-	l := &j.lattice
-	lowest, highest := l.Low+l.Half, l.High+l.Half
-	for i, more := range j.plan.refinements {
-		for g, steps := range j.best.Steps[:j.groups] {
-			if moved := steps + more; moved >= lowest && moved <= highest {
-				steps = moved
-			}
-			j.guess.Scale[g] = steps * l.Unit[g]
-		}
-		if j.offset != nil {
-			multiply(j.guess.Offset[:j.groups], &j.best.OffsetSteps, &l.OffsetUnit)
-		}
-		number := len(j.plan.trials) + i
-		j.grid.try(j, trial{stretch: 1}, number)
-		j.keep(number)
+	if !j.plan.refine {
+		return
 	}
+	multiply(j.guess.Scale[:j.groups], &j.best.Steps, &j.lattice.Unit)
+	if j.offset != nil {
+		multiply(j.guess.Offset[:j.groups], &j.best.OffsetSteps, &j.lattice.OffsetUnit)
+	}
+	j.grid.try(j, trial{stretch: 1}, len(j.plan.trials))
+	j.keep(len(j.plan.trials))
 }
 
 func multiply(dst []float32, a, b *search.Lanes) {
@@ -218,27 +214,26 @@ func (j *job) storeFactors() error {
 	return j.storeHalves(j.scale, &j.d)
 }
 
-// A balance has the weighted sums of x², xy and y², for weights x and their fit y.
-type balance struct{ xx, xy, yy float64 }
+// A balance has the weighted sums of x², xy and y² - 2xy, for weights x and their fit y.
+type balance struct{ xx, xy, loss float64 }
 
-func (j *job) balance(first, count int) (b balance) {
+func (b *balance) add(j *job, first, count int) {
 	for g := first; g < first+count; g++ {
 		span := float64(j.span[g])
 		mass := float64(j.batch.Mass[g]) * span * span
 		b.xx += float64(mass * float64(j.batch.Energy[g]))
 		b.xy += float64(mass * float64(j.best.Overlap[g]))
-		b.yy += float64(mass * float64(j.best.Loss[g]))
+		b.loss += float64(mass * float64(j.best.Loss[g]))
 	}
-	b.yy += b.xy + b.xy
-	return b
 }
 
 // gain is what to multiply the fit by. With no boost it gives the least squared error, which
 // shrinks the weights; with a boost of 1, the fit's projection on the weights is the weights.
 func (b balance) gain(boost float64) float32 {
-	if b.xy <= 0 || b.yy <= 0 {
+	yy := b.loss + b.xy + b.xy
+	if b.xy <= 0 || yy <= 0 {
 		return 1
 	}
-	least := b.xy / b.yy
+	least := b.xy / yy
 	return float32(least + float64(boost*min(b.xx/b.xy-least, least/2)))
 }

@@ -109,6 +109,9 @@ var (
 	}
 )
 
+// TwoBitLevels is the magnitudes in the 2-bit codebooks.
+var TwoBitLevels = []int8{8, 25, 43}
+
 // The codebook types.
 var (
 	IQ1S = &Format{
@@ -125,22 +128,22 @@ var (
 	IQ2XS  = &Format{
 		Layout: kernels.IQ2XS, group: 16, plan: planIQ2XS,
 		scale: odd(16, 1.0/8, packed(66, 4)),
-		grid:  signedPoints(kernels.CodebookIQ2XS, newField(32, records(2, 2, 0, 1, 9)), records(2, 2, 9, 1, 7)),
+		grid:  signedPoints(kernels.CodebookIQ2XS, TwoBitLevels, newField(32, records(2, 2, 0, 1, 9)), records(2, 2, 9, 1, 7)),
 	}
 	IQ2S = &Format{
 		Layout: kernels.IQ2S, group: 16, plan: planIQ2S,
 		scale: odd(16, 1.0/8, packed(74, 4)),
-		grid:  signedPoints(kernels.CodebookIQ2S, newField(32, packed(2, 8), packed(66, 2)), packed(34, 8)),
+		grid:  signedPoints(kernels.CodebookIQ2S, TwoBitLevels, newField(32, packed(2, 8), packed(66, 2)), packed(34, 8)),
 	}
 	IQ3XXS = &Format{
 		Layout: kernels.IQ3XXS, group: 32, plan: planIQ3XXS,
 		scale: odd(8, 1.0/4, records(66, 4, 28, 1, 4)),
-		grid:  signedPoints(kernels.CodebookIQ3XXS, newField(64, packed(2, 8)), records(66, 4, 0, 4, 7)),
+		grid:  signedPoints(kernels.CodebookIQ3XXS, []int8{4, 12, 20, 28, 36, 44, 52, 62}, newField(64, packed(2, 8)), records(66, 4, 0, 4, 7)),
 	}
 	IQ3S = &Format{
 		Layout: kernels.IQ3S, group: 32, plan: planIQ3S,
 		scale: odd(8, 1, packed(106, 4)),
-		grid:  signedPoints(kernels.CodebookIQ3S, newField(64, packed(2, 8), packed(66, 1)), packed(74, 8)),
+		grid:  signedPoints(kernels.CodebookIQ3S, []int8{1, 3, 5, 7, 9, 11, 13, 15}, newField(64, packed(2, 8), packed(66, 1)), packed(74, 8)),
 	}
 )
 
@@ -148,6 +151,6 @@ func iq2xxsWith(points kernels.Codebook) *Format {
 	return &Format{
 		Layout: kernels.IQ2XXS, group: 32, plan: planIQ2XXS,
 		scale: odd(8, 1.0/8, records(6, 8, 28, 1, 4)),
-		grid:  signedPoints(points, newField(32, records(2, 8, 0, 4, 8)), records(6, 8, 0, 4, 7)),
+		grid:  signedPoints(points, TwoBitLevels, newField(32, records(2, 8, 0, 4, 8)), records(6, 8, 0, 4, 7)),
 	}
 }

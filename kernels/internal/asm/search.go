@@ -14,7 +14,7 @@ func SearchInterleave(tile, x *float32, size, groups int)
 func SearchMagnitudes(sums, tile *float32, size, groups int)
 
 //go:noescape
-func SearchWeigh(batch *float32, size, groups int, share, floor, emphasis float32)
+func SearchWeigh(batch *float32, size, groups int, share, floor float32)
 
 //go:noescape
 func SearchFold(signs *int32, x *float32, groups int, oddSign float32)
@@ -48,3 +48,15 @@ func SearchRoundAway(codes *byte, x *float32, factors []float32, size int, zero 
 
 //go:noescape
 func SearchRoundLevels(codes *byte, x *float32, factors []float32, size int, bounds *float32, names *byte)
+
+//go:noescape
+func SearchStack1(dst, codes *byte, count, bytes, weights, width, from int)
+
+//go:noescape
+func SearchStack2(dst, codes *byte, count, bytes, weights, width, from int)
+
+//go:noescape
+func SearchStack4(dst, codes *byte, count, bytes, weights, width, from int)
+
+//go:noescape
+func SearchStack8(dst, codes *byte, count, bytes, weights, width, from int)

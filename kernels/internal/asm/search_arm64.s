@@ -11,50 +11,56 @@ TEXT ·SearchExtremes(SB), 0, $0-48
 	MOVD x+32(FP), R2
 	WORD $0x6f00e400 // movi #0 V0
 	MOVD low_len+8(FP), R3
-	CMP $1, R3
-	BLT l2
 l1:
 	FMOVQ 0(R2), F1
-	VMOV V1.B16, V2.B16
-	MOVD size+40(FP), R4
-	CMP $16, R4
-	BLT l4
-l3:
-	FMOVQ 0(R2), F3
-	WORD $0x4ea3f421 // fmin V1, V1, V3
-	WORD $0x4e23f442 // fmax V2, V2, V3
-	FMOVQ 16(R2), F3
-	WORD $0x4ea3f421 // fmin V1, V1, V3
-	WORD $0x4e23f442 // fmax V2, V2, V3
-	FMOVQ 32(R2), F3
-	WORD $0x4ea3f421 // fmin V1, V1, V3
-	WORD $0x4e23f442 // fmax V2, V2, V3
-	FMOVQ 48(R2), F3
-	WORD $0x4ea3f421 // fmin V1, V1, V3
-	WORD $0x4e23f442 // fmax V2, V2, V3
+	FMOVQ 16(R2), F2
+	WORD $0x4ea2f423 // fmin V3, V1, V2
+	WORD $0x4e22f421 // fmax V1, V1, V2
+	FMOVQ 32(R2), F2
+	WORD $0x4ea2f463 // fmin V3, V3, V2
+	WORD $0x4e22f421 // fmax V1, V1, V2
+	FMOVQ 48(R2), F2
+	WORD $0x4ea2f463 // fmin V3, V3, V2
+	WORD $0x4e22f421 // fmax V1, V1, V2
 	ADD $64, R2
+	MOVD size+40(FP), R4
 	ADD $-16, R4
 	CMP $16, R4
-	BGE l3
-l4:
-	WORD $0x6e014023 // ext #8 V3, V1, V1
-	WORD $0x4ea3f421 // fmin V1, V1, V3
-	WORD $0x4ea00823 // rev64.4s V3, V1
-	WORD $0x4ea3f421 // fmin V1, V1, V3
-	WORD $0x4e20d421 // fadd V1, V1, V0
-	FMOVS F1, 0(R0)
-	WORD $0x6e024041 // ext #8 V1, V2, V2
-	WORD $0x4e21f441 // fmax V1, V2, V1
+	BLT l3
+l2:
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F4
+	WORD $0x4ea4f445 // fmin V5, V2, V4
+	WORD $0x4e24f442 // fmax V2, V2, V4
+	FMOVQ 32(R2), F4
+	WORD $0x4ea4f4a5 // fmin V5, V5, V4
+	WORD $0x4e24f442 // fmax V2, V2, V4
+	FMOVQ 48(R2), F4
+	WORD $0x4ea4f4a5 // fmin V5, V5, V4
+	WORD $0x4e24f442 // fmax V2, V2, V4
+	ADD $64, R2
+	WORD $0x4ea5f463 // fmin V3, V3, V5
+	WORD $0x4e22f421 // fmax V1, V1, V2
+	ADD $-16, R4
+	CMP $16, R4
+	BGE l2
+l3:
+	WORD $0x6e034062 // ext #8 V2, V3, V3
+	WORD $0x4ea2f462 // fmin V2, V3, V2
+	WORD $0x4ea00843 // rev64.4s V3, V2
+	WORD $0x4ea3f442 // fmin V2, V2, V3
+	WORD $0x4e20d442 // fadd V2, V2, V0
+	FMOVS F2, 0(R0)
+	WORD $0x6e014022 // ext #8 V2, V1, V1
+	WORD $0x4e22f421 // fmax V1, V1, V2
 	WORD $0x4ea00822 // rev64.4s V2, V1
 	WORD $0x4e22f421 // fmax V1, V1, V2
 	WORD $0x4e20d421 // fadd V1, V1, V0
 	FMOVS F1, 0(R1)
 	ADD $4, R0
 	ADD $4, R1
-	ADD $-1, R3
-	CMP $1, R3
-	BGE l1
-l2:
+	SUBS $1, R3
+	BNE l1
 	RET
 
 // func SearchInterleave(tile, x *float32, size, groups int)
@@ -194,138 +200,103 @@ l4:
 l2:
 	RET
 
-// func SearchWeigh(batch *float32, size, groups int, share, floor, emphasis float32)
-TEXT ·SearchWeigh(SB), 0, $0-36
+// func SearchWeigh(batch *float32, size, groups int, share, floor float32)
+TEXT ·SearchWeigh(SB), 0, $0-32
 	MOVD $constants<>(SB), R26
 	MOVD batch+0(FP), R0
 	FMOVS share+24(FP), F0
 	VDUP V0.S[0], V0.S4
 	FMOVS floor+28(FP), F1
 	VDUP V1.S[0], V1.S4
-	FMOVS emphasis+32(FP), F2
-	VDUP V2.S[0], V2.S4
 	MOVD groups+16(FP), R1
 	CMP $4, R1
 	BLT l2
 l1:
-	FMOVQ 16384(R0), F3
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 16384(R0), F2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD $0(R0), R2
 	MOVD size+8(FP), R3
 	CMP $4, R3
 	BLT l4
 l3:
-	FMOVQ 0(R2), F6
-	WORD $0x6e26dc66 // fmul V6, V3, V6
-	FMOVQ F6, 0(R2)
-	WORD $0x4ea0f8c6 // fabs V6, V6
-	WORD $0x4e26d484 // fadd V4, V4, V6
-	FMOVQ 8192(R2), F6
-	WORD $0x4e26cc05 // fmla V5, V0, V6
-	FMOVQ 256(R2), F6
-	WORD $0x6e26dc66 // fmul V6, V3, V6
-	FMOVQ F6, 256(R2)
-	WORD $0x4ea0f8c6 // fabs V6, V6
-	WORD $0x4e26d484 // fadd V4, V4, V6
-	FMOVQ 8448(R2), F6
-	WORD $0x4e26cc05 // fmla V5, V0, V6
-	FMOVQ 512(R2), F6
-	WORD $0x6e26dc66 // fmul V6, V3, V6
-	FMOVQ F6, 512(R2)
-	WORD $0x4ea0f8c6 // fabs V6, V6
-	WORD $0x4e26d484 // fadd V4, V4, V6
-	FMOVQ 8704(R2), F6
-	WORD $0x4e26cc05 // fmla V5, V0, V6
-	FMOVQ 768(R2), F6
-	WORD $0x6e26dc66 // fmul V6, V3, V6
-	FMOVQ F6, 768(R2)
-	WORD $0x4ea0f8c6 // fabs V6, V6
-	WORD $0x4e26d484 // fadd V4, V4, V6
-	FMOVQ 8960(R2), F6
-	WORD $0x4e26cc05 // fmla V5, V0, V6
+	FMOVQ 8192(R2), F4
+	WORD $0x4e24cc03 // fmla V3, V0, V4
+	FMOVQ 8448(R2), F4
+	WORD $0x4e24cc03 // fmla V3, V0, V4
+	FMOVQ 8704(R2), F4
+	WORD $0x4e24cc03 // fmla V3, V0, V4
+	FMOVQ 8960(R2), F4
+	WORD $0x4e24cc03 // fmla V3, V0, V4
 	ADD $1024, R2
 	ADD $-4, R3
 	CMP $4, R3
 	BGE l3
 l4:
-	FMOVQ 0(R26), F3
-	WORD $0x4e23f4a3 // fmax V3, V5, V3
+	FMOVQ 0(R26), F4
+	WORD $0x4e24f463 // fmax V3, V3, V4
 	FMOVQ F3, 16640(R0)
-	FMOVQ 16(R26), F5
-	WORD $0x6e23fca3 // fdiv V3, V5, V3
-	WORD $0x6e20dc84 // fmul V4, V4, V0
-	FMOVQ 0(R26), F5
-	WORD $0x4e25f484 // fmax V4, V4, V5
-	WORD $0x6e24fc44 // fdiv V4, V2, V4
+	FMOVQ 16(R26), F4
+	WORD $0x6e23fc83 // fdiv V3, V4, V3
+	WORD $0x6f00e404 // movi #0 V4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x6f00e407 // movi #0 V7
 	MOVD $0(R0), R2
 	MOVD size+8(FP), R3
 	CMP $4, R3
 	BLT l6
 l5:
-	FMOVQ 0(R2), F8
-	FMOVQ 8192(R2), F9
-	VMOV V1.B16, V10.B16
-	WORD $0x4e23cd2a // fmla V10, V9, V3
-	WORD $0x4ea0f909 // fabs V9, V8
-	FMOVQ 16(R26), F11
-	WORD $0x4e24cd2b // fmla V11, V9, V4
-	WORD $0x6e2bdd49 // fmul V9, V10, V11
+	FMOVQ 0(R2), F7
+	WORD $0x6e27dc47 // fmul V7, V2, V7
+	FMOVQ 8192(R2), F8
+	VMOV V1.B16, V9.B16
+	WORD $0x4e23cd09 // fmla V9, V8, V3
+	FMOVQ F7, 0(R2)
 	FMOVQ F9, 8192(R2)
-	WORD $0x6e28dd2a // fmul V10, V9, V8
-	WORD $0x4e29d4a5 // fadd V5, V5, V9
-	WORD $0x4e2ad4c6 // fadd V6, V6, V10
-	WORD $0x4e28cd47 // fmla V7, V10, V8
-	FMOVQ 256(R2), F8
-	FMOVQ 8448(R2), F9
-	VMOV V1.B16, V10.B16
-	WORD $0x4e23cd2a // fmla V10, V9, V3
-	WORD $0x4ea0f909 // fabs V9, V8
-	FMOVQ 16(R26), F11
-	WORD $0x4e24cd2b // fmla V11, V9, V4
-	WORD $0x6e2bdd49 // fmul V9, V10, V11
+	WORD $0x6e27dd28 // fmul V8, V9, V7
+	WORD $0x4e29d484 // fadd V4, V4, V9
+	WORD $0x4e28d4a5 // fadd V5, V5, V8
+	WORD $0x4e27cd06 // fmla V6, V8, V7
+	FMOVQ 256(R2), F7
+	WORD $0x6e27dc47 // fmul V7, V2, V7
+	FMOVQ 8448(R2), F8
+	VMOV V1.B16, V9.B16
+	WORD $0x4e23cd09 // fmla V9, V8, V3
+	FMOVQ F7, 256(R2)
 	FMOVQ F9, 8448(R2)
-	WORD $0x6e28dd2a // fmul V10, V9, V8
-	WORD $0x4e29d4a5 // fadd V5, V5, V9
-	WORD $0x4e2ad4c6 // fadd V6, V6, V10
-	WORD $0x4e28cd47 // fmla V7, V10, V8
-	FMOVQ 512(R2), F8
-	FMOVQ 8704(R2), F9
-	VMOV V1.B16, V10.B16
-	WORD $0x4e23cd2a // fmla V10, V9, V3
-	WORD $0x4ea0f909 // fabs V9, V8
-	FMOVQ 16(R26), F11
-	WORD $0x4e24cd2b // fmla V11, V9, V4
-	WORD $0x6e2bdd49 // fmul V9, V10, V11
+	WORD $0x6e27dd28 // fmul V8, V9, V7
+	WORD $0x4e29d484 // fadd V4, V4, V9
+	WORD $0x4e28d4a5 // fadd V5, V5, V8
+	WORD $0x4e27cd06 // fmla V6, V8, V7
+	FMOVQ 512(R2), F7
+	WORD $0x6e27dc47 // fmul V7, V2, V7
+	FMOVQ 8704(R2), F8
+	VMOV V1.B16, V9.B16
+	WORD $0x4e23cd09 // fmla V9, V8, V3
+	FMOVQ F7, 512(R2)
 	FMOVQ F9, 8704(R2)
-	WORD $0x6e28dd2a // fmul V10, V9, V8
-	WORD $0x4e29d4a5 // fadd V5, V5, V9
-	WORD $0x4e2ad4c6 // fadd V6, V6, V10
-	WORD $0x4e28cd47 // fmla V7, V10, V8
-	FMOVQ 768(R2), F8
-	FMOVQ 8960(R2), F9
-	VMOV V1.B16, V10.B16
-	WORD $0x4e23cd2a // fmla V10, V9, V3
-	WORD $0x4ea0f909 // fabs V9, V8
-	FMOVQ 16(R26), F11
-	WORD $0x4e24cd2b // fmla V11, V9, V4
-	WORD $0x6e2bdd49 // fmul V9, V10, V11
+	WORD $0x6e27dd28 // fmul V8, V9, V7
+	WORD $0x4e29d484 // fadd V4, V4, V9
+	WORD $0x4e28d4a5 // fadd V5, V5, V8
+	WORD $0x4e27cd06 // fmla V6, V8, V7
+	FMOVQ 768(R2), F7
+	WORD $0x6e27dc47 // fmul V7, V2, V7
+	FMOVQ 8960(R2), F8
+	VMOV V1.B16, V9.B16
+	WORD $0x4e23cd09 // fmla V9, V8, V3
+	FMOVQ F7, 768(R2)
 	FMOVQ F9, 8960(R2)
-	WORD $0x6e28dd2a // fmul V10, V9, V8
-	WORD $0x4e29d4a5 // fadd V5, V5, V9
-	WORD $0x4e2ad4c6 // fadd V6, V6, V10
-	WORD $0x4e28cd47 // fmla V7, V10, V8
+	WORD $0x6e27dd28 // fmul V8, V9, V7
+	WORD $0x4e29d484 // fadd V4, V4, V9
+	WORD $0x4e28d4a5 // fadd V5, V5, V8
+	WORD $0x4e27cd06 // fmla V6, V8, V7
 	ADD $1024, R2
 	ADD $-4, R3
 	CMP $4, R3
 	BGE l5
 l6:
-	FMOVQ F5, 16896(R0)
-	FMOVQ F6, 17152(R0)
-	FMOVQ F7, 17408(R0)
+	FMOVQ F4, 16896(R0)
+	FMOVQ F5, 17152(R0)
+	FMOVQ F6, 17408(R0)
 	ADD $16, R0
 	ADD $-4, R1
 	CMP $4, R1
@@ -3919,6 +3890,176 @@ l4:
 l2:
 	RET
 
+// func SearchStack1(dst, codes *byte, count, bytes, weights, width, from int)
+TEXT ·SearchStack1(SB), 0, $0-56
+	MOVD $constants<>(SB), R26
+	MOVD dst+0(FP), R0
+	MOVD codes+8(FP), R1
+	MOVD bytes+24(FP), R2
+	MOVD weights+32(FP), R3
+	MOVD width+40(FP), R4
+	FMOVQ 960(R26), F0
+	MOVD from+48(FP), R5
+	VDUP R5, V1.S4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6ea18441 // sub.4s V1, V2, V1
+	MOVD count+16(FP), R5
+l1:
+	MOVD $0(R1), R6
+	FMOVQ 0(R6), F2
+	WORD $0x6ea14442 // ushl.4s V2, V2, V1
+	WORD $0x4e201c42 // and V2, V2, V0
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f215463 // shl.4s $1, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f225463 // shl.4s $2, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f235463 // shl.4s $3, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f245463 // shl.4s $4, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f255463 // shl.4s $5, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f265463 // shl.4s $6, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f275463 // shl.4s $7, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	FMOVQ F2, 0(R0)
+	ADD R2, R0
+	ADD R3, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+// func SearchStack2(dst, codes *byte, count, bytes, weights, width, from int)
+TEXT ·SearchStack2(SB), 0, $0-56
+	MOVD $constants<>(SB), R26
+	MOVD dst+0(FP), R0
+	MOVD codes+8(FP), R1
+	MOVD bytes+24(FP), R2
+	MOVD weights+32(FP), R3
+	MOVD width+40(FP), R4
+	FMOVQ 976(R26), F0
+	MOVD from+48(FP), R5
+	VDUP R5, V1.S4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6ea18441 // sub.4s V1, V2, V1
+	MOVD count+16(FP), R5
+l1:
+	MOVD $0(R1), R6
+	FMOVQ 0(R6), F2
+	WORD $0x6ea14442 // ushl.4s V2, V2, V1
+	WORD $0x4e201c42 // and V2, V2, V0
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f225463 // shl.4s $2, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f245463 // shl.4s $4, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f265463 // shl.4s $6, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	FMOVQ F2, 0(R0)
+	ADD R2, R0
+	ADD R3, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+// func SearchStack4(dst, codes *byte, count, bytes, weights, width, from int)
+TEXT ·SearchStack4(SB), 0, $0-56
+	MOVD $constants<>(SB), R26
+	MOVD dst+0(FP), R0
+	MOVD codes+8(FP), R1
+	MOVD bytes+24(FP), R2
+	MOVD weights+32(FP), R3
+	MOVD width+40(FP), R4
+	FMOVQ 992(R26), F0
+	MOVD from+48(FP), R5
+	VDUP R5, V1.S4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6ea18441 // sub.4s V1, V2, V1
+	MOVD count+16(FP), R5
+l1:
+	MOVD $0(R1), R6
+	FMOVQ 0(R6), F2
+	WORD $0x6ea14442 // ushl.4s V2, V2, V1
+	WORD $0x4e201c42 // and V2, V2, V0
+	ADD R4, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6ea14463 // ushl.4s V3, V3, V1
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4f245463 // shl.4s $4, V3, V3
+	WORD $0x4ea31c42 // orr V2, V2, V3
+	FMOVQ F2, 0(R0)
+	ADD R2, R0
+	ADD R3, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+// func SearchStack8(dst, codes *byte, count, bytes, weights, width, from int)
+TEXT ·SearchStack8(SB), 0, $0-56
+	MOVD $constants<>(SB), R26
+	MOVD dst+0(FP), R0
+	MOVD codes+8(FP), R1
+	MOVD bytes+24(FP), R2
+	MOVD weights+32(FP), R3
+	MOVD width+40(FP), R4
+	FMOVQ 1008(R26), F0
+	MOVD from+48(FP), R4
+	VDUP R4, V1.S4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6ea18441 // sub.4s V1, V2, V1
+	MOVD count+16(FP), R4
+l1:
+	MOVD $0(R1), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea14442 // ushl.4s V2, V2, V1
+	WORD $0x4e201c42 // and V2, V2, V0
+	FMOVQ F2, 0(R0)
+	ADD R2, R0
+	ADD R3, R1
+	SUBS $1, R4
+	BNE l1
+	RET
+
 DATA constants<>+0(SB)/8, $0x0da242600da24260
 DATA constants<>+8(SB)/8, $0x0da242600da24260
 DATA constants<>+16(SB)/8, $0x3f8000003f800000
@@ -4037,4 +4178,12 @@ DATA constants<>+928(SB)/8, $0x3effffff3effffff
 DATA constants<>+936(SB)/8, $0x3effffff3effffff
 DATA constants<>+944(SB)/8, $0x0000000f0000000f
 DATA constants<>+952(SB)/8, $0x0000000f0000000f
-GLOBL constants<>(SB), RODATA|NOPTR, $960
+DATA constants<>+960(SB)/8, $0x0101010101010101
+DATA constants<>+968(SB)/8, $0x0101010101010101
+DATA constants<>+976(SB)/8, $0x0303030303030303
+DATA constants<>+984(SB)/8, $0x0303030303030303
+DATA constants<>+992(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1000(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1008(SB)/8, $0xffffffffffffffff
+DATA constants<>+1016(SB)/8, $0xffffffffffffffff
+GLOBL constants<>(SB), RODATA|NOPTR, $1024

@@ -16,7 +16,7 @@ func SearchMagnitudes(sums, tile *float32, size, groups int) {
 	panic(unavailable)
 }
 
-func SearchWeigh(batch *float32, size, groups int, share, floor, emphasis float32) {
+func SearchWeigh(batch *float32, size, groups int, share, floor float32) {
 	panic(unavailable)
 }
 
@@ -61,5 +61,21 @@ func SearchRoundAway(codes *byte, x *float32, factors []float32, size int, zero 
 }
 
 func SearchRoundLevels(codes *byte, x *float32, factors []float32, size int, bounds *float32, names *byte) {
+	panic(unavailable)
+}
+
+func SearchStack1(dst, codes *byte, count, bytes, weights, width, from int) {
+	panic(unavailable)
+}
+
+func SearchStack2(dst, codes *byte, count, bytes, weights, width, from int) {
+	panic(unavailable)
+}
+
+func SearchStack4(dst, codes *byte, count, bytes, weights, width, from int) {
+	panic(unavailable)
+}
+
+func SearchStack8(dst, codes *byte, count, bytes, weights, width, from int) {
 	panic(unavailable)
 }

@@ -23,13 +23,14 @@ func init() {
 		try   = "sums, batch, guess *float32, size, groups int, stretch, "
 		keep  = "best, sums, batch, lattice *float32, groups int, trial float32"
 		round = "codes *byte, x *float32, factors []float32, size int, "
+		stack = "dst, codes *byte, count, bytes, weights, width, from int"
 		near  = "keys *int32, sums, x, scales *float32, book *byte, lists []uint16, groups int, stretch float32"
 	)
 	families["search"] = []vec.Function{
 		{Name: "SearchExtremes", Parameters: "low []float32, high, x *float32, size int", Body: searchExtremes},
 		{Name: "SearchInterleave", Parameters: "tile, x *float32, size, groups int", Body: searchInterleave},
 		{Name: "SearchMagnitudes", Parameters: "sums, tile *float32, size, groups int", Body: searchMagnitudes},
-		{Name: "SearchWeigh", Parameters: "batch *float32, size, groups int, share, floor, emphasis float32", Body: searchWeigh},
+		{Name: "SearchWeigh", Parameters: "batch *float32, size, groups int, share, floor float32", Body: searchWeigh},
 		{Name: "SearchFold", Parameters: "signs *int32, x *float32, groups int, oddSign float32", Body: searchFold},
 		{Name: "SearchTryIntegers", Parameters: try + "low, high float32", Body: searchTry(tryIntegers)},
 		{Name: "SearchTryCurve", Parameters: try + "low, high float32, levels *int8, curve *float32", Body: searchTry(tryCurve)},
@@ -41,6 +42,10 @@ func init() {
 		{Name: "SearchRoundDown", Parameters: round + "offsets *float32, bias, high float32", Body: searchRoundDown},
 		{Name: "SearchRoundAway", Parameters: round + "zero float32", Body: searchRoundAway},
 		{Name: "SearchRoundLevels", Parameters: round + "bounds *float32, names *byte", Body: searchRoundLevels},
+		{Name: "SearchStack1", Parameters: stack, Body: searchStack(1)},
+		{Name: "SearchStack2", Parameters: stack, Body: searchStack(2)},
+		{Name: "SearchStack4", Parameters: stack, Body: searchStack(4)},
+		{Name: "SearchStack8", Parameters: stack, Body: searchStack(8)},
 	}
 }
 
@@ -68,16 +73,24 @@ func downTile(k *vec.Kernel, top vec.R, body func(row vec.Mem)) {
 
 func searchExtremes(k *vec.Kernel) {
 	lows, highs, x, zero := k.Arg("low"), k.Arg("high"), k.Arg("x"), k.Zero()
-	k.Loop(k.Len("low"), 1, func() {
-		low := k.Load(x.At(0))
-		high := k.Copy(low)
-		k.Loop(k.Arg("size"), 16, func() {
-			for at := 0; at < 64; at += k.Bytes {
-				v := k.Load(x.At(at))
-				k.Set(low, k.Min(low, v))
-				k.Set(high, k.Max(high, v))
-			}
-			k.Advance(x, 64)
+	sixteen := func() (low, high vec.V) {
+		low = k.Load(x.At(0))
+		high = low
+		for at := k.Bytes; at < 64; at += k.Bytes {
+			v := k.Load(x.At(at))
+			low, high = k.Min(low, v), k.Max(high, v)
+		}
+		k.Advance(x, 64)
+		return low, high
+	}
+	k.Repeat(k.Len("low"), func() {
+		low, high := sixteen()
+		left := k.Arg("size")
+		k.Advance(left, -16)
+		k.Loop(left, 16, func() {
+			nextLow, nextHigh := sixteen()
+			k.Set(low, k.Min(low, nextLow))
+			k.Set(high, k.Max(high, nextHigh))
 		})
 		k.StoreFirst(lows.At(0), k.Add(k.Reduce(low, k.Min), zero))
 		k.StoreFirst(highs.At(0), k.Add(k.Reduce(high, k.Max), zero))
@@ -128,23 +141,17 @@ func searchMagnitudes(k *vec.Kernel) {
 
 func searchWeigh(k *vec.Kernel) {
 	batch := k.Arg("batch")
-	share, floor, emphasis := k.FloatArg("share"), k.FloatArg("floor"), k.FloatArg("emphasis")
+	share, floor := k.FloatArg("share"), k.FloatArg("floor")
 	overGroups(k, 1, []vec.R{batch}, func() {
-		norm, magnitude, mass := k.Load(batch.At(batchNorm)), k.Zero(), k.Zero()
-		downTile(k, batch, func(row vec.Mem) {
-			x := k.Mul(norm, row)
-			k.Store(row, x)
-			k.Set(magnitude, k.Add(magnitude, k.Abs(x)))
-			k.MulAdd(mass, share, row.At(searchTile))
-		})
+		norm, mass := k.Load(batch.At(batchNorm)), k.Zero()
+		downTile(k, batch, func(row vec.Mem) { k.MulAdd(mass, share, row.At(searchTile)) })
 		mass = k.Max(mass, k.Const(searchTiny))
 		k.Store(batch.At(batchMass), mass)
 		perMass := k.Div(k.Load(k.Const(1)), mass)
-		perMagnitude := k.Div(emphasis, k.Max(k.Mul(magnitude, share), k.Const(searchTiny)))
 		weight, sum, energy := k.Zero(), k.Zero(), k.Zero()
 		downTile(k, batch, func(row vec.Mem) {
-			x := k.Load(row)
-			w := k.Mul(k.Horner(k.Load(row.At(searchTile)), perMass, floor), k.Horner(k.Abs(x), perMagnitude, k.Const(1)))
+			x, w := k.Mul(norm, row), k.Horner(k.Load(row.At(searchTile)), perMass, floor)
+			k.Store(row, x)
 			k.Store(row.At(searchTile), w)
 			wx := k.Mul(w, x)
 			k.Set(weight, k.Add(weight, w))

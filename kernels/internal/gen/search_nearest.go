@@ -121,15 +121,19 @@ func (s nearestShape) scan(k *vec.Kernel, table vec.R, vectors int) []vec.V {
 		return vs
 	}
 	lists, best := k.Arg("lists"), largest()
+	next := func() vec.R {
+		defer k.Advance(lists, 2)
+		return k.LoadUnsigned(lists.At(0), 2)
+	}
 	combine := func(into []vec.V, op func(vec.V, vec.Src) vec.V) {
-		entry := k.Indexed(table, k.NextUint16(lists), 1)
+		entry := k.Indexed(table, next(), 1)
 		for i, v := range into {
 			k.Set(v, op(v, entry.At(i*k.Bytes)))
 		}
 	}
-	k.Repeat(k.NextUint16(lists), func() {
+	k.Repeat(next(), func() {
 		least := largest()
-		k.Repeat(k.NextUint16(lists), func() { combine(least, k.MinInt) })
+		k.Repeat(next(), func() { combine(least, k.MinInt) })
 		combine(least, k.AddInt)
 		combine(least, k.AddInt)
 		for i, v := range best {
@@ -140,7 +144,7 @@ func (s nearestShape) scan(k *vec.Kernel, table vec.R, vectors int) []vec.V {
 }
 
 func (s nearestShape) addSums(k *vec.Kernel, sums, x, book vec.R, key vec.V) {
-	levels, base := k.CodeTable(book.At(0)), float32(s.levels)
+	levels, base := k.LoadEveryPart(book.At(0)), float32(s.levels)
 	cross, square := k.Load(sums.At(sumsCross)), k.Load(sums.At(sumsSquare))
 	for j := range s.dim {
 		rest := k.Round(k.Mul(k.Sub(key, k.Const((base-1)/2)), k.Const(1/base)))

@@ -47,7 +47,7 @@ func searchRoundAway(k *vec.Kernel) {
 
 func searchRoundLevels(k *vec.Kernel) {
 	const count = 15
-	bounds, spread, names := k.Arg("bounds"), k.Stack(count*k.Bytes), k.CodeTable(k.Arg("names").At(0))
+	bounds, spread, names := k.Arg("bounds"), k.Stack(count*k.Bytes), k.LoadEveryPart(k.Arg("names").At(0))
 	for i := range count {
 		k.Store(spread.At(i*k.Bytes), k.Broadcast(bounds.At(4*i)))
 	}
@@ -57,7 +57,26 @@ func searchRoundLevels(k *vec.Kernel) {
 			for i := range count {
 				rank = k.SubInt(rank, k.Greater(t, spread.At(i*k.Bytes)))
 			}
-			return k.And(k.TranslateCodes(names, rank), k.Bits(15))
+			return k.And(k.Shuffle(names, rank), k.Bits(15))
 		}
 	})
+}
+
+// searchStack packs so many bits of the codes into 16 bytes of each block.
+func searchStack(bits int) func(*vec.Kernel) {
+	return func(k *vec.Kernel) {
+		dst, codes, bytes, weights, width := k.Arg("dst"), k.Arg("codes"), k.Arg("bytes"), k.Arg("weights"), k.Arg("width")
+		mask, down := k.Load(k.Bits((1<<bits-1)*0x01010101)), k.ShiftsRight(k.Arg("from"))
+		k.Repeat(k.Arg("count"), func() {
+			from := k.Clone(codes)
+			word := k.And(down(k.LoadEveryPart(from.At(0))), mask)
+			for shift := bits; shift < 8; shift += bits {
+				k.AdvanceBy(from, width)
+				word = k.Or(word, k.ShiftLeft(k.And(down(k.LoadEveryPart(from.At(0))), mask), shift))
+			}
+			k.StoreLow16(dst.At(0), word)
+			k.AdvanceBy(dst, bytes)
+			k.AdvanceBy(codes, weights)
+		})
+	}
 }

@@ -16,7 +16,7 @@ const byteGain = 1 << 24
 
 // levelOf returns byteGain times the level of each code.
 func levelOf(k *vec.Kernel, table, codes vec.V) vec.V {
-	return k.ToFloat(k.ShiftLeft(k.TranslateCodes(table, codes), 24))
+	return k.ToFloat(k.ShiftLeft(k.Shuffle(table, codes), 24))
 }
 
 func tryIntegers(k *vec.Kernel) trialGrid {
@@ -36,7 +36,7 @@ func tryCurve(k *vec.Kernel) trialGrid {
 	for i := range terms {
 		k.Store(spread.At(i*k.Bytes), k.Broadcast(curve.At(4*i)))
 	}
-	low, high, table := k.FloatArg("low"), k.FloatArg("high"), k.CodeTable(k.Arg("levels").At(0))
+	low, high, table := k.FloatArg("low"), k.FloatArg("high"), k.LoadEveryPart(k.Arg("levels").At(0))
 	return trialGrid{gain: byteGain, start: func(_ vec.Mem, inverse vec.V) func(vec.V) vec.V {
 		return func(x vec.V) vec.V {
 			t, code := k.Min(k.Max(k.Mul(x, inverse), low), high), k.Load(spread)

@@ -3,20 +3,6 @@ package vec
 // EqualInt returns a mask: all ones in the lanes where a and b have the same bits.
 func (k *Kernel) EqualInt(a V, b Src) V { return k.Binary(Op{"VPCMPEQD", "cmeq.4s", 0x6ea08c00}, a, b) }
 
-// CodeTable loads 16 bytes for TranslateCodes.
-func (k *Kernel) CodeTable(m Mem) V {
-	if k.NEON {
-		return k.Load(m)
-	}
-	return k.Unary(Op{AVX2: "VBROADCASTI128"}, m)
-}
-
-// TranslateCodes replaces each lane, from 0 to 15, by that byte of table.
-// Only the lowest byte of each result is the same on every architecture.
-func (k *Kernel) TranslateCodes(table, codes V) V {
-	return k.Binary(Op{"VPSHUFB", "tbl", 0x4e000000}, table, codes)
-}
-
 // StoreCodes writes 16 int32 values that fit a signed byte, as 16 bytes.
 func (k *Kernel) StoreCodes(m Mem, codes []V) {
 	if k.NEON {
@@ -28,13 +14,21 @@ func (k *Kernel) StoreCodes(m Mem, codes []V) {
 	k.Emit("VEXTRACTI128 $1, %v, %v", words, upper.Low())
 	k.Emit("VPACKSSWB %[1]v, %[2]v, %[1]v", upper.Low(), words.Low())
 	k.Emit("VPSHUFD $0xd8, %[1]v, %[1]v", upper.Low())
-	k.Emit("VMOVDQU %v, %v", upper.Low(), m)
+	k.StoreLow16(m, upper)
 }
 
-// NextUint16 loads the uint16 at r, and moves r past it.
-func (k *Kernel) NextUint16(r R) R {
-	value := k.Register()
-	k.Emit(Pick(k, "MOVWQZX", "MOVHU")+" %v, %v", r.At(0), value)
-	k.Advance(r, 2)
-	return value
+// StoreLow16 writes a vector's first 16 bytes.
+func (k *Kernel) StoreLow16(m Mem, v V) { k.Emit(Pick(k, "VMOVDQU", "FMOVQ")+" %v, %v", v.Low(), m) }
+
+// ShiftsRight returns ShiftRight for a count that is known only at run time, and may be zero.
+func (k *Kernel) ShiftsRight(count R) func(V) V {
+	counts := k.Vector()
+	if k.NEON {
+		k.Emit("VDUP %v, %v", count, counts.As("S4"))
+		counts = k.SubInt(k.Zero(), counts)
+	} else {
+		k.Emit("VMOVQ %v, %v", count, counts.Low())
+		counts = k.Splat(counts)
+	}
+	return func(a V) V { return k.Binary(Op{"VPSRLVD", "ushl.4s", 0x6ea04400}, a, counts) }
 }
