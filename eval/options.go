@@ -47,6 +47,8 @@ func Run(ctx context.Context, config Config, options Options) (*Results, error) 
 		return Sweep(ctx, config, options)
 	case KindCompare:
 		return Compare(ctx, config, options)
+	case KindTensors:
+		return Tensors(ctx, config, options)
 	case KindBench:
 		return Bench(ctx, config, options)
 	}
