@@ -2,8 +2,6 @@ package runners
 
 import (
 	"context"
-	"fmt"
-	"os"
 
 	"qeval/codecs"
 	"qeval/internal/importance"
@@ -18,6 +16,8 @@ type Candidate struct {
 	Model *Model
 	// Encode returns one of Model's tensors as the candidate stores it. Nil keeps them all.
 	Encode func(context.Context, weights.Tensor) (weights.Tensor, error)
+	// Done, unless nil, is called once Encode is no longer needed.
+	Done func()
 }
 
 // TensorError is how far one of a candidate's tensors is from the reference's.
@@ -37,17 +37,9 @@ type store struct {
 	threads    int
 	spills     bool
 
-	errors  []TensorError
-	seen    map[string]*storedTensor
-	spill   *os.File
-	spilled int64
-}
-
-type storedTensor struct {
-	codec codecs.Codec
-	// matrix is nil if the tensor is among the spilled, at offset.
-	matrix codecs.Matrix
-	offset int64
+	errors []TensorError
+	seen   map[string]*storedTensor
+	spill  spill
 }
 
 // tensor implements transformer.Tensors.
@@ -57,10 +49,7 @@ func (s *store) tensor(name string) (codecs.Matrix, error) {
 		return nil, nil
 	}
 	if known := s.seen[name]; known != nil {
-		if known.matrix != nil {
-			return known.matrix, nil
-		}
-		return s.readBack(known, source)
+		return s.spill.get(known, source)
 	}
 
 	tensor := source
@@ -77,7 +66,7 @@ func (s *store) tensor(name string) (codecs.Matrix, error) {
 	case sameCodec(tensor, source), name == embeddingName, name == headName:
 		known.matrix = tensor.Matrix
 	case s.spills:
-		return tensor.Matrix, s.write(known, tensor)
+		return tensor.Matrix, s.spill.put(known, tensor)
 	}
 	return tensor.Matrix, nil
 }
@@ -107,36 +96,6 @@ func (s *store) measure(tensor weights.Tensor) {
 	}
 }
 
-// A diskError ends a run, where any other error of a candidate fails only its row.
-type diskError struct{ error }
-
-func spillError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return diskError{fmt.Errorf("keeping encoded layers between batches (raise --memory, or set TMPDIR): %w", err)}
-}
-
-func (s *store) write(known *storedTensor, tensor weights.Tensor) (err error) {
-	if s.spill == nil {
-		if s.spill, err = os.CreateTemp("", "qeval-*.layers"); err != nil {
-			return spillError(err)
-		}
-		// Where an open file can be removed, even a killed run leaves nothing behind.
-		_ = os.Remove(s.spill.Name())
-	}
-	known.offset = s.spilled
-	size, err := tensor.WriteTo(s.spill)
-	s.spilled += size
-	return spillError(err)
-}
-
-func (s *store) readBack(known *storedTensor, source weights.Tensor) (codecs.Matrix, error) {
-	encoded := codecs.Encoded{Codec: known.codec, Size: source.Shape(), Bytes: make([]byte, known.codec.Size(source.Shape()))}
-	_, err := s.spill.ReadAt(encoded.Bytes, known.offset)
-	return encoded, spillError(err)
-}
-
 // int8Block is the block in which llama.cpp's CPU back end rounds the inputs of a tensor already given out.
 func (s *store) int8Block(name string) int {
 	switch info := s.seen[name].codec.Info(); {
@@ -149,8 +108,7 @@ func (s *store) int8Block(name string) int {
 }
 
 func (s *store) close() {
-	if s.spill != nil {
-		_ = s.spill.Close()
-		_ = os.Remove(s.spill.Name())
+	if s.spill.close(); s.Done != nil {
+		s.Done()
 	}
 }
