@@ -107,7 +107,8 @@ func (s *scoring) fillFromLogits(row *Row, outcome runners.Outcome) {
 		}
 	}
 	tokens := s.results.Text.Tokens
-	note(cut.Positions > 0, "the tokens that llama.cpp cut off, with %.2g%% of the reference's probability, count as one outcome", 100*cut.Mass/float64(tokens))
+	note(cut.Positions > 0, "the tokens that llama.cpp cut off, with %.2g%% of the reference's probability, count as one outcome, "+
+		"which can only lower the divergence", 100*cut.Mass/float64(tokens))
 	note(cut.TrueTokens > 0, "perplexity is not measured, as %d of the %d true tokens are cut off; it is at least %.5g", cut.TrueTokens, tokens, row.Perplexity.Value)
 	note(len(s.Tasks) > 0, "tasks are not measured from logits")
 	cut.Withhold(&row.Scores)

@@ -103,19 +103,17 @@ func (f *File) Windows(count, vocabulary int, tokenizer Tokenizer) (datasets.Win
 }
 
 func (f *File) matchTokens(ours datasets.Windows, tokenizer Tokenizer) error {
-	var differences, flags []string
-	differ := func(when bool, what, flag string, its, our any) {
-		if when {
-			differences = append(differences, fmt.Sprintf("its %s is %v, not %v", what, its, our))
-			flags = append(flags, fmt.Sprint(flag, " ", its))
-		}
+	var difference string
+	switch {
+	case ours.Protocol != datasets.LlamaCpp:
+		difference = fmt.Sprintf("its protocol is %s, not %s", datasets.LlamaCpp, ours.Protocol)
+	case ours.Context != f.context:
+		difference = fmt.Sprintf("its context is %d, not %d", f.context, ours.Context)
+	case len(ours.Tokens) > f.windows:
+		difference = fmt.Sprintf("its number of windows is %d, not %d", f.windows, len(ours.Tokens))
 	}
-	differ(ours.Protocol != datasets.LlamaCpp, "protocol", "--protocol", datasets.LlamaCpp, ours.Protocol)
-	differ(ours.Context != f.context, "context", "--context", f.context, ours.Context)
-	// The text's windows, were it cut as the file is.
-	differ(len(ours.Tokens)*ours.Context/f.context > f.windows, "number of windows", "--chunks", f.windows, len(ours.Tokens))
-	if len(differences) > 0 {
-		return f.errorf("%s; give %s", strings.Join(differences, ", and "), strings.Join(flags, " "))
+	if difference != "" {
+		return f.errorf("%s; what matches it is --protocol %s --context %d --chunks %d", difference, datasets.LlamaCpp, f.context, f.windows)
 	}
 
 	its, err := f.Windows(len(ours.Tokens), f.vocabulary, tokenizer)
