@@ -52,6 +52,9 @@ func checkAgainstHarness(t *testing.T, name, spec string, tolerance float64) {
 		if err != nil || score.Items != len(want.Tasks[f]) {
 			t.Fatalf("%s: %d tasks, and %v", tasks.Name, score.Items, err)
 		}
+		if s.Reference.TrainedContext == 256 && tasks.Truncated != 1 {
+			t.Errorf("%s: %d tasks are too long for a tiny model, want 1", tasks.Name, tasks.Truncated)
+		}
 		for i, item := range want.Tasks[f] {
 			if !slices.EqualFunc(answers.LogProbs[i], item.LogProbs, func(a, b float64) bool { return math.Abs(a-b) < tolerance }) {
 				t.Errorf("%s, task %d: log probabilities %.4f, and the harness's %v", tasks.Name, i+1, answers.LogProbs[i], item.LogProbs)
@@ -63,7 +66,6 @@ func checkAgainstHarness(t *testing.T, name, spec string, tolerance float64) {
 	}
 }
 
-// One task of each file is too long for these models.
 func TestTinyModelsMatchTheHarnessAndTransformers(t *testing.T) {
 	for _, name := range []string{"gpt2", "llama", "gemma3", "mixtral"} {
 		t.Run(name, func(t *testing.T) {

@@ -12,6 +12,7 @@ import argparse
 import bz2
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +27,18 @@ from lm_eval.tasks._yaml_loader import load_yaml
 Row = dict[str, Any]
 
 
+def capitalized(context: str) -> str:
+    """The harness capitalizes a field, the unfinished last sentence, that the text form joins."""
+    return re.sub(r"(?<=[.!?] )[a-z][^.!?]*$", lambda match: match[0].capitalize(), context)
+
+
 def read_rows(path: Path) -> tuple[str, list[Row]]:
     """Return the harness's definition for a file, and its tasks in that data set's columns."""
     data = path.read_bytes()
     lines = (bz2.decompress(data) if path.suffix == ".bz2" else data).decode().strip().split("\n")
     if not lines[0].startswith("{"):
         groups = [lines[i : i + 6] for i in range(0, len(lines), 6)]
-        rows = [{"query": g[0], "label": g[1], "choices": g[2:]} for g in groups]
+        rows = [{"query": capitalized(g[0]), "label": g[1], "choices": g[2:]} for g in groups]
         return "hellaswag/hellaswag", rows
     records = [json.loads(line) for line in lines]
     if "continuation" in records[0]:
