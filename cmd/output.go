@@ -38,7 +38,7 @@ func (o *outputFlags) register(cmd *cobra.Command) {
 
 // emit records the command line in the results of a run, and puts them out.
 func (o *outputFlags) emit(cmd *cobra.Command, results *eval.Results) error {
-	results.Command = commandLine(cmd)
+	results.Command = commandLine(cmd, results.Kind)
 	return o.emitAll(cmd, []*eval.Results{results})
 }
 
@@ -57,16 +57,16 @@ func (o *outputFlags) emitAll(cmd *cobra.Command, all []*eval.Results) error {
 	return err
 }
 
-// incidentalFlags cannot change results. They are left out of the recorded command,
-// so that equal runs, and the merged shards of one, give equal files.
+// incidentalFlags cannot change results, but for the threads of a bench. They are left out of the
+// recorded command, so that equal runs, and the merged shards of one, give equal files.
 var incidentalFlags = []string{"json", "out", "columns", "sort", "details", "wide", "threads", "shard", "no-cache", "memory", "quiet", "keep"}
 
-func commandLine(cmd *cobra.Command) []string {
+func commandLine(cmd *cobra.Command, kind eval.Kind) []string {
 	words := append(strings.Fields(cmd.CommandPath()), cmd.Flags().Args()...)
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		name, value := "--"+flag.Name, flag.Value.String()
 		switch {
-		case slices.Contains(incidentalFlags, flag.Name):
+		case slices.Contains(incidentalFlags, flag.Name) && (flag.Name != "threads" || kind != eval.KindBench):
 		case flag.Value.Type() == "stringSlice":
 			// It prints as a line of CSV in brackets, and reads one.
 			words = append(words, name, value[1:len(value)-1])

@@ -26,7 +26,7 @@ const (
 type Verdict struct {
 	// Status is the worst of the checks'.
 	Status Status `json:"status"`
-	// Level is the confidence of each check's interval, after correcting for their number.
+	// Level is the confidence at which a check fails, after correcting for their number.
 	Level  float64  `json:"level"`
 	Checks []Check  `json:"checks"`
 	Notes  []string `json:"notes,omitempty"`
@@ -214,14 +214,30 @@ func (g *gate) speedsUnlike() string {
 		return fmt.Sprintf("the baseline is from %s, and the current results from %s", before, after)
 	case before == unknownCPU:
 		return "this CPU does not name its model"
+	case g.baseline.timedThreads() != g.current.timedThreads():
+		return fmt.Sprintf("the baseline was timed with --threads %d, and the current results with %d", g.baseline.timedThreads(), g.current.timedThreads())
 	}
 	return ""
+}
+
+// timedThreads is the most threads that any kernel was timed on.
+func (r *Results) timedThreads() int {
+	threads := 1
+	for _, row := range r.Rows {
+		for _, m := range row.Measurements {
+			threads = max(threads, m.Threads)
+		}
+	}
+	return threads
 }
 
 // Rerun repeats the runs that made some results, with the same rows.
 func Rerun(ctx context.Context, earlier *Results, options Options) (*Results, error) {
 	if earlier.Shard != nil {
 		options.Shard, options.Shards = earlier.Shard.Index, earlier.Shard.Count
+	}
+	if earlier.Kind == KindBench {
+		options.Threads = earlier.timedThreads()
 	}
 	var parts []*Results
 	for _, run := range earlier.Runs() {

@@ -13,7 +13,7 @@ const falseAlarms = 0.05
 func (g *gate) judge() {
 	sampled := 0
 	for _, p := range g.pending {
-		if p.Current != nil && p.Current.Low != nil && p.metric.Key != referencePerplexity.Key {
+		if p.Current != nil && p.Current.Low != nil && p.Unit != UnitRate && p.metric.Key != referencePerplexity.Key {
 			sampled++
 		}
 	}
@@ -36,12 +36,17 @@ func (g *gate) decide(p *pendingCheck) {
 		samples = p.after.task(task).Items
 	} else if p.Unit == UnitRate {
 		samples = 0
-	} else {
-		p.Current = new(p.Current.Widen(samples, g.verdict.Level))
+	}
+	if !p.Relative {
+		wider := p.Current.Widen(samples, g.verdict.Level)
+		if p.Unit == UnitShare {
+			wider = wider.Within(-1, 1)
+		}
+		p.Current = p.corrected(p.Current, &wider)
 	}
 	judged := p.Current
 	if p.Relative {
-		p.Change = p.change(g.verdict.Level)
+		p.Change = p.corrected(p.change(metrics.Level), p.change(g.verdict.Level))
 		if judged = p.Change; judged == nil {
 			judged = &metrics.Estimate{Value: math.Copysign(math.MaxFloat64, p.Current.Value)}
 		}
@@ -66,6 +71,22 @@ func (g *gate) decide(p *pendingCheck) {
 	}
 }
 
+// corrected takes from the wider interval each end that can fail the check. A gate passes
+// only if every check does, so the end that passes one needs no correction.
+func (p *pendingCheck) corrected(plain, wider *metrics.Estimate) *metrics.Estimate {
+	if plain == nil {
+		return nil
+	}
+	mixed := *plain
+	if p.Max != nil {
+		mixed.Low = wider.Low
+	}
+	if p.Min != nil {
+		mixed.High = wider.High
+	}
+	return &mixed
+}
+
 // change is paired if the metric can be. Otherwise it runs between the far ends of the two intervals.
 func (p *pendingCheck) change(level float64) *metrics.Estimate {
 	if p.Baseline.Value == p.Current.Value && p.Unit != UnitRate {
@@ -76,15 +97,19 @@ func (p *pendingCheck) change(level float64) *metrics.Estimate {
 			return new(ratio.Map(func(x float64) float64 { return x - 1 }))
 		}
 	}
-	size := math.Abs(p.Baseline.Value)
-	if size == 0 {
+	if p.Baseline.Value == 0 {
 		return nil
 	}
-	change := metrics.Estimate{Value: p.Current.Value - p.Baseline.Value}
-	if p.Baseline.Low != nil && p.Current.Low != nil {
-		oldLow, oldHigh := p.Baseline.Bounds()
-		low, high := p.Current.Bounds()
-		change = metrics.Between(change.Value, low-oldHigh, high-oldLow)
+	from := func(old, now float64) float64 { return (now - old) / math.Abs(old) }
+	value := from(p.Baseline.Value, p.Current.Value)
+	if p.Baseline.Low == nil || p.Current.Low == nil {
+		return &metrics.Estimate{Value: value}
 	}
-	return new(change.Map(func(x float64) float64 { return x / size }))
+	oldLow, oldHigh := p.Baseline.Bounds()
+	low, high := p.Current.Bounds()
+	if oldLow > 0 && low >= 0 {
+		return new(metrics.Between(value, from(oldHigh, low), from(oldLow, high)))
+	}
+	size := math.Abs(p.Baseline.Value)
+	return new(metrics.Between(value, (low-oldHigh)/size, (high-oldLow)/size))
 }

@@ -91,6 +91,9 @@ func ReadRules(path string) ([]Rule, error) {
 		return nil, err
 	}
 	rules, err := parseRules(text)
+	if err == nil && len(rules) == 0 {
+		err = errors.New("it has no [[rule]]")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -29,7 +29,6 @@ func TestCoverageOnWikiText(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	whole.Save("/opt/x/scratch/reports/wiki.json") //TMP
 	measureCoverage(t, whole)
 }
 
@@ -134,7 +133,6 @@ func TestGateRates(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	all.Save("/opt/x/scratch/reports/luck.json") //TMP
 	measureRates(t, all)
 }
 
@@ -148,7 +146,9 @@ func measureRates(t *testing.T, all *Results) {
 		}
 		return r
 	}
-	outcomes := map[string]map[Status]float64{"equal": {}, "worse": {}}
+	const pairs = lucks * (lucks - 1)
+	const allEqual, oneEqual, oneWorse, worseWithLuck = "all rows equal", "one row equal", "one row 20% worse", "one row 20% worse, and luck"
+	outcomes := map[string]map[Status]float64{allEqual: {}, oneEqual: {}, oneWorse: {}, worseWithLuck: {}}
 	gate := func(kind string, baseline, current *Results, trials int) {
 		verdict, err := Gate(baseline, current)
 		if err != nil {
@@ -157,29 +157,29 @@ func measureRates(t *testing.T, all *Results) {
 		outcomes[kind][verdict.Status] += 100 / float64(trials)
 	}
 	var squares float64
-	const pairs = lucks * (lucks - 1)
 	for a := range lucks {
 		for b := range lucks {
 			if a == b {
 				continue
 			}
-			gate("equal", run(a), run(b), pairs)
-			for i := range names {
-				// One row has other luck, and is scaled to 1.2 times the baseline's divergence.
-				baseline, current := run(a), run(a)
-				row := run(b).Rows[i]
-				luck := row.KLD.Value / baseline.Rows[i].KLD.Value
+			gate(allEqual, run(a), run(b), pairs)
+			for i, row := range run(b).Rows {
+				luck := row.KLD.Value / run(a).Rows[i].KLD.Value
 				squares += (luck - 1) * (luck - 1)
-				sums := *row.Windows
-				sums.KLD = floats.ScaleTo(make([]float64, len(sums.KLD)), 1.2/luck, sums.KLD)
-				row.Windows, row.KLD = &sums, new(metrics.Mean(sums.KLD, sums.Tokens, metrics.Level))
-				current.Rows[i] = row
-				gate("worse", baseline, current, pairs*len(names))
+				for kind, factor := range map[string]float64{oneEqual: 1, oneWorse: 1.2 / luck, worseWithLuck: 1.2} {
+					current, sums := run(a), *row.Windows
+					sums.KLD = floats.ScaleTo(make([]float64, len(sums.KLD)), factor, sums.KLD)
+					current.Rows[i].Windows, current.Rows[i].KLD = &sums, new(metrics.Mean(sums.KLD, sums.Tokens, metrics.Level))
+					gate(kind, run(a), current, pairs*len(names))
+				}
 			}
 		}
 	}
-	t.Logf("%d windows; luck moves a divergence by %.1f%% RMS; outcomes in percent: %v", all.Text.Windows, 100*math.Sqrt(squares/float64(pairs*len(names))), outcomes)
-	if outcomes["equal"][Fail] >= 5 || outcomes["worse"][Fail] < 95 {
-		t.Error("an equal encoder must fail under 5% of the time, and one that is 20% worse at least 95%")
+	t.Logf("on %d windows, luck moves a divergence by %.1f%% RMS", all.Text.Windows, 100*math.Sqrt(squares/float64(pairs*len(names))))
+	for kind, shares := range outcomes {
+		t.Logf("%s: %.1f%% pass, %.1f%% inconclusive, %.1f%% fail", kind, shares[Pass], shares[Inconclusive], shares[Fail])
+	}
+	if outcomes[allEqual][Fail] >= 5 || outcomes[oneWorse][Fail] < 95 {
+		t.Error("equal encoders must fail under 5% of the time, and one that is 20% worse at least 95%")
 	}
 }

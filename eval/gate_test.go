@@ -67,14 +67,15 @@ func TestGateOutcomes(t *testing.T) {
 		"the reference moved": {func(_, r *Results) {
 			_ = r.Reference.setScores(slices.Repeat([][]float32{slices.Repeat([]float32{-1}, 15)}, 28))
 		}, "", Fail},
-		"as fast":               {speeds(95, "one"), "", Pass},
-		"slower":                {speeds(50, "one"), "", Fail},
-		"perhaps slower":        {speeds(75, "one"), "", Inconclusive},
-		"slower on another CPU": {speeds(50, "two"), "", Pass},
-		"a few more wrong":      {quiz(10), `{metric = "acc:quiz", margin = "5%"}`, Pass},
-		"many more wrong":       {quiz(100), `{metric = "acc:quiz", margin = "5%"}`, Fail},
-		"too few windows":       {func(a, b *Results) { *a, *b = *simulated(1, 4, 0.1), *simulated(2, 4, 0.2) }, "", Inconclusive},
-		"few, but the same":     {func(a, b *Results) { *a, *b = *simulated(1, 4, 0.1), *simulated(1, 4, 0.1) }, "", Pass},
+		"as fast":                 {speeds(95, "one"), "", Pass},
+		"slower":                  {speeds(50, "one"), "", Fail},
+		"perhaps slower":          {speeds(75, "one"), "", Inconclusive},
+		"slower on another CPU":   {speeds(50, "two"), "", Pass},
+		"slower on fewer threads": {func(a, b *Results) { speeds(50, "one")(a, b); a.Rows[0].Measurements = []Measurement{{Threads: 8}} }, "", Pass},
+		"a few more wrong":        {quiz(10), `{metric = "acc:quiz", margin = "5%"}`, Pass},
+		"many more wrong":         {quiz(100), `{metric = "acc:quiz", margin = "5%"}`, Fail},
+		"too few windows":         {func(a, b *Results) { *a, *b = *simulated(1, 4, 0.1), *simulated(2, 4, 0.2) }, "", Inconclusive},
+		"few, but the same":       {func(a, b *Results) { *a, *b = *simulated(1, 4, 0.1), *simulated(1, 4, 0.1) }, "", Pass},
 		"tensors": {func(a, b *Results) {
 			a.Kind, b.Kind, b.Rows[0].RMSE = KindTensors, KindTensors, new(*a.Rows[0].RMSE*1.03)
 		}, "", Fail},

@@ -130,7 +130,7 @@ func (r *Results) scored() bool { return r.Kind == KindSweep || r.Kind == KindCo
 
 // joins says that two results' rows are measured on one scale.
 func (r *Results) joins(other *Results) bool {
-	return len(differences(r, other)) == 0 && (r.Kind != KindBench || r.Machine.CPU == other.Machine.CPU)
+	return len(differences(r, other)) == 0 && (r.Kind != KindBench || r.Machine.CPU == other.Machine.CPU && r.timedThreads() == other.timedThreads())
 }
 
 // join adds the rows of other. One whose settings differ says so, and one whose name is taken gets another.

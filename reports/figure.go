@@ -3,6 +3,7 @@ package reports
 import (
 	"image/color"
 	"io"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -36,7 +37,17 @@ func (f *figure) render(canvas vg.CanvasWriterTo, w io.Writer) error {
 	return err
 }
 
-func (f *figure) svg(w io.Writer) error { return f.render(vgsvg.New(f.width, f.height), w) }
+// svg names fonts of the same widths for readers who lack the one that placed the labels.
+func (f *figure) svg(w io.Writer) error {
+	const family = `style="font-family:Liberation Sans`
+	var svg strings.Builder
+	if err := f.render(vgsvg.New(f.width, f.height), &svg); err != nil {
+		return err
+	}
+	_, err := strings.NewReplacer(family, family+",Arial,Helvetica,sans-serif").WriteString(w, svg.String())
+	return err
+}
+
 func (f *figure) pdf(w io.Writer) error { return f.render(vgpdf.New(f.width, f.height), w) }
 
 func (f *figure) png(w io.Writer) error {

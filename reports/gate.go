@@ -54,7 +54,10 @@ func gateNotes(v *eval.Verdict) []string {
 			notes = append(notes, fmt.Sprintf("%s %s: %s.", check.Row, check.Metric, remedy(check)))
 		}
 	}
-	level := fmt.Sprintf("Intervals are at %.4g%%, which corrects for the number of checks.", 100*v.Level)
+	level := "Intervals are at 95%."
+	if v.Level > metrics.Level {
+		level = fmt.Sprintf("Intervals are at 95%%, and at %.4g%% on the side that fails a check.", 100*v.Level)
+	}
 	return append(append([]string{level}, notes...), v.Notes...)
 }
 
