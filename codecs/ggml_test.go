@@ -2,8 +2,11 @@ package codecs_test
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"os"
+	"slices"
 	"testing"
 
 	"codeberg.org/sbinet/npyio"
@@ -113,4 +116,53 @@ func TestGGMLTypesRoundTrip(t *testing.T) {
 			t.Errorf("its id %d leads to %v", id, back)
 		}
 	})
+}
+
+// The digest holds every architecture to the same bytes, which the fusing of a*b+c in Go could break.
+// It changes whenever a search does.
+func TestBytesAreTheSameOnEveryArchitecture(t *testing.T) {
+	in, digest := goldenInput(t), sha256.New()
+	for _, layout := range kernels.Layouts() {
+		c := codecNamed(t, layout.Name)
+		encoded := encodeWhole(t, c, in)
+		digest.Write(encoded)
+		roundRow(c.(codecs.Rounder), encoded, slices.Clone(in.Values[in.Cols:][:in.Cols]), in.Importance)
+		digest.Write(encoded[:c.Size(codecs.Shape{Rows: 1, Cols: in.Cols})])
+	}
+	digest.Write(encodeWhole(t, codecNamed(t, "iq2_xxs:row"), in))
+	const want = "b47d71207c00fb6d"
+	if got := hex.EncodeToString(digest.Sum(nil)[:8]); got != want {
+		t.Errorf("the digest is %s, want %s", got, want)
+	}
+}
+
+func roundRow(r codecs.Rounder, row []byte, values, importance []float32) {
+	for column, step := 0, r.Step(); column < len(values); column += step {
+		r.Round(row, column, values[column:][:step], importance[column:][:step])
+	}
+}
+
+func TestRoundAllocatesNothing(t *testing.T) {
+	eachGGML(t, func(t *testing.T, c codecs.Codec) {
+		in := goldenInput(t)
+		row := encodeWhole(t, c, in)
+		if n := testing.AllocsPerRun(8, func() { roundRow(c.(codecs.Rounder), row, in.Values[:in.Cols], in.Importance) }); n != 0 {
+			t.Errorf("%g allocations", n)
+		}
+	})
+}
+
+func BenchmarkRound(b *testing.B) {
+	in := goldenInput(b)
+	for _, layout := range kernels.Layouts() {
+		b.Run(layout.Name, func(b *testing.B) {
+			c := codecNamed(b, layout.Name)
+			row, values := encodeWhole(b, c, in), make([]float32, in.Cols)
+			for n := 0; b.Loop(); n++ {
+				copy(values, in.Values[n%8*in.Cols:])
+				roundRow(c.(codecs.Rounder), row, values, in.Importance)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*in.Cols), "ns/weight")
+		})
+	}
 }

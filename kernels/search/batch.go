@@ -155,9 +155,9 @@ func FoldSigns(x, w []float32, even bool) int32 {
 		least = min(least, math.Float32bits(v*w[j])&0x7ffffff8|uint32(j))
 		x[j] = abs(v)
 	}
-	if even && odd == 1 {
-		signs ^= 1 << (least & 7)
-		x[least&7] *= -1
+	if even {
+		signs ^= odd << (least & 7)
+		x[least&7] = math.Float32frombits(math.Float32bits(x[least&7]) | odd<<31)
 	}
 	return int32(signs)
 }

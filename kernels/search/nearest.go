@@ -33,6 +33,8 @@ type Book struct {
 	// the offsets of their first halves in the table, and those of their last two quarters.
 	lists   []uint16
 	indices []uint16
+	// columns has, for each eight points, their first coordinates, then their second, and so on.
+	columns []float32
 }
 
 type bookHeader struct {
@@ -57,6 +59,7 @@ func NewBook(points kernels.Codebook, levels []int8) *Book {
 		h.centred[l] = float32(level) - h.centre
 	}
 
+	b.columns = columnsOf(points)
 	b.indices = make([]uint16, halves*halves)
 	b.byLast = make([][]uint8, halves)
 	for index := range points.Len() {
@@ -169,15 +172,4 @@ func (b *Book) least(quarters *[4][16]int32) int32 {
 		}
 	}
 	return best
-}
-
-// Nearest returns the index of the point p with the least Σw(x - scale*p)², and that sum.
-// The scale is not negative.
-func (b *Book) Nearest(x, w []float32, scale float32) (index int, loss float32) {
-	key := b.nearest(x, w, scale)
-	for j, rest := 0, int(key); j < b.dim; j, rest = j+1, rest/b.levels {
-		miss := x[j] - float32(scale*float32(b.header.levels[rest%b.levels]))
-		loss += float32(w[j] * miss * miss)
-	}
-	return b.Index(key), loss
 }

@@ -113,6 +113,8 @@ func TestPointsAreTheSameOnEveryPath(t *testing.T) {
 			b.Fold(&keys, first, first%16 == 0)
 			out.add("Fold", keys[:n])
 			for _, book := range books {
+				index, loss := book.Nearest(values[first:], importance[first:], 0.03)
+				out.add("Nearest", index, loss)
 				for _, stretch := range []float32{0.01, 0, 1e9} {
 					b.TryBook(&keys, &sums, guess, stretch, book, first)
 					out.add("TryBook", keys[:n], sums.Cross[:n], sums.Square[:n])
@@ -187,8 +189,15 @@ func TestNearestIsAsGoodAsTryingEveryPoint(t *testing.T) {
 			for index := range c.points.Len() {
 				least, worst = min(least, loss(index)), max(worst, loss(index))
 			}
-			if index, reported := book.Nearest(x, w, c.scale); loss(index) > least+1e-4*worst || math.Abs(float64(reported)-loss(index)) > 1e-5*worst {
-				t.Fatalf("for %v, point %d loses %g (reported as %g), and the best %g", x, index, loss(index), reported, least)
+			if index := book.Index(book.nearest(x, w, c.scale)); loss(index) > least+1e-4*worst {
+				t.Fatalf("for %v in a batch, point %d loses %g, and the best %g", x, index, loss(index), least)
+			}
+			var roots []float32
+			for _, v := range w {
+				roots = append(roots, float32(math.Sqrt(float64(v))))
+			}
+			if index, reported := book.Nearest(x, roots, c.scale); loss(index) > 1.001*least+1e-9 || math.Abs(float64(reported)-least) > 0.001*least+1e-9 {
+				t.Fatalf("for %v alone, point %d loses %g (reported as %g), and the best %g", x, index, loss(index), reported, least)
 			}
 		}
 	}

@@ -44,7 +44,9 @@ type grid interface {
 // A scaling says how a block stores its groups' scales, or their offsets: as an f16,
 // times a small number for each group if there are several.
 type scaling struct {
-	d, steps *field
+	// The f16 is at the byte dAt, unless it is scattered.
+	dAt              int
+	scattered, steps *field
 	// A group's scale is d*worth*(n + half) for n from low to high, stored as (n - low) ^ flip.
 	worth, half     float32
 	low, high, flip int
@@ -57,7 +59,12 @@ func (s *scaling) at(block []byte, group int) float32 {
 	if s.byByte != nil {
 		return s.byByte[s.steps.get(block, group)]
 	}
-	d := float16.Frombits(uint16(s.d.get(block, 0))).Float32()
+	var d float32
+	if s.scattered != nil {
+		d = float16.Frombits(uint16(s.scattered.get(block, 0))).Float32()
+	} else {
+		d = float16.Frombits(le.Uint16(block[s.dAt:])).Float32()
+	}
 	if s.steps == nil {
 		return d
 	}
@@ -89,20 +96,6 @@ func (f *Format) Decode(dst []float32, src []byte) {
 			}
 		}
 	}
-}
-
-// Step is the number of weights that Round takes.
-func (f *Format) Step() int { return f.grid.step() }
-
-// Round stores the codes nearest to values at a column of an encoded row, and replaces
-// values by what they decode to.
-func (f *Format) Round(row []byte, column int, values, importance []float32) {
-	block, i := row[column/f.Weights*f.Bytes:][:f.Bytes], column%f.Weights
-	var offset float32
-	if f.offset != nil {
-		offset = f.offset.at(block, i/f.group)
-	}
-	f.grid.round(block, i, f.scale.at(block, i/f.group), offset, values, importance)
 }
 
 // batchWeights is the most weights in a job: with their importance, they stay in the nearest cache.
@@ -198,13 +191,13 @@ func (j *job) toHalves(numbers *search.Lanes) error {
 // storeHalves writes a number for each block as the d of s, and leaves it rounded.
 func (j *job) storeHalves(s *scaling, numbers *search.Lanes) error {
 	err := j.toHalves(numbers)
-	if len(s.d.pieces) > 2 {
+	if s.scattered != nil {
 		for b := range j.blocks {
-			s.d.set(j.dst[b*j.Bytes:], 0, int(le.Uint16(j.halves[2*b:])))
+			s.scattered.set(j.dst[b*j.Bytes:], 0, int(le.Uint16(j.halves[2*b:])))
 		}
 		return err
 	}
-	dst, size, halves := j.dst[s.d.pieces[0].at:], j.Bytes, j.halves[:2*j.blocks]
+	dst, size, halves := j.dst[s.dAt:], j.Bytes, j.halves[:2*j.blocks]
 	for at := 0; len(halves) >= 2; at, halves = at+size, halves[2:] {
 		le.PutUint16(dst[at:at+2], le.Uint16(halves))
 	}

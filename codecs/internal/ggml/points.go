@@ -2,7 +2,6 @@ package ggml
 
 import (
 	"math"
-	"math/bits"
 
 	"qeval/kernels"
 	"qeval/kernels/search"
@@ -142,60 +141,4 @@ func (p *pointGrid) store(j *job) {
 		}
 	}
 	p.signs.fill(j.dst, j.Bytes, j.numbers[:])
-}
-
-func (p *pointGrid) step() int { return 8 }
-
-func (p *pointGrid) round(block []byte, i int, scale, _ float32, values, importance []float32) {
-	var x, w [8]float32
-	var peak, mass float32
-	for n := range x {
-		w[n] = 1
-		if importance != nil {
-			w[n] = importance[n]
-		}
-		peak, mass = larger(peak, values[n]), larger(mass, w[n])
-	}
-	// The search wants a positive scale, and numbers near 1.
-	norm, perMass := inverse(float32(math.Copysign(float64(larger(peak, scale)), float64(scale)))), inverse(mass)
-	for n := range x {
-		x[n], w[n] = values[n]*norm, float32(w[n]*perMass)+importanceFloor/4
-	}
-	switch {
-	case p.shifts == nil:
-		p.signs.set(block, i/8, int(search.FoldSigns(x[:], w[:], p.even)))
-		for dim, n := p.points.Dim, 0; n < 8; n += dim {
-			index, _ := p.books[0].Nearest(x[n:n+dim], w[n:n+dim], scale*norm)
-			p.indices.set(block, (i+n)/dim, index)
-		}
-	case p.shiftRun == 8:
-		index, loss := p.books[0].Nearest(x[:], w[:], scale*norm)
-		shift := 0
-		if other, otherLoss := p.books[1].Nearest(x[:], w[:], scale*norm); otherLoss < loss {
-			index, shift = other, 1
-		}
-		p.indices.set(block, i/8, index)
-		p.shifts.set(block, i/8, shift)
-	default:
-		index, _ := p.books[p.shifts.get(block, i/p.shiftRun)].Nearest(x[:], w[:], scale*norm)
-		p.indices.set(block, i/8, index)
-	}
-	p.decode(values, block, i, scale)
-}
-
-// decode sets the eight values from i on.
-func (p *pointGrid) decode(values []float32, block []byte, i int, scale float32) {
-	var signs uint32
-	var down int8
-	if p.shifts != nil {
-		down = 2 * int8(p.shifts.get(block, i/p.shiftRun))
-	} else if signs = uint32(p.signs.get(block, i/8)); p.even {
-		signs |= uint32(bits.OnesCount32(signs)) << 7
-	}
-	for dim, n := p.points.Dim, 0; n < 8; {
-		for _, x := range p.points.Point(p.indices.get(block, (i+n)/dim)) {
-			values[n] = math.Float32frombits(math.Float32bits(scale*float32(x-down)) ^ signs>>n<<31)
-			n++
-		}
-	}
 }

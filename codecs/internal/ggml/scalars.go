@@ -102,21 +102,3 @@ func (s *scalarGrid) store(j *job) {
 	}
 	s.codes.pack(j.dst, j.Bytes, j.codes[:])
 }
-
-func (s *scalarGrid) step() int { return 1 }
-
-func (s *scalarGrid) round(block []byte, i int, scale, offset float32, values, _ []float32) {
-	cell := 256
-	if scale != 0 {
-		if halves := 2 * float64((values[0]-offset)/scale); halves >= 255 {
-			cell = 511
-		} else if halves > -256 {
-			cell += int(math.Floor(halves))
-		} else {
-			cell = 0
-		}
-	}
-	nearest := s.nearest[cell]
-	s.codes.set(block, i, int(nearest.code))
-	values[0] = float32(scale*float32(nearest.value)) + offset
-}

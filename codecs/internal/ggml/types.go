@@ -3,7 +3,7 @@ package ggml
 import "qeval/kernels"
 
 // half is an f16 at a byte.
-func half(at int) *scaling { return &scaling{d: newField(1, records(at, 2, 0, 1, 16)), worth: 1} }
+func half(at int) *scaling { return &scaling{dAt: at, worth: 1} }
 
 // stepped is an f16 at a byte, times a number from low to high for each of so many groups.
 func stepped(at, groups, low, high int, parts ...part) *scaling {
@@ -37,7 +37,7 @@ func scattered(at int, s *scaling) *scaling {
 	for k := range 4 {
 		nibbles = append(nibbles, records(at+2*k, 2, 12, 1, 4))
 	}
-	s.d = newField(1, nibbles...)
+	s.scattered = newField(1, nibbles...)
 	return s
 }
 

@@ -41,6 +41,12 @@ func SearchNearest8(keys *int32, sums, x, scales *float32, book *byte, lists []u
 func SearchNearest4(keys *int32, sums, x, scales *float32, book *byte, lists []uint16, groups int, stretch float32)
 
 //go:noescape
+func SearchSingle8(least *int32, terms *float32, columns []float32)
+
+//go:noescape
+func SearchSingle4(least *int32, terms *float32, columns []float32)
+
+//go:noescape
 func SearchRoundDown(codes *byte, x *float32, factors []float32, size int, offsets *float32, bias, high float32)
 
 //go:noescape

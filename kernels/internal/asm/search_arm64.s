@@ -1599,197 +1599,255 @@ l2:
 	RET
 
 // func SearchKeepScale(best, sums, batch, lattice *float32, groups int, trial float32)
-TEXT ·SearchKeepScale(SB), 0, $0-44
+TEXT ·SearchKeepScale(SB), 0, $528-44
 	MOVD $constants<>(SB), R26
+	MOVD lattice+24(FP), R0
+	MOVD $512(R0), R1
+	VLD1R (R1), [V0.S4]
+	MOVD $516(R0), R1
+	VLD1R (R1), [V1.S4]
+	MOVD $520(R0), R1
+	VLD1R (R1), [V2.S4]
+	MOVD $524(R0), R1
+	VLD1R (R1), [V3.S4]
+	MOVD $528(R0), R0
+	VLD1R (R0), [V3.S4]
 	MOVD best+0(FP), R0
 	MOVD sums+8(FP), R1
 	MOVD batch+16(FP), R2
 	MOVD lattice+24(FP), R3
-	FMOVS trial+40(FP), F0
-	VDUP V0.S[0], V0.S4
-	MOVD $512(R3), R4
-	VLD1R (R4), [V1.S4]
-	MOVD $516(R3), R4
-	VLD1R (R4), [V2.S4]
-	MOVD $520(R3), R4
-	VLD1R (R4), [V3.S4]
-	MOVD $524(R3), R4
-	VLD1R (R4), [V4.S4]
-	MOVD $528(R3), R4
-	VLD1R (R4), [V4.S4]
-	MOVD groups+32(FP), R4
-	CMP $4, R4
+	MOVD $16(RSP), R4
+	MOVD groups+32(FP), R5
+	CMP $4, R5
 	BLT l2
 l1:
-	FMOVQ 0(R1), F4
-	FMOVQ 256(R1), F5
-	FMOVQ 240(R26), F6
-	WORD $0x4e26f4a6 // fmax V6, V5, V6
-	FMOVQ 0(R3), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	WORD $0x6e26fc86 // fdiv V6, V4, V6
-	WORD $0x4ea1d4c6 // fsub V6, V6, V1
-	WORD $0x4e2188c6 // frintn V6, V6
-	WORD $0x4e22f4c6 // fmax V6, V6, V2
-	WORD $0x4ea3f4c6 // fmin V6, V6, V3
-	WORD $0x4e21d4c6 // fadd V6, V6, V1
-	FMOVQ 0(R3), F7
-	WORD $0x6e27dcc7 // fmul V7, V6, V7
-	WORD $0x6e24dce4 // fmul V4, V7, V4
-	WORD $0x6e25dce5 // fmul V5, V7, V5
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	WORD $0x4e24d487 // fadd V7, V4, V4
-	WORD $0x4ea7d4a5 // fsub V5, V5, V7
+	FMOVQ 0(R1), F3
+	FMOVQ 256(R1), F4
+	FMOVQ 240(R26), F5
+	WORD $0x4e25f484 // fmax V4, V4, V5
+	FMOVQ 0(R3), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	WORD $0x6e24fc64 // fdiv V4, V3, V4
+	WORD $0x4ea0d484 // fsub V4, V4, V0
+	WORD $0x4e218884 // frintn V4, V4
+	WORD $0x4e21f484 // fmax V4, V4, V1
+	WORD $0x4ea2f484 // fmin V4, V4, V2
+	WORD $0x4e20d484 // fadd V4, V4, V0
+	FMOVQ 0(R3), F5
+	WORD $0x6e25dc85 // fmul V5, V4, V5
+	WORD $0x6e23dca3 // fmul V3, V5, V3
+	FMOVQ 256(R1), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	WORD $0x4e23d466 // fadd V6, V3, V3
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	FMOVQ 0(R0), F6
+	WORD $0x6ea5e4c6 // fcmgt V6, V6, V5
 	FMOVQ 0(R0), F7
-	WORD $0x6ea5e4e7 // fcmgt V7, V7, V5
-	FMOVQ 0(R0), F8
-	VMOV V7.B16, V9.B16
-	WORD $0x6e681ca9 // bsl V9, V5, V8
-	FMOVQ F9, 0(R0)
+	VMOV V6.B16, V8.B16
+	WORD $0x6e671ca8 // bsl V8, V5, V7
+	FMOVQ F8, 0(R0)
 	FMOVQ 256(R0), F5
-	VMOV V7.B16, V8.B16
-	WORD $0x6e651c88 // bsl V8, V4, V5
-	FMOVQ F8, 256(R0)
-	FMOVQ 512(R0), F4
-	VMOV V7.B16, V5.B16
-	WORD $0x6e641cc5 // bsl V5, V6, V4
+	VMOV V6.B16, V7.B16
+	WORD $0x6e651c67 // bsl V7, V3, V5
+	FMOVQ F7, 256(R0)
+	FMOVQ 512(R0), F3
+	VMOV V6.B16, V5.B16
+	WORD $0x6e631c85 // bsl V5, V4, V3
 	FMOVQ F5, 512(R0)
+	FMOVS trial+40(FP), F3
+	VDUP V3.S[0], V3.S4
 	FMOVQ 1024(R0), F4
-	VMOV V7.B16, V5.B16
-	WORD $0x6e641c05 // bsl V5, V0, V4
+	VMOV V6.B16, V5.B16
+	WORD $0x6e641c65 // bsl V5, V3, V4
 	FMOVQ F5, 1024(R0)
 	ADD $16, R0
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
-	ADD $-4, R4
-	CMP $4, R4
+	ADD $16, R4
+	ADD $-4, R5
+	CMP $4, R5
 	BGE l1
 l2:
 	RET
 
 // func SearchKeepAffine(best, sums, batch, lattice *float32, groups int, trial float32)
-TEXT ·SearchKeepAffine(SB), 0, $0-44
+TEXT ·SearchKeepAffine(SB), 0, $528-44
 	MOVD $constants<>(SB), R26
+	MOVD lattice+24(FP), R0
+	MOVD $512(R0), R1
+	VLD1R (R1), [V0.S4]
+	MOVD $516(R0), R1
+	VLD1R (R1), [V1.S4]
+	MOVD $520(R0), R1
+	VLD1R (R1), [V2.S4]
+	MOVD $524(R0), R1
+	VLD1R (R1), [V3.S4]
+	MOVD $528(R0), R0
+	VLD1R (R0), [V4.S4]
 	MOVD best+0(FP), R0
 	MOVD sums+8(FP), R1
 	MOVD batch+16(FP), R2
 	MOVD lattice+24(FP), R3
-	FMOVS trial+40(FP), F0
-	VDUP V0.S[0], V0.S4
-	MOVD $512(R3), R4
-	VLD1R (R4), [V1.S4]
-	MOVD $516(R3), R4
-	VLD1R (R4), [V2.S4]
-	MOVD $520(R3), R4
-	VLD1R (R4), [V3.S4]
-	MOVD $524(R3), R4
-	VLD1R (R4), [V4.S4]
-	MOVD $528(R3), R4
-	VLD1R (R4), [V5.S4]
-	MOVD groups+32(FP), R4
-	CMP $4, R4
+	MOVD $16(RSP), R4
+	MOVD groups+32(FP), R5
+	CMP $4, R5
 	BLT l2
 l1:
-	FMOVQ 512(R1), F6
+	FMOVQ 512(R1), F5
+	FMOVQ 16896(R2), F6
+	WORD $0x6e26fca5 // fdiv V5, V5, V6
+	FMOVQ 0(R1), F6
+	FMOVQ 17152(R2), F7
+	WORD $0x6e27dca7 // fmul V7, V5, V7
+	WORD $0x4ea7d4c6 // fsub V6, V6, V7
+	FMOVQ 256(R1), F7
+	FMOVQ 512(R1), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	WORD $0x4ea5d4e5 // fsub V5, V7, V5
+	FMOVQ 240(R26), F7
+	WORD $0x4e27f4a5 // fmax V5, V5, V7
+	WORD $0x6e25fcc5 // fdiv V5, V6, V5
+	FMOVQ 16(R26), F6
 	FMOVQ 16896(R2), F7
-	WORD $0x6e27fcc7 // fdiv V7, V6, V7
-	FMOVQ 0(R1), F8
-	FMOVQ 17152(R2), F9
-	WORD $0x6e29dce9 // fmul V9, V7, V9
-	WORD $0x4ea9d508 // fsub V8, V8, V9
-	FMOVQ 256(R1), F9
-	WORD $0x6e26dce7 // fmul V7, V7, V6
-	WORD $0x4ea7d527 // fsub V7, V9, V7
-	FMOVQ 240(R26), F9
-	WORD $0x4e29f4e7 // fmax V7, V7, V9
-	WORD $0x6e27fd07 // fdiv V7, V8, V7
-	FMOVQ 16(R26), F8
-	FMOVQ 16896(R2), F9
-	FMOVQ 256(R3), F10
-	WORD $0x6e2add29 // fmul V9, V9, V10
-	WORD $0x6e29fd08 // fdiv V8, V8, V9
-	FMOVQ 17152(R2), F9
-	WORD $0x6e26dce7 // fmul V7, V7, V6
-	WORD $0x4ea7d527 // fsub V7, V9, V7
+	FMOVQ 256(R3), F8
 	WORD $0x6e28dce7 // fmul V7, V7, V8
-	WORD $0x4e24f4e7 // fmax V7, V7, V4
-	WORD $0x4ea5f4e7 // fmin V7, V7, V5
-	WORD $0x4e21d4e7 // fadd V7, V7, V1
-	FMOVQ 256(R3), F9
-	WORD $0x6e29dce7 // fmul V7, V7, V9
-	FMOVQ 0(R1), F9
-	WORD $0x6e26dce7 // fmul V7, V7, V6
-	WORD $0x4ea7d527 // fsub V7, V9, V7
-	FMOVQ 256(R1), F9
-	FMOVQ 240(R26), F10
-	WORD $0x4e2af529 // fmax V9, V9, V10
-	FMOVQ 0(R3), F10
-	WORD $0x6e2add29 // fmul V9, V9, V10
-	WORD $0x6e29fce7 // fdiv V7, V7, V9
-	WORD $0x4e2188e7 // frintn V7, V7
-	WORD $0x4e22f4e7 // fmax V7, V7, V2
-	WORD $0x4ea3f4e7 // fmin V7, V7, V3
-	WORD $0x4e21d4e7 // fadd V7, V7, V1
-	FMOVQ 0(R3), F9
-	WORD $0x6e29dce9 // fmul V9, V7, V9
-	FMOVQ 17152(R2), F10
-	WORD $0x6e26dd2b // fmul V11, V9, V6
-	WORD $0x4eabd54a // fsub V10, V10, V11
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	WORD $0x4e218908 // frintn V8, V8
-	WORD $0x4e24f508 // fmax V8, V8, V4
-	WORD $0x4ea5f508 // fmin V8, V8, V5
-	WORD $0x4e21d508 // fadd V8, V8, V1
-	FMOVQ 256(R3), F10
-	WORD $0x6e2add0a // fmul V10, V8, V10
-	FMOVQ 0(R1), F11
-	WORD $0x6e2bdd2b // fmul V11, V9, V11
-	FMOVQ 17152(R2), F12
-	WORD $0x6e2cdd4c // fmul V12, V10, V12
-	WORD $0x4e2cd56b // fadd V11, V11, V12
-	WORD $0x6e26dd46 // fmul V6, V10, V6
-	FMOVQ 256(R1), F12
-	WORD $0x6e2cdd2c // fmul V12, V9, V12
-	WORD $0x4e26d4c6 // fadd V6, V6, V6
-	WORD $0x4e26d586 // fadd V6, V12, V6
-	WORD $0x6e26dd26 // fmul V6, V9, V6
-	FMOVQ 16896(R2), F9
-	WORD $0x6e29dd49 // fmul V9, V10, V9
-	WORD $0x6e2add29 // fmul V9, V9, V10
-	WORD $0x4e29d4c6 // fadd V6, V6, V9
-	WORD $0x4e2bd569 // fadd V9, V11, V11
-	WORD $0x4ea9d4c6 // fsub V6, V6, V9
-	FMOVQ 0(R0), F9
-	WORD $0x6ea6e529 // fcmgt V9, V9, V6
-	FMOVQ 0(R0), F10
-	VMOV V9.B16, V12.B16
-	WORD $0x6e6a1ccc // bsl V12, V6, V10
-	FMOVQ F12, 0(R0)
-	FMOVQ 256(R0), F6
-	VMOV V9.B16, V10.B16
-	WORD $0x6e661d6a // bsl V10, V11, V6
-	FMOVQ F10, 256(R0)
-	FMOVQ 512(R0), F6
-	VMOV V9.B16, V10.B16
-	WORD $0x6e661cea // bsl V10, V7, V6
-	FMOVQ F10, 512(R0)
-	FMOVQ 768(R0), F6
-	VMOV V9.B16, V7.B16
-	WORD $0x6e661d07 // bsl V7, V8, V6
-	FMOVQ F7, 768(R0)
-	FMOVQ 1024(R0), F6
-	VMOV V9.B16, V7.B16
-	WORD $0x6e661c07 // bsl V7, V0, V6
-	FMOVQ F7, 1024(R0)
+	WORD $0x6e27fcc6 // fdiv V6, V6, V7
+	FMOVQ 17152(R2), F7
+	FMOVQ 512(R1), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	WORD $0x4ea5d4e5 // fsub V5, V7, V5
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	WORD $0x4e23f4a5 // fmax V5, V5, V3
+	WORD $0x4ea4f4a5 // fmin V5, V5, V4
+	WORD $0x4e20d4a5 // fadd V5, V5, V0
+	FMOVQ 256(R3), F7
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	FMOVQ F5, 0(R4)
+	FMOVQ F6, 256(R4)
 	ADD $16, R0
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
-	ADD $-4, R4
-	CMP $4, R4
+	ADD $16, R4
+	ADD $-4, R5
+	CMP $4, R5
 	BGE l1
 l2:
+	MOVD best+0(FP), R0
+	MOVD sums+8(FP), R1
+	MOVD batch+16(FP), R2
+	MOVD lattice+24(FP), R3
+	MOVD $16(RSP), R4
+	MOVD groups+32(FP), R5
+	CMP $4, R5
+	BLT l4
+l3:
+	FMOVQ 0(R4), F5
+	FMOVQ 0(R1), F6
+	FMOVQ 512(R1), F7
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	WORD $0x4ea5d4c5 // fsub V5, V6, V5
+	FMOVQ 256(R1), F6
+	FMOVQ 240(R26), F7
+	WORD $0x4e27f4c6 // fmax V6, V6, V7
+	FMOVQ 0(R3), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	WORD $0x6e26fca5 // fdiv V5, V5, V6
+	WORD $0x4e2188a5 // frintn V5, V5
+	WORD $0x4e21f4a5 // fmax V5, V5, V1
+	WORD $0x4ea2f4a5 // fmin V5, V5, V2
+	WORD $0x4e20d4a5 // fadd V5, V5, V0
+	FMOVQ 0(R3), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 17152(R2), F7
+	FMOVQ 512(R1), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	WORD $0x4ea6d4e6 // fsub V6, V7, V6
+	FMOVQ 256(R4), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ F5, 0(R4)
+	WORD $0x4e2188c5 // frintn V5, V6
+	WORD $0x4e23f4a5 // fmax V5, V5, V3
+	WORD $0x4ea4f4a5 // fmin V5, V5, V4
+	WORD $0x4e20d4a5 // fadd V5, V5, V0
+	FMOVQ F5, 256(R4)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE l3
+l4:
+	MOVD best+0(FP), R0
+	MOVD sums+8(FP), R1
+	MOVD batch+16(FP), R2
+	MOVD lattice+24(FP), R3
+	MOVD $16(RSP), R4
+	MOVD groups+32(FP), R5
+	CMP $4, R5
+	BLT l6
+l5:
+	FMOVQ 0(R4), F0
+	FMOVQ 256(R4), F1
+	FMOVQ 0(R3), F2
+	WORD $0x6e22dc02 // fmul V2, V0, V2
+	FMOVQ 256(R3), F3
+	WORD $0x6e23dc23 // fmul V3, V1, V3
+	FMOVQ 0(R1), F4
+	WORD $0x6e24dc44 // fmul V4, V2, V4
+	FMOVQ 17152(R2), F5
+	WORD $0x6e25dc65 // fmul V5, V3, V5
+	WORD $0x4e25d484 // fadd V4, V4, V5
+	FMOVQ 512(R1), F5
+	WORD $0x6e25dc65 // fmul V5, V3, V5
+	FMOVQ 256(R1), F6
+	WORD $0x6e26dc46 // fmul V6, V2, V6
+	WORD $0x4e25d4a5 // fadd V5, V5, V5
+	WORD $0x4e25d4c5 // fadd V5, V6, V5
+	WORD $0x6e25dc42 // fmul V2, V2, V5
+	FMOVQ 16896(R2), F5
+	WORD $0x6e25dc65 // fmul V5, V3, V5
+	WORD $0x6e23dca3 // fmul V3, V5, V3
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x4e24d483 // fadd V3, V4, V4
+	WORD $0x4ea3d442 // fsub V2, V2, V3
+	FMOVQ 0(R0), F3
+	WORD $0x6ea2e463 // fcmgt V3, V3, V2
+	FMOVQ 0(R0), F5
+	VMOV V3.B16, V6.B16
+	WORD $0x6e651c46 // bsl V6, V2, V5
+	FMOVQ F6, 0(R0)
+	FMOVQ 256(R0), F2
+	VMOV V3.B16, V5.B16
+	WORD $0x6e621c85 // bsl V5, V4, V2
+	FMOVQ F5, 256(R0)
+	FMOVQ 512(R0), F2
+	VMOV V3.B16, V4.B16
+	WORD $0x6e621c04 // bsl V4, V0, V2
+	FMOVQ F4, 512(R0)
+	FMOVQ 768(R0), F0
+	VMOV V3.B16, V2.B16
+	WORD $0x6e601c22 // bsl V2, V1, V0
+	FMOVQ F2, 768(R0)
+	FMOVS trial+40(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 1024(R0), F1
+	VMOV V3.B16, V2.B16
+	WORD $0x6e611c02 // bsl V2, V0, V1
+	FMOVQ F2, 1024(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE l5
+l6:
 	RET
 
 // func SearchNearest8(keys *int32, sums, x, scales *float32, book *byte, lists []uint16, groups int, stretch float32)
@@ -3470,6 +3528,278 @@ l6:
 l2:
 	RET
 
+// func SearchSingle8(least *int32, terms *float32, columns []float32)
+TEXT ·SearchSingle8(SB), 0, $144-40
+	MOVD $constants<>(SB), R26
+	MOVD terms+8(FP), R0
+	MOVD columns_base+16(FP), R1
+	MOVD $0(R0), R2
+	VLD1R (R2), [V0.S4]
+	MOVD $32(R0), R2
+	VLD1R (R2), [V1.S4]
+	FMOVQ F1, 16(RSP)
+	MOVD $4(R0), R2
+	VLD1R (R2), [V1.S4]
+	MOVD $36(R0), R2
+	VLD1R (R2), [V2.S4]
+	FMOVQ F2, 32(RSP)
+	MOVD $8(R0), R2
+	VLD1R (R2), [V2.S4]
+	MOVD $40(R0), R2
+	VLD1R (R2), [V3.S4]
+	FMOVQ F3, 48(RSP)
+	MOVD $12(R0), R2
+	VLD1R (R2), [V3.S4]
+	MOVD $44(R0), R2
+	VLD1R (R2), [V4.S4]
+	FMOVQ F4, 64(RSP)
+	MOVD $16(R0), R2
+	VLD1R (R2), [V4.S4]
+	MOVD $48(R0), R2
+	VLD1R (R2), [V5.S4]
+	FMOVQ F5, 80(RSP)
+	MOVD $20(R0), R2
+	VLD1R (R2), [V5.S4]
+	MOVD $52(R0), R2
+	VLD1R (R2), [V6.S4]
+	FMOVQ F6, 96(RSP)
+	MOVD $24(R0), R2
+	VLD1R (R2), [V6.S4]
+	MOVD $56(R0), R2
+	VLD1R (R2), [V7.S4]
+	FMOVQ F7, 112(RSP)
+	MOVD $28(R0), R2
+	VLD1R (R2), [V7.S4]
+	MOVD $60(R0), R0
+	VLD1R (R0), [V8.S4]
+	FMOVQ F8, 128(RSP)
+	FMOVQ 480(R26), F8
+	FMOVQ 928(R26), F9
+	MOVD columns_len+24(FP), R0
+	CMP $64, R0
+	BLT l2
+l1:
+	FMOVQ 0(R1), F10
+	WORD $0x6e2adc0a // fmul V10, V0, V10
+	FMOVQ 16(RSP), F11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	WORD $0x6e2add4a // fmul V10, V10, V10
+	FMOVQ 32(R1), F11
+	WORD $0x6e2bdc2b // fmul V11, V1, V11
+	FMOVQ 32(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 64(R1), F11
+	WORD $0x6e2bdc4b // fmul V11, V2, V11
+	FMOVQ 48(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 96(R1), F11
+	WORD $0x6e2bdc6b // fmul V11, V3, V11
+	FMOVQ 64(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 128(R1), F11
+	WORD $0x6e2bdc8b // fmul V11, V4, V11
+	FMOVQ 80(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 160(R1), F11
+	WORD $0x6e2bdcab // fmul V11, V5, V11
+	FMOVQ 96(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 192(R1), F11
+	WORD $0x6e2bdccb // fmul V11, V6, V11
+	FMOVQ 112(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 224(R1), F11
+	WORD $0x6e2bdceb // fmul V11, V7, V11
+	FMOVQ 128(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 960(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	WORD $0x4ea91d4a // orr V10, V10, V9
+	WORD $0x4eaa6d08 // smin.4s V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4eaa8529 // add.4s V9, V9, V10
+	FMOVQ 16(R1), F10
+	WORD $0x6e2adc0a // fmul V10, V0, V10
+	FMOVQ 16(RSP), F11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	WORD $0x6e2add4a // fmul V10, V10, V10
+	FMOVQ 48(R1), F11
+	WORD $0x6e2bdc2b // fmul V11, V1, V11
+	FMOVQ 32(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 80(R1), F11
+	WORD $0x6e2bdc4b // fmul V11, V2, V11
+	FMOVQ 48(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 112(R1), F11
+	WORD $0x6e2bdc6b // fmul V11, V3, V11
+	FMOVQ 64(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 144(R1), F11
+	WORD $0x6e2bdc8b // fmul V11, V4, V11
+	FMOVQ 80(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 176(R1), F11
+	WORD $0x6e2bdcab // fmul V11, V5, V11
+	FMOVQ 96(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 208(R1), F11
+	WORD $0x6e2bdccb // fmul V11, V6, V11
+	FMOVQ 112(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 240(R1), F11
+	WORD $0x6e2bdceb // fmul V11, V7, V11
+	FMOVQ 128(RSP), F12
+	WORD $0x4e2cd56b // fadd V11, V11, V12
+	WORD $0x6e2bdd6b // fmul V11, V11, V11
+	WORD $0x4e2bd54a // fadd V10, V10, V11
+	FMOVQ 960(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	WORD $0x4ea91d4a // orr V10, V10, V9
+	WORD $0x4eaa6d08 // smin.4s V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4eaa8529 // add.4s V9, V9, V10
+	ADD $256, R1
+	ADD $-64, R0
+	CMP $64, R0
+	BGE l1
+l2:
+	MOVD least+0(FP), R0
+	WORD $0x6e084100 // ext #8 V0, V8, V8
+	WORD $0x4ea06d00 // smin.4s V0, V8, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4ea16c00 // smin.4s V0, V0, V1
+	FMOVS F0, 0(R0)
+	RET
+
+// func SearchSingle4(least *int32, terms *float32, columns []float32)
+TEXT ·SearchSingle4(SB), 0, $80-40
+	MOVD $constants<>(SB), R26
+	MOVD terms+8(FP), R0
+	MOVD columns_base+16(FP), R1
+	MOVD $0(R0), R2
+	VLD1R (R2), [V0.S4]
+	MOVD $32(R0), R2
+	VLD1R (R2), [V1.S4]
+	FMOVQ F1, 16(RSP)
+	MOVD $4(R0), R2
+	VLD1R (R2), [V1.S4]
+	MOVD $36(R0), R2
+	VLD1R (R2), [V2.S4]
+	FMOVQ F2, 32(RSP)
+	MOVD $8(R0), R2
+	VLD1R (R2), [V2.S4]
+	MOVD $40(R0), R2
+	VLD1R (R2), [V3.S4]
+	FMOVQ F3, 48(RSP)
+	MOVD $12(R0), R2
+	VLD1R (R2), [V3.S4]
+	MOVD $44(R0), R0
+	VLD1R (R0), [V4.S4]
+	FMOVQ F4, 64(RSP)
+	FMOVQ 480(R26), F4
+	FMOVQ 928(R26), F5
+	MOVD columns_len+24(FP), R0
+	CMP $32, R0
+	BLT l2
+l1:
+	FMOVQ 0(R1), F6
+	WORD $0x6e26dc06 // fmul V6, V0, V6
+	FMOVQ 16(RSP), F7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	WORD $0x6e26dcc6 // fmul V6, V6, V6
+	FMOVQ 32(R1), F7
+	WORD $0x6e27dc27 // fmul V7, V1, V7
+	FMOVQ 32(RSP), F8
+	WORD $0x4e28d4e7 // fadd V7, V7, V8
+	WORD $0x6e27dce7 // fmul V7, V7, V7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	FMOVQ 64(R1), F7
+	WORD $0x6e27dc47 // fmul V7, V2, V7
+	FMOVQ 48(RSP), F8
+	WORD $0x4e28d4e7 // fadd V7, V7, V8
+	WORD $0x6e27dce7 // fmul V7, V7, V7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	FMOVQ 96(R1), F7
+	WORD $0x6e27dc67 // fmul V7, V3, V7
+	FMOVQ 64(RSP), F8
+	WORD $0x4e28d4e7 // fadd V7, V7, V8
+	WORD $0x6e27dce7 // fmul V7, V7, V7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	FMOVQ 960(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4ea51cc6 // orr V6, V6, V5
+	WORD $0x4ea66c84 // smin.4s V4, V4, V6
+	FMOVQ 112(R26), F6
+	WORD $0x4ea684a5 // add.4s V5, V5, V6
+	FMOVQ 16(R1), F6
+	WORD $0x6e26dc06 // fmul V6, V0, V6
+	FMOVQ 16(RSP), F7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	WORD $0x6e26dcc6 // fmul V6, V6, V6
+	FMOVQ 48(R1), F7
+	WORD $0x6e27dc27 // fmul V7, V1, V7
+	FMOVQ 32(RSP), F8
+	WORD $0x4e28d4e7 // fadd V7, V7, V8
+	WORD $0x6e27dce7 // fmul V7, V7, V7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	FMOVQ 80(R1), F7
+	WORD $0x6e27dc47 // fmul V7, V2, V7
+	FMOVQ 48(RSP), F8
+	WORD $0x4e28d4e7 // fadd V7, V7, V8
+	WORD $0x6e27dce7 // fmul V7, V7, V7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	FMOVQ 112(R1), F7
+	WORD $0x6e27dc67 // fmul V7, V3, V7
+	FMOVQ 64(RSP), F8
+	WORD $0x4e28d4e7 // fadd V7, V7, V8
+	WORD $0x6e27dce7 // fmul V7, V7, V7
+	WORD $0x4e27d4c6 // fadd V6, V6, V7
+	FMOVQ 960(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4ea51cc6 // orr V6, V6, V5
+	WORD $0x4ea66c84 // smin.4s V4, V4, V6
+	FMOVQ 112(R26), F6
+	WORD $0x4ea684a5 // add.4s V5, V5, V6
+	ADD $128, R1
+	ADD $-32, R0
+	CMP $32, R0
+	BGE l1
+l2:
+	MOVD least+0(FP), R0
+	WORD $0x6e044080 // ext #8 V0, V4, V4
+	WORD $0x4ea06c80 // smin.4s V0, V4, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4ea16c00 // smin.4s V0, V0, V1
+	FMOVS F0, 0(R0)
+	RET
+
 // func SearchRoundDown(codes *byte, x *float32, factors []float32, size int, offsets *float32, bias, high float32)
 TEXT ·SearchRoundDown(SB), 0, $0-64
 	MOVD offsets+48(FP), R0
@@ -3546,7 +3876,7 @@ TEXT ·SearchRoundAway(SB), 0, $0-52
 	VDUP V0.S[0], V0.S4
 	WORD $0x4e21a800 // fcvtns V0, V0
 	FMOVQ 176(R26), F1
-	FMOVQ 928(R26), F2
+	FMOVQ 976(R26), F2
 	MOVD codes+0(FP), R0
 	MOVD x+8(FP), R1
 	MOVD factors_base+16(FP), R2
@@ -3718,7 +4048,7 @@ l3:
 	WORD $0x6ea4e442 // fcmgt V2, V2, V4
 	WORD $0x6ea28462 // sub.4s V2, V3, V2
 	WORD $0x4e020002 // tbl V2, V0, V2
-	FMOVQ 944(R26), F3
+	FMOVQ 992(R26), F3
 	WORD $0x4e231c42 // and V2, V2, V3
 	FMOVQ 16(R1), F3
 	WORD $0x6e21fc63 // fdiv V3, V3, V1
@@ -3769,7 +4099,7 @@ l3:
 	WORD $0x6ea5e463 // fcmgt V3, V3, V5
 	WORD $0x6ea38483 // sub.4s V3, V4, V3
 	WORD $0x4e030003 // tbl V3, V0, V3
-	FMOVQ 944(R26), F4
+	FMOVQ 992(R26), F4
 	WORD $0x4e241c63 // and V3, V3, V4
 	FMOVQ 32(R1), F4
 	WORD $0x6e21fc84 // fdiv V4, V4, V1
@@ -3820,7 +4150,7 @@ l3:
 	WORD $0x6ea6e484 // fcmgt V4, V4, V6
 	WORD $0x6ea484a4 // sub.4s V4, V5, V4
 	WORD $0x4e040004 // tbl V4, V0, V4
-	FMOVQ 944(R26), F5
+	FMOVQ 992(R26), F5
 	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 48(R1), F5
 	WORD $0x6e21fca5 // fdiv V5, V5, V1
@@ -3871,7 +4201,7 @@ l3:
 	WORD $0x6ea7e4a5 // fcmgt V5, V5, V7
 	WORD $0x6ea584c5 // sub.4s V5, V6, V5
 	WORD $0x4e050005 // tbl V5, V0, V5
-	FMOVQ 944(R26), F6
+	FMOVQ 992(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x4e431842 // uzp1.8h V2, V2, V3
 	WORD $0x4e451883 // uzp1.8h V3, V4, V5
@@ -3898,7 +4228,7 @@ TEXT ·SearchStack1(SB), 0, $0-56
 	MOVD bytes+24(FP), R2
 	MOVD weights+32(FP), R3
 	MOVD width+40(FP), R4
-	FMOVQ 960(R26), F0
+	FMOVQ 1008(R26), F0
 	MOVD from+48(FP), R5
 	VDUP R5, V1.S4
 	WORD $0x6f00e402 // movi #0 V2
@@ -3966,7 +4296,7 @@ TEXT ·SearchStack2(SB), 0, $0-56
 	MOVD bytes+24(FP), R2
 	MOVD weights+32(FP), R3
 	MOVD width+40(FP), R4
-	FMOVQ 976(R26), F0
+	FMOVQ 1024(R26), F0
 	MOVD from+48(FP), R5
 	VDUP R5, V1.S4
 	WORD $0x6f00e402 // movi #0 V2
@@ -4010,7 +4340,7 @@ TEXT ·SearchStack4(SB), 0, $0-56
 	MOVD bytes+24(FP), R2
 	MOVD weights+32(FP), R3
 	MOVD width+40(FP), R4
-	FMOVQ 992(R26), F0
+	FMOVQ 1040(R26), F0
 	MOVD from+48(FP), R5
 	VDUP R5, V1.S4
 	WORD $0x6f00e402 // movi #0 V2
@@ -4042,7 +4372,7 @@ TEXT ·SearchStack8(SB), 0, $0-56
 	MOVD bytes+24(FP), R2
 	MOVD weights+32(FP), R3
 	MOVD width+40(FP), R4
-	FMOVQ 1008(R26), F0
+	FMOVQ 1056(R26), F0
 	MOVD from+48(FP), R4
 	VDUP R4, V1.S4
 	WORD $0x6f00e402 // movi #0 V2
@@ -4174,16 +4504,22 @@ DATA constants<>+896(SB)/8, $0x3e0000003e000000
 DATA constants<>+904(SB)/8, $0x3e0000003e000000
 DATA constants<>+912(SB)/8, $0x4100000041000000
 DATA constants<>+920(SB)/8, $0x4100000041000000
-DATA constants<>+928(SB)/8, $0x3effffff3effffff
-DATA constants<>+936(SB)/8, $0x3effffff3effffff
-DATA constants<>+944(SB)/8, $0x0000000f0000000f
-DATA constants<>+952(SB)/8, $0x0000000f0000000f
-DATA constants<>+960(SB)/8, $0x0101010101010101
-DATA constants<>+968(SB)/8, $0x0101010101010101
-DATA constants<>+976(SB)/8, $0x0303030303030303
-DATA constants<>+984(SB)/8, $0x0303030303030303
-DATA constants<>+992(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1000(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1008(SB)/8, $0xffffffffffffffff
-DATA constants<>+1016(SB)/8, $0xffffffffffffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $1024
+DATA constants<>+928(SB)/8, $0x0000000100000000
+DATA constants<>+936(SB)/8, $0x0000000300000002
+DATA constants<>+944(SB)/8, $0x0000000500000004
+DATA constants<>+952(SB)/8, $0x0000000700000006
+DATA constants<>+960(SB)/8, $0xfffff000fffff000
+DATA constants<>+968(SB)/8, $0xfffff000fffff000
+DATA constants<>+976(SB)/8, $0x3effffff3effffff
+DATA constants<>+984(SB)/8, $0x3effffff3effffff
+DATA constants<>+992(SB)/8, $0x0000000f0000000f
+DATA constants<>+1000(SB)/8, $0x0000000f0000000f
+DATA constants<>+1008(SB)/8, $0x0101010101010101
+DATA constants<>+1016(SB)/8, $0x0101010101010101
+DATA constants<>+1024(SB)/8, $0x0303030303030303
+DATA constants<>+1032(SB)/8, $0x0303030303030303
+DATA constants<>+1040(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1048(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1056(SB)/8, $0xffffffffffffffff
+DATA constants<>+1064(SB)/8, $0xffffffffffffffff
+GLOBL constants<>(SB), RODATA|NOPTR, $1072

@@ -52,6 +52,14 @@ func SearchNearest4(keys *int32, sums, x, scales *float32, book *byte, lists []u
 	panic(unavailable)
 }
 
+func SearchSingle8(least *int32, terms *float32, columns []float32) {
+	panic(unavailable)
+}
+
+func SearchSingle4(least *int32, terms *float32, columns []float32) {
+	panic(unavailable)
+}
+
 func SearchRoundDown(codes *byte, x *float32, factors []float32, size int, offsets *float32, bias, high float32) {
 	panic(unavailable)
 }

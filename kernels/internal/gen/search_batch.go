@@ -24,6 +24,7 @@ func init() {
 		keep  = "best, sums, batch, lattice *float32, groups int, trial float32"
 		round = "codes *byte, x *float32, factors []float32, size int, "
 		stack = "dst, codes *byte, count, bytes, weights, width, from int"
+		one   = "least *int32, terms *float32, columns []float32"
 		near  = "keys *int32, sums, x, scales *float32, book *byte, lists []uint16, groups int, stretch float32"
 	)
 	families["search"] = []vec.Function{
@@ -35,10 +36,12 @@ func init() {
 		{Name: "SearchTryIntegers", Parameters: try + "low, high float32", Body: searchTry(tryIntegers)},
 		{Name: "SearchTryCurve", Parameters: try + "low, high float32, levels *int8, curve *float32", Body: searchTry(tryCurve)},
 		{Name: "SearchTryAffine", Parameters: try + "shift, high float32", Body: searchTry(tryAffine)},
-		{Name: "SearchKeepScale", Parameters: keep, Body: searchKeep(fitScale)},
-		{Name: "SearchKeepAffine", Parameters: keep, Body: searchKeep(fitAffine)},
+		{Name: "SearchKeepScale", Parameters: keep, Body: searchKeep(trialFit.scale)},
+		{Name: "SearchKeepAffine", Parameters: keep, Body: searchKeep(trialFit.freeOffset, trialFit.affineSteps, trialFit.affineLoss)},
 		{Name: "SearchNearest8", Parameters: near, Body: nearestShape{dim: 8, levels: 3}.body},
 		{Name: "SearchNearest4", Parameters: near, Body: nearestShape{dim: 4, levels: 8}.body},
+		{Name: "SearchSingle8", Parameters: one, Body: searchSingle(8)},
+		{Name: "SearchSingle4", Parameters: one, Body: searchSingle(4)},
 		{Name: "SearchRoundDown", Parameters: round + "offsets *float32, bias, high float32", Body: searchRoundDown},
 		{Name: "SearchRoundAway", Parameters: round + "zero float32", Body: searchRoundAway},
 		{Name: "SearchRoundLevels", Parameters: round + "bounds *float32, names *byte", Body: searchRoundLevels},

@@ -158,3 +158,33 @@ func (s nearestShape) addSums(k *vec.Kernel, sums, x, book vec.R, key vec.V) {
 	k.Store(sums.At(sumsCross), cross)
 	k.Store(sums.At(sumsSquare), square)
 }
+
+func searchSingle(dim int) func(*vec.Kernel) {
+	const indexBits, column = 12, 32
+	return func(k *vec.Kernel) {
+		terms, columns, targets := k.Arg("terms"), k.Arg("columns"), k.Stack(dim*k.Bytes)
+		factors := make([]vec.V, dim)
+		for j := range factors {
+			factors[j] = k.Broadcast(terms.At(4 * j))
+			k.Store(targets.At(j*k.Bytes), k.Broadcast(terms.At(column+4*j)))
+		}
+		least, index := k.Load(k.Bits(1<<31-1)), k.Load(k.Table([]byte{4: 1, 8: 2, 12: 3, 16: 4, 20: 5, 24: 6, 28: 7, 31: 0}))
+		k.Loop(k.Len("columns"), 8*dim, func() {
+			for at := 0; at < column; at += k.Bytes {
+				var sum vec.V
+				for j, factor := range factors {
+					miss := k.Add(k.Mul(factor, columns.At(j*column+at)), targets.At(j*k.Bytes))
+					if square := k.Mul(miss, miss); j == 0 {
+						sum = square
+					} else {
+						sum = k.Add(sum, square)
+					}
+				}
+				k.Set(least, k.MinInt(least, k.Or(k.And(sum, k.Bits(1<<32-1<<indexBits)), index)))
+				k.Set(index, k.AddInt(index, k.Bits(uint32(k.Lanes))))
+			}
+			k.Advance(columns, dim*column)
+		})
+		k.StoreFirst(k.Arg("least").At(0), k.Reduce(least, k.MinInt))
+	}
+}

@@ -102,58 +102,89 @@ func searchTry(newGrid func(*vec.Kernel) trialGrid) func(*vec.Kernel) {
 	}
 }
 
-// A trialFit holds the first rows of a search.Best. The last is absent without offsets.
-type trialFit struct{ loss, overlap, steps, offsetSteps vec.V }
+// A trialFit is one vector of groups in a kernel that fits scales to sums.
+type trialFit struct {
+	k *vec.Kernel
+	// kept is rows on the stack, which one stage leaves for the next.
+	best, sums, batch, units, kept vec.R
+	// These follow the two rows of a search.Lattice.
+	half, low, high, offsetLow, offsetHigh vec.V
+}
 
-// trialLimits are the numbers that follow the two rows of a search.Lattice.
-type trialLimits struct{ half, low, high, offsetLow, offsetHigh vec.V }
-
-func searchKeep(fit func(k *vec.Kernel, sums, batch, units vec.R, limits trialLimits) trialFit) func(*vec.Kernel) {
+// searchKeep runs each stage over all groups. Short loops let the groups' divisions overlap.
+func searchKeep(stages ...func(trialFit)) func(*vec.Kernel) {
 	return func(k *vec.Kernel) {
-		best, sums, batch, lattice, trial := k.Arg("best"), k.Arg("sums"), k.Arg("batch"), k.Arg("lattice"), k.FloatArg("trial")
+		lattice, kept := k.Arg("lattice"), k.Stack(2*searchRow)
 		limit := func(i int) vec.V { return k.Broadcast(lattice.At(2*searchRow + 4*i)) }
-		limits := trialLimits{limit(0), limit(1), limit(2), limit(3), limit(4)}
-		overGroups(k, 1, []vec.R{best, sums, batch, lattice}, func() {
-			f := fit(k, sums, batch, lattice, limits)
-			better := k.Greater(k.Load(best.At(0)), f.loss)
-			for i, v := range []vec.V{f.loss, f.overlap, f.steps, f.offsetSteps, trial} {
-				if v != (vec.V{}) {
-					k.Store(best.At(i*searchRow), k.Select(better, v, k.Load(best.At(i*searchRow))))
-				}
-			}
-		})
+		f := trialFit{k: k, half: limit(0), low: limit(1), high: limit(2), offsetLow: limit(3), offsetHigh: limit(4)}
+		for _, stage := range stages {
+			f.best, f.sums, f.batch, f.units, f.kept = k.Arg("best"), k.Arg("sums"), k.Arg("batch"), k.Arg("lattice"), k.Address(kept)
+			overGroups(k, 1, []vec.R{f.best, f.sums, f.batch, f.units, f.kept}, func() { stage(f) })
+		}
 	}
+}
+
+// keep sets the first rows of a search.Best, and its Trial, where the first of them is lower.
+func (f trialFit) keep(rows ...vec.V) {
+	const trialRow = 4
+	k := f.k
+	better := k.Greater(k.Load(f.best.At(0)), rows[0])
+	set := func(row int, v vec.V) {
+		k.Store(f.best.At(row*searchRow), k.Select(better, v, k.Load(f.best.At(row*searchRow))))
+	}
+	for row, v := range rows {
+		set(row, v)
+	}
+	set(trialRow, k.FloatArg("trial"))
+}
+
+func (f trialFit) within(v, low, high vec.V) vec.V {
+	return f.k.Add(f.k.Min(f.k.Max(v, low), high), f.half)
+}
+
+// less returns from - a*Σwq.
+func (f trialFit) less(from vec.Mem, a vec.V) vec.V {
+	return f.k.Sub(f.k.Load(from), f.k.Mul(a, f.sums.At(sumsCode)))
 }
 
 // leastSquare keeps divisions by a sum of squares finite.
 const leastSquare = 1e-6
 
-func fitScale(k *vec.Kernel, sums, _, units vec.R, limits trialLimits) trialFit {
-	cross, square := k.Load(sums.At(sumsCross)), k.Load(sums.At(sumsSquare))
-	exact := k.Div(cross, k.Mul(k.Max(square, k.Const(leastSquare)), units.At(0)))
-	steps := k.Add(k.Min(k.Max(k.Round(k.Sub(exact, limits.half)), limits.low), limits.high), limits.half)
-	scale := k.Mul(steps, units.At(0))
-	overlap := k.Mul(scale, cross)
-	return trialFit{loss: k.Sub(k.Mul(k.Mul(scale, square), scale), k.Add(overlap, overlap)), overlap: overlap, steps: steps}
+// inSteps returns cross/Σwq², in the lattice's units.
+func (f trialFit) inSteps(cross vec.V) vec.V {
+	k := f.k
+	return k.Div(cross, k.Mul(k.Max(k.Load(f.sums.At(sumsSquare)), k.Const(leastSquare)), f.units.At(0)))
 }
 
-func fitAffine(k *vec.Kernel, sums, batch, units vec.R, limits trialLimits) trialFit {
-	cross, square, code := sums.At(sumsCross), sums.At(sumsSquare), k.Load(sums.At(sumsCode))
-	weight, sum, unit, offsetUnit := batch.At(batchWeight), batch.At(batchSum), units.At(0), units.At(searchRow)
-	less := func(from vec.Src, a vec.V, b vec.Src) vec.V { return k.Sub(k.Load(from), k.Mul(a, b)) }
-	within := func(v, low, high vec.V) vec.V { return k.Add(k.Min(k.Max(v, low), high), limits.half) }
+func (f trialFit) scale() {
+	k, cross := f.k, f.k.Load(f.sums.At(sumsCross))
+	steps := f.within(k.Round(k.Sub(f.inSteps(cross), f.half)), f.low, f.high)
+	scale := k.Mul(steps, f.units.At(0))
+	overlap := k.Mul(scale, cross)
+	f.keep(k.Sub(k.Mul(k.Mul(scale, f.sums.At(sumsSquare)), scale), k.Add(overlap, overlap)), overlap, steps)
+}
 
-	mean := k.Div(code, weight)
-	scale := k.Div(less(cross, mean, sum), k.Max(less(square, mean, code), k.Const(leastSquare)))
-	perOffset := k.Div(k.Load(k.Const(1)), k.Mul(k.Load(weight), offsetUnit))
-	offset := k.Mul(within(k.Mul(less(sum, scale, code), perOffset), limits.offsetLow, limits.offsetHigh), offsetUnit)
-	exact := k.Div(less(cross, offset, code), k.Mul(k.Max(k.Load(square), k.Const(leastSquare)), unit))
-	steps := within(k.Round(exact), limits.low, limits.high)
-	scale = k.Mul(steps, unit)
-	offsetSteps := within(k.Round(k.Mul(less(sum, scale, code), perOffset)), limits.offsetLow, limits.offsetHigh)
-	offset = k.Mul(offsetSteps, offsetUnit)
+func (f trialFit) freeOffset() {
+	k, weight, sum, unit := f.k, f.batch.At(batchWeight), f.batch.At(batchSum), f.units.At(searchRow)
+	mean := k.Div(k.Load(f.sums.At(sumsCode)), weight)
+	scale := k.Div(k.Sub(k.Load(f.sums.At(sumsCross)), k.Mul(mean, sum)), k.Max(f.less(f.sums.At(sumsSquare), mean), k.Const(leastSquare)))
+	perOffset := k.Div(k.Load(k.Const(1)), k.Mul(k.Load(weight), unit))
+	k.Store(f.kept.At(0), k.Mul(f.within(k.Mul(f.less(sum, scale), perOffset), f.offsetLow, f.offsetHigh), unit))
+	k.Store(f.kept.At(searchRow), perOffset)
+}
 
-	overlap, mixed := k.Add(k.Mul(scale, cross), k.Mul(offset, sum)), k.Mul(offset, code)
-	energy := k.Add(k.Mul(scale, k.Add(k.Mul(scale, square), k.Add(mixed, mixed))), k.Mul(k.Mul(offset, weight), offset))
-	return trialFit{k.Sub(energy, k.Add(overlap, overlap)), overlap, steps, offsetSteps}
+func (f trialFit) affineSteps() {
+	k := f.k
+	steps := f.within(k.Round(f.inSteps(f.less(f.sums.At(sumsCross), k.Load(f.kept.At(0))))), f.low, f.high)
+	exact := k.Mul(f.less(f.batch.At(batchSum), k.Mul(steps, f.units.At(0))), f.kept.At(searchRow))
+	k.Store(f.kept.At(0), steps)
+	k.Store(f.kept.At(searchRow), f.within(k.Round(exact), f.offsetLow, f.offsetHigh))
+}
+
+func (f trialFit) affineLoss() {
+	k, steps, offsetSteps := f.k, f.k.Load(f.kept.At(0)), f.k.Load(f.kept.At(searchRow))
+	scale, offset := k.Mul(steps, f.units.At(0)), k.Mul(offsetSteps, f.units.At(searchRow))
+	overlap, mixed := k.Add(k.Mul(scale, f.sums.At(sumsCross)), k.Mul(offset, f.batch.At(batchSum))), k.Mul(offset, f.sums.At(sumsCode))
+	energy := k.Add(k.Mul(scale, k.Add(k.Mul(scale, f.sums.At(sumsSquare)), k.Add(mixed, mixed))), k.Mul(k.Mul(offset, f.batch.At(batchWeight)), offset))
+	f.keep(k.Sub(energy, k.Add(overlap, overlap)), overlap, steps, offsetSteps)
 }
