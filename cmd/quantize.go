@@ -62,6 +62,7 @@ func newQuantize() *cobra.Command {
 	ruleFlag("output-tensor-type", "head=", "store the head in this `codec`")
 
 	registerImportance(cmd, &config.Config)
+	registerRounding(cmd, &config.Config)
 	flags.BoolVar(&config.NoImportance, "no-importance", false, "encode without importance")
 	flags.IntVar(&config.Context, "context", 0, "`tokens` in a window of calibration (default, and at most: 512)")
 	registerParseSpecial(cmd, &config.Config)

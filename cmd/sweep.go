@@ -34,8 +34,13 @@ Without one, a small built-in model is used.`,
 		"`list` of formats, families or all (default: "+strings.Join(eval.DefaultFormats(), ",")+")")
 	cmd.Flags().StringVar(&flags.keep, "keep", "", "save each format's GGUF in this `folder`")
 	registerImportance(cmd, &flags.config)
+	registerRounding(cmd, &flags.config)
 	flags.register(cmd)
 	return cmd
+}
+
+func registerRounding(cmd *cobra.Command, config *eval.Config) {
+	cmd.Flags().StringVar(&config.Rounding, "rounding", "", "`way` to round: nearest (default), or feedback, which is slower and loses less")
 }
 
 // scoringFlags are what sweep and compare share.

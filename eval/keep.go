@@ -51,13 +51,18 @@ func (k *keeper) add(row string, plan recipes.Plan, inputs ...string) error {
 	return os.MkdirAll(k.dir, 0o777)
 }
 
-// write encodes again, which gives the same bytes and costs little beside scoring.
-func (k *keeper) write(ctx context.Context, s *scoring, options Options) error {
+// write encodes to nearest again, which gives the same bytes and costs little beside scoring.
+func (k *keeper) write(ctx context.Context, s *sweep, options Options) (err error) {
 	for _, file := range k.files {
 		if s.results.Row(file.row).Error != "" {
 			continue
 		}
 		file.Importance = s.Importance
+		if row := s.feedback[file.row]; row != nil {
+			if file.Rounded, err = row.round(ctx); err != nil {
+				return err
+			}
+		}
 		if err := file.Write(ctx, file.path, options.Threads, options.task("writing "+filepath.Base(file.path))); err != nil {
 			return err
 		}

@@ -32,7 +32,8 @@ type QuantizeConfig struct {
 type Quantization struct {
 	Model string `json:"model"`
 	// Format has all the rules: a sweep of it scores this file.
-	Format string `json:"format"`
+	Format   string `json:"format"`
+	Rounding string `json:"rounding"`
 	Size
 	// Calibration is where importance comes from, if any is used.
 	Calibration Text `json:"calibration,omitzero"`
@@ -61,6 +62,9 @@ func Quantize(ctx context.Context, config QuantizeConfig, options Options) (*Qua
 		err = recipe.CheckUnambiguous()
 	}
 	if err != nil {
+		return nil, err
+	}
+	if config.Rounding, err = config.rounding(); err != nil {
 		return nil, err
 	}
 	q := &quantizing{QuantizeConfig: config}
@@ -142,7 +146,12 @@ func (q *quantizing) checkOutput(recipe recipes.Recipe) error {
 func (q *quantizing) plan(ctx context.Context, recipe recipes.Recipe, options Options) (err error) {
 	calibrates := q.Calibration != "" || q.CalibrationChunks != 0
 	given := calibrates || q.Imatrix != ""
+	feedback := q.Rounding == RoundFeedback
 	switch {
+	case feedback && q.NoImportance:
+		return errors.New("--no-importance contradicts --rounding feedback")
+	case feedback && q.cannotRun != nil:
+		return fmt.Errorf("this model cannot be calibrated, so it cannot take error feedback: %w", q.cannotRun)
 	case given && q.NoImportance:
 		return errors.New("--no-importance contradicts --imatrix and --calibration")
 	case calibrates && q.cannotRun != nil:
@@ -152,7 +161,12 @@ func (q *quantizing) plan(ctx context.Context, recipe recipes.Recipe, options Op
 	if q.file.Plan, err = recipe.Plan(q.file.Set, available); err != nil {
 		return err
 	}
-	needed := q.file.Plan.NeedsImportance()
+	if feedback {
+		if q.warnings, err = runners.CheckFeedback(q.model, q.file.Plan); err != nil {
+			return err
+		}
+	}
+	needed := feedback || q.file.Plan.NeedsImportance()
 	switch {
 	case given || needed && available:
 		if q.importance, err = openImportance(ctx, q.model, q.Config, options); err == nil {
@@ -175,7 +189,7 @@ func (q *quantizing) describe(recipe recipes.Recipe) (*Quantization, error) {
 		return nil, err
 	}
 	result := &Quantization{
-		Model: q.name, Format: recipe.Name, Size: sizeOf(q.file.Plan, q.file.Metadata),
+		Model: q.name, Format: recipe.Name, Rounding: q.Rounding, Size: sizeOf(q.file.Plan, q.file.Metadata),
 		Calibration: q.importance.describe(), Warnings: q.warnings,
 	}
 	requantized := 0
@@ -208,9 +222,17 @@ func (q *quantizing) write(ctx context.Context, options Options) error {
 			return fmt.Errorf("%s: %w", q.name, err)
 		}
 		q.close = admitted.Close
-		q.importance.expect(admitted, resources)
-		if q.file.Importance, err = q.importance.collect(ctx, admitted, resources); err != nil {
-			return err
+		if windows := q.importance.text.Windows; q.Rounding == RoundFeedback {
+			resources.Meter.Expect(runners.FeedbackWork(admitted, q.file.Plan, windows))
+			if q.file.Rounded, err = runners.RoundWithFeedback(ctx, admitted, q.file.Plan, windows, resources); err != nil {
+				return err
+			}
+			defer q.file.Rounded.Close()
+		} else {
+			q.importance.expect(admitted, resources)
+			if q.file.Importance, err = q.importance.collect(ctx, admitted, resources); err != nil {
+				return err
+			}
 		}
 	}
 	return q.file.Write(ctx, q.Output, options.Threads, options.task("quantizing"))

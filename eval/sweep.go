@@ -36,13 +36,17 @@ func Sweep(ctx context.Context, config Config, options Options) (*Results, error
 			return nil, err
 		}
 	}
+	rounding, err := config.rounding()
+	if err != nil {
+		return nil, err
+	}
 
 	s, err := startScoring(ctx, config, options)
 	if err != nil {
 		return nil, err
 	}
 	defer s.Reference.Close()
-	s.results.Rounding = "nearest"
+	s.results.Rounding = rounding
 	mine, err := s.shard(names, options)
 	if err != nil {
 		return nil, err
@@ -62,35 +66,75 @@ func Sweep(ctx context.Context, config Config, options Options) (*Results, error
 	// It is nil for a tokenizer that GGUF cannot hold.
 	metadata, _ := s.Reference.GGUFMetadata()
 
-	keep := keeper{dir: options.Keep, model: s.Reference}
+	w := sweep{scoring: s, source: source, keeper: keeper{dir: options.Keep, model: s.Reference}, feedback: map[string]*feedbackRow{}}
+	defer w.close()
 	for i, plan := range plans {
 		row := Row{Name: names[i], Family: parsed[i].Family, Size: sizeOf(plan, metadata)}
+		if failures[i] == nil && rounding == RoundFeedback {
+			row.Notes, failures[i] = runners.CheckFeedback(s.Reference.Model, plan)
+		}
 		switch {
 		case !mine(i):
 		case failures[i] != nil:
 			s.results.Rows = append(s.results.Rows, Row{Name: row.Name, Family: row.Family, Error: failures[i].Error()})
 		default:
-			encode := func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {
-				return plan.Encode(ctx, tensor, s.Importance, s.Threads)
-			}
-			s.add(row, runners.Candidate{Model: s.Reference, Encode: encode}, plan.Key(), settingsFiles(plan), s.results.Calibration.Hash)
-			if err := keep.add(row.Name, plan, config.Imatrix); err != nil {
+			s.add(row, w.candidate(row.Name, plan), plan.Key(), settingsFiles(plan), s.results.Calibration.Hash, rounding)
+			if err := w.keeper.add(row.Name, plan, config.Imatrix); err != nil {
 				return nil, err
 			}
 		}
 	}
+	return w.run(ctx, options)
+}
+
+// A sweep is a scoring whose rows are plans.
+type sweep struct {
+	*scoring
+	source importanceSource
+	keeper keeper
+	// feedback has each row's rounding, unless that is to nearest.
+	feedback map[string]*feedbackRow
+}
+
+func (w *sweep) candidate(name string, plan recipes.Plan) runners.Candidate {
+	if w.results.Rounding == RoundNearest {
+		return runners.Candidate{Model: w.Reference, Encode: func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {
+			return plan.Encode(ctx, tensor, w.Importance, w.Threads)
+		}}
+	}
+	row := &feedbackRow{Scorer: w.Scorer, plan: plan, calibration: w.source.text.Windows}
+	w.feedback[name] = row
+	candidate := runners.Candidate{Model: w.Reference, Encode: row.encode}
+	if w.keeper.dir == "" {
+		candidate.Done = row.close
+	}
+	return candidate
+}
+
+func (w *sweep) run(ctx context.Context, options Options) (*Results, error) {
+	for name, row := range w.feedback {
+		if w.keeper.dir != "" || slices.ContainsFunc(w.pending, func(p pendingRow) bool { return p.Name == name }) {
+			row.expect()
+		}
+	}
 	calibrate := sync.OnceValue(func() (err error) {
-		source.expect(s.Reference, s.Resources)
-		s.Importance, err = source.collect(ctx, s.Reference, s.Resources)
+		w.source.expect(w.Reference, w.Resources)
+		w.Importance, err = w.source.collect(ctx, w.Reference, w.Resources)
 		return err
 	})
-	results, err := s.finish(ctx, calibrate)
-	if err == nil && len(keep.files) > 0 {
+	results, err := w.finish(ctx, calibrate)
+	if err == nil && len(w.keeper.files) > 0 {
 		if err = calibrate(); err == nil {
-			err = keep.write(ctx, s, options)
+			err = w.keeper.write(ctx, w, options)
 		}
 	}
 	return results, err
+}
+
+func (w *sweep) close() {
+	for _, row := range w.feedback {
+		row.close()
+	}
 }
 
 // settingsFiles hashes the files that a plan's codecs name, such as a codebook, whose contents may change.
@@ -106,7 +150,7 @@ func settingsFiles(plan recipes.Plan) map[string]string {
 
 // importanceFor checks what the user gave even if no plan has use for it, and then gives none.
 func (s *scoring) importanceFor(ctx context.Context, plans []recipes.Plan, config Config, options Options) (importanceSource, error) {
-	needed := slices.ContainsFunc(plans, recipes.Plan.NeedsImportance)
+	needed := s.results.Rounding == RoundFeedback || slices.ContainsFunc(plans, recipes.Plan.NeedsImportance)
 	if !needed && config.Imatrix == "" && config.Calibration == "" {
 		return importanceSource{}, nil
 	}

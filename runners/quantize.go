@@ -30,6 +30,8 @@ type Quantized struct {
 	Plan     recipes.Plan
 	// Importance is nil, or has passed Plan.CheckImportance.
 	Importance *importance.Matrix
+	// Rounded, unless nil, has the Plan's tensors as error feedback rounds them.
+	Rounded *Rounded
 }
 
 // Write writes the file whole or not at all, and holds only a few rows of a tensor at a time.
@@ -78,9 +80,15 @@ func (q Quantized) encode(ctx context.Context, parts chan<- []byte, threads int,
 	}
 	for _, c := range q.Plan.Choices {
 		var err error
-		if c.Changes() {
+		switch {
+		case q.Rounded != nil && q.Rounded.tensors[c.Source.Name] != nil:
+			var whole codecs.Matrix
+			if whole, err = q.Rounded.spill.get(q.Rounded.tensors[c.Source.Name], c.Source); err == nil {
+				err = send(whole.(codecs.Encoded))
+			}
+		case c.Changes():
 			err = q.Plan.EncodeInParts(ctx, c.Source, q.Importance, threads, partWeights, send)
-		} else {
+		default:
 			err = checkFinite(ctx, c.Source, threads, advance)
 		}
 		if err != nil {
