@@ -3,6 +3,7 @@ package codecs
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"sync"
 
 	"qeval/kernels"
@@ -59,7 +60,7 @@ func (p *Product) Prepare(m Encoded, x []float32, rounded bool) {
 func (p *Product) Into(dst []float32, threads int) { p.rows.inParallel(dst, p.shape, threads) }
 
 // jobWeights is enough work to be worth waking a thread for, and to let the memory reach its speed.
-const jobWeights = 1 << 21
+const jobWeights = 1 << 20
 
 func (rows RowProducts) inParallel(dst []float32, shape Shape, threads int) {
 	perJob := 4 * divideUp(jobWeights, 4*max(1, shape.Cols))
@@ -133,30 +134,39 @@ func (c i2sCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []
 // Multiply takes planes 0-3 and planes 4-7 in a pass each, and adds the second at 1/81.
 func (c planesCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
 	a.PreparePlanes(x, kernels.RoundingBlock(rounded, 32))
-	return c.rowProducts(a, src, shape, c.planes)
+	return c.rowProducts(a, 1, src, shape, c.planes)
 }
 
-// rowProducts multiplies by so many of the planes.
-func (c planesCodec) rowProducts(a *kernels.Activations, src []byte, shape Shape, planes int) RowProducts {
-	var zeroDigits []byte
+// rowProducts multiplies by so many of the planes, with activations that count in unit.
+func (c planesCodec) rowProducts(a *kernels.Activations, unit float32, src []byte, shape Shape, planes int) RowProducts {
+	// A pass takes a run of rows, or one row where digits of zero must stand in for missing planes.
+	run, zeroDigits := 512, []byte(nil)
 	if planes%4 != 0 {
-		zeroDigits = bytes.Repeat([]byte{0x55}, shape.Cols/4)
+		run, zeroDigits = 1, bytes.Repeat([]byte{0x55}, shape.Cols/4)
 	}
-	fourFrom := func(first, row int) float32 {
+	pass := func(dst []float32, first, row int) {
 		four := [4][]byte{zeroDigits, zeroDigits, zeroDigits, zeroDigits}
 		for p := range min(4, planes-first) {
-			four[p] = c.plane(src, shape, first+p, row)
+			four[p] = c.plane(src, shape, first+p, row)[:len(dst)*shape.Cols/4]
 		}
-		return kernels.FourPlanes(&four, a) / 27
+		kernels.FourPlanes(dst, four, a)
 	}
-	return func(dst []float32, firstRow int) {
-		kernels.F16ToF32(dst, c.rowScales(src, shape, firstRow))
-		for i := range dst {
-			sum := fourFrom(0, firstRow+i)
-			if planes > 4 {
-				sum += fourFrom(4, firstRow+i) / 81
+	return func(dst []float32, row int) {
+		var scratch []float32
+		defer borrow(min(run, len(dst)), &scratch).release()
+		for sums := range slices.Chunk(dst, run) {
+			other := scratch[:len(sums)]
+			if pass(sums, 0, row); planes > 4 {
+				pass(other, 4, row)
+				for i, low := range other {
+					sums[i] += low / 81
+				}
 			}
-			dst[i] *= sum
+			kernels.F16ToF32(other, c.rowScales(src, shape, row))
+			for i, scale := range other {
+				sums[i] *= scale * (unit / 27)
+			}
+			row += len(sums)
 		}
 	}
 }

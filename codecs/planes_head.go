@@ -10,12 +10,11 @@ import (
 )
 
 // A PlanesHead finds the best rows of a BITNET_PLANES matrix in two stages: planes 0-3 score every row,
-// and the best are scored again with all eight. It is not safe for concurrent use.
+// on 16-bit activations, and the best are scored again with all eight, on floats. It is not safe for concurrent use.
 type PlanesHead struct {
-	m           Encoded
-	activations kernels.Activations
-	// slacks times Σ|x| is the most by which the first stage can miss each row's score.
-	slacks, scores, least []float32
+	m                     Encoded
+	activations           kernels.Activations
+	scales, scores, least []float32
 }
 
 // Scored is a row and its product with a vector.
@@ -31,11 +30,8 @@ func NewPlanesHead(m Encoded) (*PlanesHead, error) {
 		return nil, fmt.Errorf("a two-stage head is stored as %s, not %s", planesName, m.Codec.Info().Name)
 	}
 	rows := m.Size.Rows
-	h := &PlanesHead{m: m, slacks: make([]float32, rows), scores: make([]float32, rows), least: make([]float32, rows)}
-	kernels.F16ToF32(h.slacks, c.rowScales(m.Bytes, m.Size, 0))
-	for i := range h.slacks {
-		h.slacks[i] *= 1.0/81 + 1.0/243 + 1.0/729 + 1.0/2187
-	}
+	h := &PlanesHead{m: m, scales: make([]float32, rows), scores: make([]float32, rows), least: make([]float32, rows)}
+	kernels.F16ToF32(h.scales, c.rowScales(m.Bytes, m.Size, 0))
 	return h, nil
 }
 
@@ -47,18 +43,20 @@ func (h *PlanesHead) Top(x []float32, k, rescore, threads int) (best []Scored, r
 	if k <= 0 {
 		return nil, 0
 	}
-	h.activations.PreparePlanes(x[:h.m.Size.Cols], 0)
-	c.rowProducts(&h.activations, h.m.Bytes, h.m.Size, 4).inParallel(h.scores, h.m.Size, threads)
+	x = x[:h.m.Size.Cols]
+	unit := h.activations.PreparePlanesInt16(x)
+	c.rowProducts(&h.activations, unit, h.m.Bytes, h.m.Size, 4).inParallel(h.scores, h.m.Size, threads)
 
 	var candidates []Scored
 	if rescore > 0 {
 		candidates = Best(h.scores, max(k, rescore))
 	} else {
-		candidates = h.withinBound(x, k)
+		candidates = h.withinBound(h.slack(x, unit), k)
 	}
 	// Rows in order are read faster, and settle ties as Best does.
 	slices.SortFunc(candidates, func(a, b Scored) int { return a.Row - b.Row })
-	full, scores := c.rowProducts(&h.activations, h.m.Bytes, h.m.Size, allPlanes), h.least[:len(candidates)]
+	h.activations.PreparePlanes(x, 0)
+	full, scores := c.rowProducts(&h.activations, 1, h.m.Bytes, h.m.Size, allPlanes), h.least[:len(candidates)]
 	RowProducts(func(dst []float32, first int) {
 		for i := range dst {
 			full(dst[i:i+1], candidates[first+i].Row)
@@ -71,17 +69,23 @@ func (h *PlanesHead) Top(x []float32, k, rescore, threads int) (best []Scored, r
 	return best, len(candidates)
 }
 
-// withinBound returns the rows whose score may reach what k rows are sure to.
-func (h *PlanesHead) withinBound(x []float32, k int) (candidates []Scored) {
-	var size float32
-	for _, v := range x {
-		size += float32(math.Abs(float64(v)))
+// slack is the most, in a row's scales, by which the first stage can miss its score:
+// what planes 4-7 can add, and what planes 0-3 can make of the activations' rounding.
+func (h *PlanesHead) slack(x []float32, unit float32) float32 {
+	var slack float64
+	for i, whole := range h.activations.Values() {
+		slack += 40.0/2187*math.Abs(float64(x[i])) + 40.0/27*math.Abs(float64(x[i]-unit*whole))
 	}
+	return float32(slack)
+}
+
+// withinBound returns the rows whose score may reach what k rows are sure to.
+func (h *PlanesHead) withinBound(slack float32, k int) (candidates []Scored) {
 	copy(h.least, h.scores)
-	kernels.AddScaled(h.least, h.slacks, -size)
+	kernels.AddScaled(h.least, h.scales, -slack)
 	sure := Best(h.least, k)[k-1].Score
 	for row, score := range h.scores {
-		if !(score+h.slacks[row]*size < sure) {
+		if !(score+h.scales[row]*slack < sure) {
 			candidates = append(candidates, Scored{row, score})
 		}
 	}

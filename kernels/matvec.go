@@ -18,9 +18,9 @@ type Activations struct {
 	records       []byte
 	steps, stride int
 
-	// ordered and bias take the place of records for FourPlanes.
-	ordered []float32
-	bias    float32
+	// planes and bias are FourPlanes's kernel, and the bits of what that takes from each sum.
+	planes func(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+	bias   uint32
 }
 
 // Values returns the activations as products see them.
@@ -54,7 +54,7 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 	}
 	a.kernel, a.steps, a.stride = format.Floats, (len(x)+size-1)/size, recordHeader+4*size
 	if block > 0 {
-		a.kernel, a.stride = format.Int8, recordHeader+size+12*max(4, size/format.Group)
+		a.kernel, a.stride = format.Int8, recordHeader+(size+12*max(4, size/format.Group))*lanes/4
 	}
 	a.records = Resize(a.records, a.steps*a.stride)
 	clear(a.records)
@@ -103,6 +103,11 @@ func recordCodes(record []byte, format *asm.Block, x []float32, skipped, block i
 		le.PutUint32(record[size+4*g:], math.Float32bits(scale))
 		le.PutUint32(record[size+field+4*g:], math.Float32bits(scale*sum))
 		le.PutUint16(record[size+2*field+2*g:], uint16(int16(sum)))
+	}
+	// AVX2 reads every 16 bytes twice, once for each of its rows.
+	for at := len(record)/2 - 16; at >= 0 && lanes == 8; at -= 16 {
+		part := [16]byte(record[at:])
+		*(*[16]byte)(record[2*at:]), *(*[16]byte)(record[2*at+16:]) = part, part
 	}
 }
 

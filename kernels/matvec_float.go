@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -73,7 +74,12 @@ func MatvecUnpacked(dst []float32, a *Activations, unpack func(rows []float32, f
 // and returns its 32-bit words combined by exclusive or. The length is a multiple of 256.
 func ReadAll(src []byte) (mixed uint32) {
 	if simd {
-		asm.ReadAll(&mixed, src, len(src)/256*64)
+		// A quarter of a chunk is no power of two, or the four streams would contend for the same banks and sets.
+		for chunk := range slices.Chunk(src, 256*16411) {
+			var part uint32
+			asm.ReadAll(&part, chunk, len(chunk)/4)
+			mixed ^= part
+		}
 		return mixed
 	}
 	for ; len(src) > 0; src = src[4:] {

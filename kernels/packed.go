@@ -57,8 +57,8 @@ func (p Packed) decode(meaning codeMeaning, dst []float32, first, group int, sca
 		return 0
 	}
 	src := p.Bytes[first*p.Bits/8:]
-	// The assembly reads 8 bytes for every 8 codes, so the last codes of all may be left to Go.
-	n := min(len(dst)/8, max(0, len(src)-8+p.Bits)/p.Bits) * 8
+	// The assembly reads 8 bytes for every 8 codes, within the capacity, so the last codes of all may be left to Go.
+	n := min(len(dst)/8, max(0, min(len(src), cap(src)-8+p.Bits))/p.Bits) * 8
 	var small [16]float32
 	if meaning == tabledCodes && p.Bits < 4 {
 		copy(small[:], extra)

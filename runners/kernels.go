@@ -138,7 +138,7 @@ func (t *KernelTimer) Time(ctx context.Context, loads []Load, trials []Trial) ([
 
 // Bandwidth measures how many bytes a second the timer's threads can read from memory.
 func (t *KernelTimer) Bandwidth() float64 {
-	const chunk = 4 << 20
+	const chunk = 8 << 20
 	memory, samples := t.space(), make([]float64, timingSamples)
 	for i := range samples {
 		samples[i] = work(func() int {

@@ -346,46 +346,46 @@ l2:
 	WORD $0x4ec77842 // zip2.2d V2, V2, V7
 	FMOVQ 112(R26), F7
 	WORD $0x4e271d09 // and V9, V8, V7
-	FMOVQ 32(R3), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 32(R3), F11
+	WORD $0x0e2bc12c // smull.8h V12, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
 	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
 	WORD $0x4e271c49 // and V9, V2, V7
-	FMOVQ 48(R3), F10
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	FMOVQ 48(R3), F11
+	WORD $0x0e2bc12c // smull.8h V12, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
 	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
 	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
 	WORD $0x4e271d29 // and V9, V9, V7
-	FMOVQ 64(R3), F10
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd61 // fmla V1, V11, V12
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 64(R3), F11
+	WORD $0x0e2bc12c // smull.8h V12, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
 	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
 	WORD $0x6f1e0449 // ushr.8h $2, V9, V2
 	WORD $0x4e271d29 // and V9, V9, V7
-	FMOVQ 80(R3), F10
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	FMOVQ 80(R3), F11
+	WORD $0x0e2bc12c // smull.8h V12, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
 	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e271d09 // and V9, V8, V7
-	FMOVQ 96(R3), F10
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c0063 // tbl V3, V3, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e23cd60 // fmla V0, V11, V3
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0063 // tbl V3, V3, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e23cd40 // fmla V0, V10, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 96(R3), F10
 	WORD $0x0e2ac12b // smull.8h V11, V9, V10
 	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
 	WORD $0x4e69bd69 // addp.8h V9, V11, V9
@@ -398,12 +398,12 @@ l2:
 	WORD $0x4e606923 // sadalp.4s V3, V9
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e271d08 // and V8, V8, V7
-	FMOVQ 128(R3), F9
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	FMOVQ 128(R26), F9
+	WORD $0x4e0900a9 // tbl V9, V5, V9
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e29cc61 // fmla V1, V3, V9
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F9
 	WORD $0x0e29c10a // smull.8h V10, V8, V9
 	WORD $0x4e29c108 // smull2.8h V8, V8, V9
 	WORD $0x4e68bd48 // addp.8h V8, V10, V8
@@ -420,15 +420,15 @@ l2:
 	WORD $0x4ec83849 // zip1.2d V9, V2, V8
 	WORD $0x4ec87842 // zip2.2d V2, V2, V8
 	WORD $0x4e271d28 // and V8, V9, V7
-	FMOVQ 160(R3), F10
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e25cc60 // fmla V0, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e2ac105 // smull.8h V5, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bca5 // addp.8h V5, V5, V8
+	FMOVQ 160(R3), F5
+	WORD $0x0e25c10a // smull.8h V10, V8, V5
+	WORD $0x4e25c105 // smull2.8h V5, V8, V5
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
 	WORD $0x4e6068a3 // sadalp.4s V3, V5
 	WORD $0x4e271c45 // and V5, V2, V7
 	FMOVQ 176(R3), F8
@@ -438,12 +438,12 @@ l2:
 	WORD $0x4e6068a3 // sadalp.4s V3, V5
 	WORD $0x6f1e0525 // ushr.8h $2, V5, V9
 	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 192(R3), F8
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 128(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e28cc61 // fmla V1, V3, V8
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F8
 	WORD $0x0e28c0aa // smull.8h V10, V5, V8
 	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
@@ -458,15 +458,15 @@ l2:
 	WORD $0x6f1c0525 // ushr.8h $4, V5, V9
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 224(R3), F9
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 144(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e26cc60 // fmla V0, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e29c106 // smull.8h V6, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bcc6 // addp.8h V6, V6, V8
+	FMOVQ 224(R3), F6
+	WORD $0x0e26c109 // smull.8h V9, V8, V6
+	WORD $0x4e26c106 // smull2.8h V6, V8, V6
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
 	WORD $0x4e6068c3 // sadalp.4s V3, V6
 	WORD $0x4e271c46 // and V6, V2, V7
 	FMOVQ 240(R3), F8
@@ -476,12 +476,12 @@ l2:
 	WORD $0x4e6068c3 // sadalp.4s V3, V6
 	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 256(R3), F6
-	FMOVQ 128(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	FMOVQ 128(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e26cc61 // fmla V1, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F6
 	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
@@ -609,46 +609,46 @@ x2:
 	WORD $0x4ec77842 // zip2.2d V2, V2, V7
 	FMOVQ 112(R26), F7
 	WORD $0x4e271d09 // and V9, V8, V7
-	FMOVQ 32(R3), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 32(R3), F11
+	WORD $0x4e8b952a // sdot V10, V9, V11
 	WORD $0x4e271c49 // and V9, V2, V7
-	FMOVQ 48(R3), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 48(R3), F11
+	WORD $0x4e8b952a // sdot V10, V9, V11
 	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
 	WORD $0x4e271d29 // and V9, V9, V7
-	FMOVQ 64(R3), F10
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd61 // fmla V1, V11, V12
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 64(R3), F11
+	WORD $0x4e8b952a // sdot V10, V9, V11
 	WORD $0x6f1e0449 // ushr.8h $2, V9, V2
 	WORD $0x4e271d29 // and V9, V9, V7
-	FMOVQ 80(R3), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 80(R3), F11
+	WORD $0x4e8b952a // sdot V10, V9, V11
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e271d09 // and V9, V8, V7
-	FMOVQ 96(R3), F10
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c0063 // tbl V3, V3, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e23cd60 // fmla V0, V11, V3
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0063 // tbl V3, V3, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e23cd40 // fmla V0, V10, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 96(R3), F10
 	WORD $0x4e8a9523 // sdot V3, V9, V10
 	WORD $0x4e271c49 // and V9, V2, V7
 	FMOVQ 112(R3), F10
 	WORD $0x4e8a9523 // sdot V3, V9, V10
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e271d08 // and V8, V8, V7
-	FMOVQ 128(R3), F9
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	FMOVQ 128(R26), F9
+	WORD $0x4e0900a9 // tbl V9, V5, V9
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e29cc61 // fmla V1, V3, V9
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F9
 	WORD $0x4e899503 // sdot V3, V8, V9
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e271c42 // and V2, V2, V7
@@ -659,24 +659,24 @@ x2:
 	WORD $0x4ec83849 // zip1.2d V9, V2, V8
 	WORD $0x4ec87842 // zip2.2d V2, V2, V8
 	WORD $0x4e271d28 // and V8, V9, V7
-	FMOVQ 160(R3), F10
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e25cc60 // fmla V0, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e8a9503 // sdot V3, V8, V10
+	FMOVQ 160(R3), F5
+	WORD $0x4e859503 // sdot V3, V8, V5
 	WORD $0x4e271c45 // and V5, V2, V7
 	FMOVQ 176(R3), F8
 	WORD $0x4e8894a3 // sdot V3, V5, V8
 	WORD $0x6f1e0525 // ushr.8h $2, V5, V9
 	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 192(R3), F8
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 128(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e28cc61 // fmla V1, V3, V8
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F8
 	WORD $0x4e8894a3 // sdot V3, V5, V8
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e271ca5 // and V5, V5, V7
@@ -685,24 +685,24 @@ x2:
 	WORD $0x6f1c0525 // ushr.8h $4, V5, V9
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 224(R3), F9
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 144(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e26cc60 // fmla V0, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e899503 // sdot V3, V8, V9
+	FMOVQ 224(R3), F6
+	WORD $0x4e869503 // sdot V3, V8, V6
 	WORD $0x4e271c46 // and V6, V2, V7
 	FMOVQ 240(R3), F8
 	WORD $0x4e8894c3 // sdot V3, V6, V8
 	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 256(R3), F6
-	FMOVQ 128(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	FMOVQ 128(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e26cc61 // fmla V1, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F6
 	WORD $0x4e8694a3 // sdot V3, V5, V6
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e271c42 // and V2, V2, V7
@@ -1102,56 +1102,56 @@ l2:
 	FMOVQ 256(R26), F13
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 32(R3), F12
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2cc16f // smull.8h V15, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 32(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
 	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f12544c // shl.8h $2, V12, V2
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 48(R3), F12
-	WORD $0x0e2cc16f // smull.8h V15, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4f12544e // shl.8h $2, V14, V2
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 48(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
 	WORD $0x6f1e054b // ushr.8h $2, V11, V10
 	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11550c // shl.8h $1, V12, V8
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 64(R3), F12
-	FMOVQ 128(R26), F15
-	WORD $0x4e0f006f // tbl V15, V3, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc1 // fmla V1, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2cc16f // smull.8h V15, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4f11550e // shl.8h $1, V14, V8
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 128(R26), F14
+	WORD $0x4e0e006e // tbl V14, V3, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd81 // fmla V1, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 64(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
 	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
 	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11544c // shl.8h $1, V12, V2
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 80(R3), F12
-	WORD $0x0e2cc16f // smull.8h V15, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4f11544e // shl.8h $1, V14, V2
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 80(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
 	WORD $0x6f1c054b // ushr.8h $4, V11, V10
 	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4e2d1d0c // and V12, V8, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 96(R3), F12
-	FMOVQ 144(R26), F15
-	WORD $0x4e0f0063 // tbl V3, V3, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e23cdc0 // fmla V0, V14, V3
+	WORD $0x4e2d1d0e // and V14, V8, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e0063 // tbl V3, V3, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e23cd80 // fmla V0, V12, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 96(R3), F12
 	WORD $0x0e2cc16e // smull.8h V14, V11, V12
 	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
 	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
@@ -1169,12 +1169,12 @@ l2:
 	WORD $0x6f1f050b // ushr.8h $1, V11, V8
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 128(R3), F11
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c00ac // tbl V12, V5, V12
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc61 // fmla V1, V3, V12
+	WORD $0x4e2bcc61 // fmla V1, V3, V11
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F11
 	WORD $0x0e2bc14c // smull.8h V12, V10, V11
 	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
 	WORD $0x4e6abd8a // addp.8h V10, V12, V10
@@ -1196,15 +1196,15 @@ l2:
 	WORD $0x6f1e050c // ushr.8h $2, V12, V8
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 160(R3), F12
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	FMOVQ 144(R26), F12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e25cc60 // fmla V0, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e2cc145 // smull.8h V5, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abca5 // addp.8h V5, V5, V10
+	FMOVQ 160(R3), F5
+	WORD $0x0e25c14c // smull.8h V12, V10, V5
+	WORD $0x4e25c145 // smull2.8h V5, V10, V5
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
 	WORD $0x4e6068a3 // sadalp.4s V3, V5
 	WORD $0x4e291ce5 // and V5, V7, V9
 	WORD $0x6f1e044a // ushr.8h $2, V10, V2
@@ -1220,12 +1220,12 @@ l2:
 	WORD $0x6f1d050a // ushr.8h $3, V10, V8
 	WORD $0x4e2d1d4a // and V10, V10, V13
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 192(R3), F10
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c008c // tbl V12, V4, V12
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc61 // fmla V1, V3, V12
+	WORD $0x4e2acc61 // fmla V1, V3, V10
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F10
 	WORD $0x0e2ac0ac // smull.8h V12, V5, V10
 	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
 	WORD $0x4e65bd85 // addp.8h V5, V12, V5
@@ -1245,15 +1245,15 @@ l2:
 	WORD $0x6f1c050a // ushr.8h $4, V10, V8
 	WORD $0x4e2d1d4a // and V10, V10, V13
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 224(R3), F10
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c0084 // tbl V4, V4, V12
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e24cc60 // fmla V0, V3, V4
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e2ac0a4 // smull.8h V4, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bc84 // addp.8h V4, V4, V5
+	FMOVQ 224(R3), F4
+	WORD $0x0e24c0aa // smull.8h V10, V5, V4
+	WORD $0x4e24c0a4 // smull2.8h V4, V5, V4
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
 	WORD $0x4e606883 // sadalp.4s V3, V4
 	WORD $0x6f1c04e4 // ushr.8h $4, V4, V7
 	WORD $0x4e291c84 // and V4, V4, V9
@@ -1269,12 +1269,12 @@ l2:
 	WORD $0x6f1b0505 // ushr.8h $5, V5, V8
 	WORD $0x4e2d1ca5 // and V5, V5, V13
 	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 256(R3), F5
-	FMOVQ 128(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 128(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e25cc61 // fmla V1, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F5
 	WORD $0x0e25c088 // smull.8h V8, V4, V5
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bd04 // addp.8h V4, V8, V4
@@ -1405,44 +1405,44 @@ x2:
 	FMOVQ 256(R26), F13
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 32(R3), F12
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8c956e // sdot V14, V11, V12
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 32(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
 	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f12544c // shl.8h $2, V12, V2
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 48(R3), F12
-	WORD $0x4e8c956e // sdot V14, V11, V12
+	WORD $0x4f12544e // shl.8h $2, V14, V2
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 48(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
 	WORD $0x6f1e054b // ushr.8h $2, V11, V10
 	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11550c // shl.8h $1, V12, V8
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 64(R3), F12
-	FMOVQ 128(R26), F15
-	WORD $0x4e0f006f // tbl V15, V3, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc1 // fmla V1, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8c956e // sdot V14, V11, V12
+	WORD $0x4f11550e // shl.8h $1, V14, V8
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 128(R26), F14
+	WORD $0x4e0e006e // tbl V14, V3, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd81 // fmla V1, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 64(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
 	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
 	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11544c // shl.8h $1, V12, V2
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 80(R3), F12
-	WORD $0x4e8c956e // sdot V14, V11, V12
+	WORD $0x4f11544e // shl.8h $1, V14, V2
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 80(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
 	WORD $0x6f1c054b // ushr.8h $4, V11, V10
 	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4e2d1d0c // and V12, V8, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 96(R3), F12
-	FMOVQ 144(R26), F15
-	WORD $0x4e0f0063 // tbl V3, V3, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e23cdc0 // fmla V0, V14, V3
+	WORD $0x4e2d1d0e // and V14, V8, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e0063 // tbl V3, V3, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e23cd80 // fmla V0, V12, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 96(R3), F12
 	WORD $0x4e8c9563 // sdot V3, V11, V12
 	WORD $0x6f1c04eb // ushr.8h $4, V11, V7
 	WORD $0x4e291d6b // and V11, V11, V9
@@ -1454,12 +1454,12 @@ x2:
 	WORD $0x6f1f050b // ushr.8h $1, V11, V8
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 128(R3), F11
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c00ac // tbl V12, V5, V12
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc61 // fmla V1, V3, V12
+	WORD $0x4e2bcc61 // fmla V1, V3, V11
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F11
 	WORD $0x4e8b9543 // sdot V3, V10, V11
 	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	WORD $0x6f1f044a // ushr.8h $1, V10, V2
@@ -1475,13 +1475,13 @@ x2:
 	WORD $0x6f1e050c // ushr.8h $2, V12, V8
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 160(R3), F12
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	FMOVQ 144(R26), F12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e25cc60 // fmla V0, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e8c9543 // sdot V3, V10, V12
+	FMOVQ 160(R3), F5
+	WORD $0x4e859543 // sdot V3, V10, V5
 	WORD $0x4e291ce5 // and V5, V7, V9
 	WORD $0x6f1e044a // ushr.8h $2, V10, V2
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -1493,12 +1493,12 @@ x2:
 	WORD $0x6f1d050a // ushr.8h $3, V10, V8
 	WORD $0x4e2d1d4a // and V10, V10, V13
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 192(R3), F10
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c008c // tbl V12, V4, V12
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc61 // fmla V1, V3, V12
+	WORD $0x4e2acc61 // fmla V1, V3, V10
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F10
 	WORD $0x4e8a94a3 // sdot V3, V5, V10
 	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
 	WORD $0x4e291ca5 // and V5, V5, V9
@@ -1512,13 +1512,13 @@ x2:
 	WORD $0x6f1c050a // ushr.8h $4, V10, V8
 	WORD $0x4e2d1d4a // and V10, V10, V13
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 224(R3), F10
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c0084 // tbl V4, V4, V12
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e24cc60 // fmla V0, V3, V4
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e8a94a3 // sdot V3, V5, V10
+	FMOVQ 224(R3), F4
+	WORD $0x4e8494a3 // sdot V3, V5, V4
 	WORD $0x6f1c04e4 // ushr.8h $4, V4, V7
 	WORD $0x4e291c84 // and V4, V4, V9
 	WORD $0x6f1c0445 // ushr.8h $4, V5, V2
@@ -1530,12 +1530,12 @@ x2:
 	WORD $0x6f1b0505 // ushr.8h $5, V5, V8
 	WORD $0x4e2d1ca5 // and V5, V5, V13
 	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 256(R3), F5
-	FMOVQ 128(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 128(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e25cc61 // fmla V1, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F5
 	WORD $0x4e859483 // sdot V3, V4, V5
 	WORD $0x6f0a04e4 // ushr.16b $6, V4, V7
 	WORD $0x6f1b0442 // ushr.8h $5, V2, V2
@@ -1904,83 +1904,83 @@ l2:
 	FMOVQ 32(R1), F5
 	FMOVQ 32(R26), F6
 	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ 48(R3), F8
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 64(R3), F7
-	FMOVQ 16(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd21 // fmla V1, V9, V8
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c049 // smull.8h V9, V2, V7
-	WORD $0x4e27c042 // smull2.8h V2, V2, V7
+	FMOVQ 32(R3), F9
+	WORD $0x0e29c0ea // smull.8h V10, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
+	WORD $0x4e261ca7 // and V7, V5, V6
+	FMOVQ 48(R3), F9
+	WORD $0x0e29c0ea // smull.8h V10, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	FMOVQ 16(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 64(R3), F8
+	WORD $0x0e28c049 // smull.8h V9, V2, V8
+	WORD $0x4e28c042 // smull2.8h V2, V2, V8
 	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
+	WORD $0x0e25c048 // smull.8h V8, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 48(R1), F2
 	FMOVQ 64(R1), F5
-	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 96(R3), F9
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2acd00 // fmla V0, V8, V10
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e29c0ea // smull.8h V10, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ 112(R3), F9
-	WORD $0x0e29c0ea // smull.8h V10, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 128(R3), F7
-	FMOVQ 384(R26), F9
+	WORD $0x4e261c48 // and V8, V2, V6
+	FMOVQ 48(R26), F9
 	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c049 // smull.8h V9, V2, V7
-	WORD $0x4e27c042 // smull2.8h V2, V2, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e29cce0 // fmla V0, V7, V9
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R3), F9
+	WORD $0x0e29c10a // smull.8h V10, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd48 // addp.8h V8, V10, V8
+	WORD $0x4e606907 // sadalp.4s V7, V8
+	WORD $0x4e261ca8 // and V8, V5, V6
+	FMOVQ 112(R3), F9
+	WORD $0x0e29c10a // smull.8h V10, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd48 // addp.8h V8, V10, V8
+	WORD $0x4e606907 // sadalp.4s V7, V8
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	FMOVQ 384(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 128(R3), F8
+	WORD $0x0e28c049 // smull.8h V9, V2, V8
+	WORD $0x4e28c042 // smull2.8h V2, V2, V8
 	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
 	FMOVQ 144(R3), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
+	WORD $0x0e25c048 // smull.8h V8, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 80(R1), F2
 	FMOVQ 96(R1), F5
-	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 160(R3), F9
-	FMOVQ 0(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e23cd00 // fmla V0, V8, V3
+	WORD $0x4e261c48 // and V8, V2, V6
+	FMOVQ 0(R26), F9
+	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e23cce0 // fmla V0, V7, V3
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e29c0e8 // smull.8h V8, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd07 // addp.8h V7, V8, V7
+	FMOVQ 160(R3), F7
+	WORD $0x0e27c109 // smull.8h V9, V8, V7
+	WORD $0x4e27c107 // smull2.8h V7, V8, V7
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
 	WORD $0x4e6068e3 // sadalp.4s V3, V7
 	WORD $0x4e261ca7 // and V7, V5, V6
 	FMOVQ 176(R3), F8
@@ -1989,12 +1989,12 @@ l2:
 	WORD $0x4e67bd27 // addp.8h V7, V9, V7
 	WORD $0x4e6068e3 // sadalp.4s V3, V7
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 192(R3), F7
-	FMOVQ 16(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	FMOVQ 16(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e27cc61 // fmla V1, V3, V7
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F7
 	WORD $0x0e27c048 // smull.8h V8, V2, V7
 	WORD $0x4e27c042 // smull2.8h V2, V2, V7
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
@@ -2008,12 +2008,12 @@ l2:
 	FMOVQ 112(R1), F2
 	FMOVQ 128(R1), F5
 	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 224(R3), F8
-	FMOVQ 48(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 48(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc60 // fmla V0, V3, V9
+	WORD $0x4e28cc60 // fmla V0, V3, V8
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F8
 	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
 	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
 	WORD $0x4e67bd27 // addp.8h V7, V9, V7
@@ -2025,12 +2025,12 @@ l2:
 	WORD $0x4e66bd06 // addp.8h V6, V8, V6
 	WORD $0x4e6068c3 // sadalp.4s V3, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 256(R3), F6
-	FMOVQ 384(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
+	FMOVQ 384(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e27cc61 // fmla V1, V3, V7
+	WORD $0x4e26cc61 // fmla V1, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F6
 	WORD $0x0e26c047 // smull.8h V7, V2, V6
 	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
@@ -2133,67 +2133,67 @@ x2:
 	FMOVQ 32(R1), F5
 	FMOVQ 32(R26), F6
 	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ 48(R3), F8
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 64(R3), F7
-	FMOVQ 16(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd21 // fmla V1, V9, V8
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e879448 // sdot V8, V2, V7
+	FMOVQ 32(R3), F9
+	WORD $0x4e8994e8 // sdot V8, V7, V9
+	WORD $0x4e261ca7 // and V7, V5, V6
+	FMOVQ 48(R3), F9
+	WORD $0x4e8994e8 // sdot V8, V7, V9
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	FMOVQ 16(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 64(R3), F8
+	WORD $0x4e889447 // sdot V7, V2, V8
 	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
 	FMOVQ 80(R3), F5
-	WORD $0x4e859448 // sdot V8, V2, V5
+	WORD $0x4e859447 // sdot V7, V2, V5
 	FMOVQ 48(R1), F2
 	FMOVQ 64(R1), F5
-	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 96(R3), F9
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2acd00 // fmla V0, V8, V10
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8994e8 // sdot V8, V7, V9
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ 112(R3), F9
-	WORD $0x4e8994e8 // sdot V8, V7, V9
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 128(R3), F7
-	FMOVQ 384(R26), F9
+	WORD $0x4e261c48 // and V8, V2, V6
+	FMOVQ 48(R26), F9
 	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e879448 // sdot V8, V2, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e29cce0 // fmla V0, V7, V9
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R3), F9
+	WORD $0x4e899507 // sdot V7, V8, V9
+	WORD $0x4e261ca8 // and V8, V5, V6
+	FMOVQ 112(R3), F9
+	WORD $0x4e899507 // sdot V7, V8, V9
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	FMOVQ 384(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 128(R3), F8
+	WORD $0x4e889447 // sdot V7, V2, V8
 	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
 	FMOVQ 144(R3), F5
-	WORD $0x4e859448 // sdot V8, V2, V5
+	WORD $0x4e859447 // sdot V7, V2, V5
 	FMOVQ 80(R1), F2
 	FMOVQ 96(R1), F5
-	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 160(R3), F9
-	FMOVQ 0(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e23cd00 // fmla V0, V8, V3
+	WORD $0x4e261c48 // and V8, V2, V6
+	FMOVQ 0(R26), F9
+	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e23cce0 // fmla V0, V7, V3
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e8994e3 // sdot V3, V7, V9
+	FMOVQ 160(R3), F7
+	WORD $0x4e879503 // sdot V3, V8, V7
 	WORD $0x4e261ca7 // and V7, V5, V6
 	FMOVQ 176(R3), F8
 	WORD $0x4e8894e3 // sdot V3, V7, V8
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 192(R3), F7
-	FMOVQ 16(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	FMOVQ 16(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e27cc61 // fmla V1, V3, V7
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F7
 	WORD $0x4e879443 // sdot V3, V2, V7
 	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
 	FMOVQ 208(R3), F5
@@ -2201,23 +2201,23 @@ x2:
 	FMOVQ 112(R1), F2
 	FMOVQ 128(R1), F5
 	WORD $0x4e261c47 // and V7, V2, V6
-	FMOVQ 224(R3), F8
-	FMOVQ 48(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 48(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc60 // fmla V0, V3, V9
+	WORD $0x4e28cc60 // fmla V0, V3, V8
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F8
 	WORD $0x4e8894e3 // sdot V3, V7, V8
 	WORD $0x4e261ca6 // and V6, V5, V6
 	FMOVQ 240(R3), F7
 	WORD $0x4e8794c3 // sdot V3, V6, V7
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 256(R3), F6
-	FMOVQ 384(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
+	FMOVQ 384(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e27cc61 // fmla V1, V3, V7
+	WORD $0x4e26cc61 // fmla V1, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F6
 	WORD $0x4e869443 // sdot V3, V2, V6
 	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
 	FMOVQ 272(R3), F5
@@ -2638,106 +2638,106 @@ l2:
 	FMOVQ 400(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 32(R3), F10
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2ac12d // smull.8h V13, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 32(R3), F12
+	WORD $0x0e2cc12d // smull.8h V13, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
 	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692c // sadalp.4s V12, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
 	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1454aa // shl.8h $4, V10, V5
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 48(R3), F10
-	WORD $0x0e2ac12d // smull.8h V13, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4f1454ac // shl.8h $4, V12, V5
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	FMOVQ 48(R3), F12
+	WORD $0x0e2cc12d // smull.8h V13, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
 	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692c // sadalp.4s V12, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
 	WORD $0x4f135449 // shl.8h $3, V9, V2
 	WORD $0x4e2b1d29 // and V9, V9, V11
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 64(R3), F9
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2acd81 // fmla V1, V12, V10
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0cc // smull.8h V12, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 64(R3), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
 	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4f1354a7 // shl.8h $3, V7, V5
 	WORD $0x4e2b1ce7 // and V7, V7, V11
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 80(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 80(R1), F6
 	FMOVQ 96(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
+	WORD $0x4e281cca // and V10, V6, V8
 	WORD $0x4f12544c // shl.8h $2, V12, V2
 	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c006c // tbl V12, V3, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd20 // fmla V0, V9, V12
+	WORD $0x6f00e409 // movi #0 V9
 	FMOVQ 96(R3), F12
-	FMOVQ 48(R26), F13
-	WORD $0x4e0d006d // tbl V13, V3, V13
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2dcd40 // fmla V0, V10, V13
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e2cc12d // smull.8h V13, V9, V12
-	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
-	WORD $0x4e281ce9 // and V9, V7, V8
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	WORD $0x4e281cea // and V10, V7, V8
 	WORD $0x4f1254ac // shl.8h $2, V12, V5
 	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4eac1d4a // orr V10, V10, V12
 	FMOVQ 112(R3), F12
-	WORD $0x0e2cc12d // smull.8h V13, V9, V12
-	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f115449 // shl.8h $1, V9, V2
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 128(R3), F9
-	FMOVQ 384(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2ccd41 // fmla V1, V10, V12
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0cc // smull.8h V12, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4f11544a // shl.8h $1, V10, V2
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	WORD $0x4eaa1cc6 // orr V6, V6, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e0a006a // tbl V10, V3, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 128(R3), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
 	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4f1154a7 // shl.8h $1, V7, V5
 	WORD $0x4e2b1ce7 // and V7, V7, V11
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 144(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 112(R1), F6
 	FMOVQ 128(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
+	WORD $0x4e281cca // and V10, V6, V8
 	WORD $0x4e2b1c4c // and V12, V2, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	FMOVQ 160(R3), F12
-	FMOVQ 0(R26), F13
-	WORD $0x4e0d0063 // tbl V3, V3, V13
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e23cd40 // fmla V0, V10, V3
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ 0(R26), F12
+	WORD $0x4e0c0063 // tbl V3, V3, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e23cd20 // fmla V0, V9, V3
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e2cc12a // smull.8h V10, V9, V12
-	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
-	WORD $0x4e69bd49 // addp.8h V9, V10, V9
+	FMOVQ 160(R3), F9
+	WORD $0x0e29c14c // smull.8h V12, V10, V9
+	WORD $0x4e29c149 // smull2.8h V9, V10, V9
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
 	WORD $0x4e606923 // sadalp.4s V3, V9
 	WORD $0x4e281ce9 // and V9, V7, V8
 	WORD $0x4e2b1caa // and V10, V5, V11
@@ -2751,12 +2751,12 @@ l2:
 	WORD $0x6f1f0449 // ushr.8h $1, V9, V2
 	WORD $0x4e2b1d29 // and V9, V9, V11
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 192(R3), F9
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 16(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e29cc61 // fmla V1, V3, V9
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F9
 	WORD $0x0e29c0ca // smull.8h V10, V6, V9
 	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
@@ -2776,12 +2776,12 @@ l2:
 	WORD $0x6f1e044a // ushr.8h $2, V10, V2
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 224(R3), F10
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c008c // tbl V12, V4, V12
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc60 // fmla V0, V3, V12
+	WORD $0x4e2acc60 // fmla V0, V3, V10
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F10
 	WORD $0x0e2ac12c // smull.8h V12, V9, V10
 	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
 	WORD $0x4e69bd89 // addp.8h V9, V12, V9
@@ -2799,12 +2799,12 @@ l2:
 	WORD $0x6f1d0442 // ushr.8h $3, V2, V2
 	WORD $0x4e2b1c42 // and V2, V2, V11
 	WORD $0x4ea21cc2 // orr V2, V6, V2
-	FMOVQ 256(R3), F6
-	FMOVQ 384(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	FMOVQ 384(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e26cc61 // fmla V1, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F6
 	WORD $0x0e26c048 // smull.8h V8, V2, V6
 	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
@@ -2916,80 +2916,80 @@ x2:
 	FMOVQ 400(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 32(R3), F10
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8a952c // sdot V12, V9, V10
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 32(R3), F12
+	WORD $0x4e8c952a // sdot V10, V9, V12
 	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1454aa // shl.8h $4, V10, V5
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 48(R3), F10
-	WORD $0x4e8a952c // sdot V12, V9, V10
+	WORD $0x4f1454ac // shl.8h $4, V12, V5
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	FMOVQ 48(R3), F12
+	WORD $0x4e8c952a // sdot V10, V9, V12
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
 	WORD $0x4f135449 // shl.8h $3, V9, V2
 	WORD $0x4e2b1d29 // and V9, V9, V11
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 64(R3), F9
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2acd81 // fmla V1, V12, V10
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ca // sdot V10, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 64(R3), F10
+	WORD $0x4e8a94c9 // sdot V9, V6, V10
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4f1354a7 // shl.8h $3, V7, V5
 	WORD $0x4e2b1ce7 // and V7, V7, V11
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 80(R3), F7
-	WORD $0x4e8794ca // sdot V10, V6, V7
+	WORD $0x4e8794c9 // sdot V9, V6, V7
 	FMOVQ 80(R1), F6
 	FMOVQ 96(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
+	WORD $0x4e281cca // and V10, V6, V8
 	WORD $0x4f12544c // shl.8h $2, V12, V2
 	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c006c // tbl V12, V3, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd20 // fmla V0, V9, V12
+	WORD $0x6f00e409 // movi #0 V9
 	FMOVQ 96(R3), F12
-	FMOVQ 48(R26), F13
-	WORD $0x4e0d006d // tbl V13, V3, V13
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2dcd40 // fmla V0, V10, V13
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8c952a // sdot V10, V9, V12
-	WORD $0x4e281ce9 // and V9, V7, V8
+	WORD $0x4e8c9549 // sdot V9, V10, V12
+	WORD $0x4e281cea // and V10, V7, V8
 	WORD $0x4f1254ac // shl.8h $2, V12, V5
 	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4eac1d4a // orr V10, V10, V12
 	FMOVQ 112(R3), F12
-	WORD $0x4e8c952a // sdot V10, V9, V12
+	WORD $0x4e8c9549 // sdot V9, V10, V12
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f115449 // shl.8h $1, V9, V2
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 128(R3), F9
-	FMOVQ 384(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2ccd41 // fmla V1, V10, V12
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x4f11544a // shl.8h $1, V10, V2
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	WORD $0x4eaa1cc6 // orr V6, V6, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e0a006a // tbl V10, V3, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 128(R3), F10
+	WORD $0x4e8a94c9 // sdot V9, V6, V10
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4f1154a7 // shl.8h $1, V7, V5
 	WORD $0x4e2b1ce7 // and V7, V7, V11
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 144(R3), F7
-	WORD $0x4e8794ca // sdot V10, V6, V7
+	WORD $0x4e8794c9 // sdot V9, V6, V7
 	FMOVQ 112(R1), F6
 	FMOVQ 128(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
+	WORD $0x4e281cca // and V10, V6, V8
 	WORD $0x4e2b1c4c // and V12, V2, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	FMOVQ 160(R3), F12
-	FMOVQ 0(R26), F13
-	WORD $0x4e0d0063 // tbl V3, V3, V13
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e23cd40 // fmla V0, V10, V3
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ 0(R26), F12
+	WORD $0x4e0c0063 // tbl V3, V3, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e23cd20 // fmla V0, V9, V3
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e8c9523 // sdot V3, V9, V12
+	FMOVQ 160(R3), F9
+	WORD $0x4e899543 // sdot V3, V10, V9
 	WORD $0x4e281ce9 // and V9, V7, V8
 	WORD $0x4e2b1caa // and V10, V5, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
@@ -2999,12 +2999,12 @@ x2:
 	WORD $0x6f1f0449 // ushr.8h $1, V9, V2
 	WORD $0x4e2b1d29 // and V9, V9, V11
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 192(R3), F9
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 16(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e29cc61 // fmla V1, V3, V9
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F9
 	WORD $0x4e8994c3 // sdot V3, V6, V9
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x6f1f04a7 // ushr.8h $1, V7, V5
@@ -3018,12 +3018,12 @@ x2:
 	WORD $0x6f1e044a // ushr.8h $2, V10, V2
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 224(R3), F10
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c008c // tbl V12, V4, V12
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc60 // fmla V0, V3, V12
+	WORD $0x4e2acc60 // fmla V0, V3, V10
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F10
 	WORD $0x4e8a9523 // sdot V3, V9, V10
 	WORD $0x4e281ce8 // and V8, V7, V8
 	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
@@ -3035,12 +3035,12 @@ x2:
 	WORD $0x6f1d0442 // ushr.8h $3, V2, V2
 	WORD $0x4e2b1c42 // and V2, V2, V11
 	WORD $0x4ea21cc2 // orr V2, V6, V2
-	FMOVQ 256(R3), F6
-	FMOVQ 384(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	FMOVQ 384(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
+	WORD $0x4e26cc61 // fmla V1, V3, V6
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 256(R3), F6
 	WORD $0x4e869443 // sdot V3, V2, V6
 	WORD $0x6f0c04e2 // ushr.16b $4, V2, V7
 	WORD $0x6f1d04a5 // ushr.8h $3, V5, V5
@@ -3414,60 +3414,60 @@ l2:
 	FMOVQ 208(R26), F13
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 32(R3), F12
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2cc16f // smull.8h V15, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 32(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
 	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f14544c // shl.8h $4, V12, V2
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 48(R3), F12
-	WORD $0x0e2cc16f // smull.8h V15, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4f14544e // shl.8h $4, V14, V2
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 48(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
 	WORD $0x4e2d1d0b // and V11, V8, V13
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R3), F11
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2ccdc1 // fmla V1, V14, V12
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc14e // smull.8h V14, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	FMOVQ 64(R3), F12
+	WORD $0x0e2cc14e // smull.8h V14, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
 	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694c // sadalp.4s V12, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
 	WORD $0x4e2d1c4a // and V10, V2, V13
 	WORD $0x4eaa1ce7 // orr V7, V7, V10
 	FMOVQ 80(R3), F10
-	WORD $0x0e2ac0eb // smull.8h V11, V7, V10
+	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
 	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
 	FMOVQ 32(R1), F7
 	FMOVQ 48(R1), F10
-	WORD $0x4eca38eb // zip1.2d V11, V7, V10
+	WORD $0x4eca38ec // zip1.2d V12, V7, V10
 	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d6a // and V10, V11, V9
+	WORD $0x4e291d8a // and V10, V12, V9
 	WORD $0x4f12550e // shl.8h $2, V14, V8
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d4a // orr V10, V10, V14
+	FMOVQ 128(R26), F14
+	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd60 // fmla V0, V11, V14
+	WORD $0x6f00e40b // movi #0 V11
 	FMOVQ 96(R3), F14
-	FMOVQ 128(R26), F15
-	WORD $0x4e0f00af // tbl V15, V5, V15
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2fcd80 // fmla V0, V12, V15
-	WORD $0x6f00e40c // movi #0 V12
 	WORD $0x0e2ec14f // smull.8h V15, V10, V14
 	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
 	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694c // sadalp.4s V12, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
 	WORD $0x4e291cea // and V10, V7, V9
 	WORD $0x4f12544e // shl.8h $2, V14, V2
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -3476,17 +3476,17 @@ l2:
 	WORD $0x0e2ec14f // smull.8h V15, V10, V14
 	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
 	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694c // sadalp.4s V12, V10
-	WORD $0x6f0c056a // ushr.16b $4, V10, V11
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x6f0c058a // ushr.16b $4, V10, V12
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e2d1d08 // and V8, V8, V13
 	WORD $0x4ea81d48 // orr V8, V10, V8
-	FMOVQ 128(R3), F10
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b0063 // tbl V3, V3, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e23cd61 // fmla V1, V11, V3
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0063 // tbl V3, V3, V10
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e23cd41 // fmla V1, V10, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F10
 	WORD $0x0e2ac10b // smull.8h V11, V8, V10
 	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
 	WORD $0x4e68bd68 // addp.8h V8, V11, V8
@@ -3512,15 +3512,15 @@ l2:
 	WORD $0x4f14550c // shl.8h $4, V12, V8
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 160(R3), F12
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	FMOVQ 144(R26), F12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e25cc60 // fmla V0, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e2cc145 // smull.8h V5, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abca5 // addp.8h V5, V5, V10
+	FMOVQ 160(R3), F5
+	WORD $0x0e25c14c // smull.8h V12, V10, V5
+	WORD $0x4e25c145 // smull2.8h V5, V10, V5
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
 	WORD $0x4e6068a3 // sadalp.4s V3, V5
 	WORD $0x4e291ce5 // and V5, V7, V9
 	WORD $0x4f14544a // shl.8h $4, V10, V2
@@ -3534,12 +3534,12 @@ l2:
 	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
 	WORD $0x4e2d1d0a // and V10, V8, V13
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 192(R3), F10
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2bcc61 // fmla V1, V3, V11
+	WORD $0x4e2acc61 // fmla V1, V3, V10
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F10
 	WORD $0x0e2ac0ab // smull.8h V11, V5, V10
 	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
 	WORD $0x4e65bd65 // addp.8h V5, V11, V5
@@ -3560,12 +3560,12 @@ l2:
 	WORD $0x4f12550b // shl.8h $2, V11, V8
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 224(R3), F11
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c00cc // tbl V12, V6, V12
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc60 // fmla V0, V3, V12
+	WORD $0x4e2bcc60 // fmla V0, V3, V11
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F11
 	WORD $0x0e2bc0ec // smull.8h V12, V7, V11
 	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
 	WORD $0x4e67bd87 // addp.8h V7, V12, V7
@@ -3583,15 +3583,15 @@ l2:
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e2d1d08 // and V8, V8, V13
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 256(R3), F8
-	FMOVQ 144(R26), F9
-	WORD $0x4e090084 // tbl V4, V4, V9
+	FMOVQ 144(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e24cc61 // fmla V1, V3, V4
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x0e28c0e4 // smull.8h V4, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bc84 // addp.8h V4, V4, V7
+	FMOVQ 256(R3), F4
+	WORD $0x0e24c0e8 // smull.8h V8, V7, V4
+	WORD $0x4e24c0e4 // smull2.8h V4, V7, V4
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
 	WORD $0x4e606883 // sadalp.4s V3, V4
 	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
@@ -3707,61 +3707,61 @@ x2:
 	FMOVQ 208(R26), F13
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 32(R3), F12
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8c956e // sdot V14, V11, V12
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 32(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
 	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f14544c // shl.8h $4, V12, V2
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 48(R3), F12
-	WORD $0x4e8c956e // sdot V14, V11, V12
+	WORD $0x4f14544e // shl.8h $4, V14, V2
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 48(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
 	WORD $0x4e2d1d0b // and V11, V8, V13
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R3), F11
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2ccdc1 // fmla V1, V14, V12
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b954c // sdot V12, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	FMOVQ 64(R3), F12
+	WORD $0x4e8c954b // sdot V11, V10, V12
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
 	WORD $0x4e2d1c4a // and V10, V2, V13
 	WORD $0x4eaa1ce7 // orr V7, V7, V10
 	FMOVQ 80(R3), F10
-	WORD $0x4e8a94ec // sdot V12, V7, V10
+	WORD $0x4e8a94eb // sdot V11, V7, V10
 	FMOVQ 32(R1), F7
 	FMOVQ 48(R1), F10
-	WORD $0x4eca38eb // zip1.2d V11, V7, V10
+	WORD $0x4eca38ec // zip1.2d V12, V7, V10
 	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d6a // and V10, V11, V9
+	WORD $0x4e291d8a // and V10, V12, V9
 	WORD $0x4f12550e // shl.8h $2, V14, V8
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d4a // orr V10, V10, V14
+	FMOVQ 128(R26), F14
+	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd60 // fmla V0, V11, V14
+	WORD $0x6f00e40b // movi #0 V11
 	FMOVQ 96(R3), F14
-	FMOVQ 128(R26), F15
-	WORD $0x4e0f00af // tbl V15, V5, V15
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2fcd80 // fmla V0, V12, V15
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8e954c // sdot V12, V10, V14
+	WORD $0x4e8e954b // sdot V11, V10, V14
 	WORD $0x4e291cea // and V10, V7, V9
 	WORD $0x4f12544e // shl.8h $2, V14, V2
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d4a // orr V10, V10, V14
 	FMOVQ 112(R3), F14
-	WORD $0x4e8e954c // sdot V12, V10, V14
-	WORD $0x6f0c056a // ushr.16b $4, V10, V11
+	WORD $0x4e8e954b // sdot V11, V10, V14
+	WORD $0x6f0c058a // ushr.16b $4, V10, V12
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e2d1d08 // and V8, V8, V13
 	WORD $0x4ea81d48 // orr V8, V10, V8
-	FMOVQ 128(R3), F10
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b0063 // tbl V3, V3, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e23cd61 // fmla V1, V11, V3
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0063 // tbl V3, V3, V10
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e23cd41 // fmla V1, V10, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F10
 	WORD $0x4e8a9503 // sdot V3, V8, V10
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
@@ -3781,13 +3781,13 @@ x2:
 	WORD $0x4f14550c // shl.8h $4, V12, V8
 	WORD $0x4e2d1d8c // and V12, V12, V13
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 160(R3), F12
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	FMOVQ 144(R26), F12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e25cc60 // fmla V0, V3, V5
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e8c9543 // sdot V3, V10, V12
+	FMOVQ 160(R3), F5
+	WORD $0x4e859543 // sdot V3, V10, V5
 	WORD $0x4e291ce5 // and V5, V7, V9
 	WORD $0x4f14544a // shl.8h $4, V10, V2
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3797,12 +3797,12 @@ x2:
 	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
 	WORD $0x4e2d1d0a // and V10, V8, V13
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 192(R3), F10
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2bcc61 // fmla V1, V3, V11
+	WORD $0x4e2acc61 // fmla V1, V3, V10
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 192(R3), F10
 	WORD $0x4e8a94a3 // sdot V3, V5, V10
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
 	WORD $0x4e2d1c47 // and V7, V2, V13
@@ -3817,12 +3817,12 @@ x2:
 	WORD $0x4f12550b // shl.8h $2, V11, V8
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 224(R3), F11
-	FMOVQ 128(R26), F12
-	WORD $0x4e0c00cc // tbl V12, V6, V12
+	FMOVQ 128(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2ccc60 // fmla V0, V3, V12
+	WORD $0x4e2bcc60 // fmla V0, V3, V11
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F11
 	WORD $0x4e8b94e3 // sdot V3, V7, V11
 	WORD $0x4e291ca7 // and V7, V5, V9
 	WORD $0x4f125449 // shl.8h $2, V9, V2
@@ -3834,13 +3834,13 @@ x2:
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e2d1d08 // and V8, V8, V13
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 256(R3), F8
-	FMOVQ 144(R26), F9
-	WORD $0x4e090084 // tbl V4, V4, V9
+	FMOVQ 144(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x4e24cc61 // fmla V1, V3, V4
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x4e8894e3 // sdot V3, V7, V8
+	FMOVQ 256(R3), F4
+	WORD $0x4e8494e3 // sdot V3, V7, V4
 	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e2d1c42 // and V2, V2, V13
@@ -4176,82 +4176,82 @@ l2:
 	WORD $0x4e251cc7 // and V7, V6, V5
 	FMOVQ 544(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 32(R3), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 32(R3), F10
+	WORD $0x0e2ac0eb // smull.8h V11, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
 	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 48(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 64(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e040104 // tbl V4, V8, V4
 	FMOVQ 80(R3), F6
 	WORD $0x0e26c087 // smull.8h V7, V4, V6
 	WORD $0x4e26c084 // smull2.8h V4, V4, V6
 	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e60688a // sadalp.4s V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
 	FMOVQ 40(R1), F4
 	FMOVQ 56(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 96(R3), F9
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a006a // tbl V10, V3, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 96(R3), F10
+	WORD $0x0e2ac0cb // smull.8h V11, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
 	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 112(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 128(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e040104 // tbl V4, V8, V4
 	FMOVQ 144(R3), F6
 	WORD $0x0e26c087 // smull.8h V7, V4, V6
 	WORD $0x4e26c084 // smull2.8h V4, V4, V6
 	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e60688a // sadalp.4s V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
 	FMOVQ 72(R1), F4
 	FMOVQ 88(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 160(R3), F9
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b0063 // tbl V3, V3, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e23cd40 // fmla V0, V10, V3
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0063 // tbl V3, V3, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e23cd20 // fmla V0, V9, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 160(R3), F9
 	WORD $0x0e29c0ca // smull.8h V10, V6, V9
 	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
@@ -4283,12 +4283,12 @@ l2:
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 224(R3), F9
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
+	FMOVQ 128(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e29cc61 // fmla V1, V3, V9
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F9
 	WORD $0x0e29c0ca // smull.8h V10, V6, V9
 	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
@@ -4392,58 +4392,58 @@ x2:
 	WORD $0x4e251cc7 // and V7, V6, V5
 	FMOVQ 544(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 32(R3), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 32(R3), F10
+	WORD $0x4e8a94e9 // sdot V9, V7, V10
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 48(R3), F7
-	WORD $0x4e8794ca // sdot V10, V6, V7
+	WORD $0x4e8794c9 // sdot V9, V6, V7
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 64(R3), F7
-	WORD $0x4e8794ca // sdot V10, V6, V7
+	WORD $0x4e8794c9 // sdot V9, V6, V7
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e040104 // tbl V4, V8, V4
 	FMOVQ 80(R3), F6
-	WORD $0x4e86948a // sdot V10, V4, V6
+	WORD $0x4e869489 // sdot V9, V4, V6
 	FMOVQ 40(R1), F4
 	FMOVQ 56(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 96(R3), F9
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ca // sdot V10, V6, V9
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a006a // tbl V10, V3, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	FMOVQ 96(R3), F10
+	WORD $0x4e8a94c9 // sdot V9, V6, V10
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 112(R3), F7
-	WORD $0x4e8794ca // sdot V10, V6, V7
+	WORD $0x4e8794c9 // sdot V9, V6, V7
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 128(R3), F7
-	WORD $0x4e8794ca // sdot V10, V6, V7
+	WORD $0x4e8794c9 // sdot V9, V6, V7
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e040104 // tbl V4, V8, V4
 	FMOVQ 144(R3), F6
-	WORD $0x4e86948a // sdot V10, V4, V6
+	WORD $0x4e869489 // sdot V9, V4, V6
 	FMOVQ 72(R1), F4
 	FMOVQ 88(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 160(R3), F9
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b0063 // tbl V3, V3, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e23cd40 // fmla V0, V10, V3
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0063 // tbl V3, V3, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e23cd20 // fmla V0, V9, V3
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 160(R3), F9
 	WORD $0x4e8994c3 // sdot V3, V6, V9
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
@@ -4463,12 +4463,12 @@ x2:
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 224(R3), F9
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
+	FMOVQ 128(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
 	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
+	WORD $0x4e29cc61 // fmla V1, V3, V9
 	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 224(R3), F9
 	WORD $0x4e8994c3 // sdot V3, V6, V9
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
@@ -4805,153 +4805,153 @@ l2:
 	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
 	WORD $0x6e250465 // uhadd.16b V5, V3, V5
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	FMOVQ 112(R26), F5
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 48(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 64(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 80(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260463 // uhadd.16b V3, V3, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270463 // uhadd.16b V3, V3, V7
 	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 96(R3), F6
-	WORD $0x0e26c068 // smull.8h V8, V3, V6
-	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	FMOVQ 96(R3), F7
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
 	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
 	FMOVQ 16(R1), F3
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 112(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 128(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 144(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 160(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260463 // uhadd.16b V3, V3, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270463 // uhadd.16b V3, V3, V7
 	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 176(R3), F6
-	WORD $0x0e26c068 // smull.8h V8, V3, V6
-	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	FMOVQ 176(R3), F7
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
 	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
 	FMOVQ 32(R1), F3
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 192(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 208(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 224(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 240(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
 	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
 	WORD $0x6e250463 // uhadd.16b V3, V3, V5
 	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
 	FMOVQ 256(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
 	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
 	FMOVQ 576(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	FMOVQ 592(R26), F5
 	WORD $0x4e659c63 // mul.8h V3, V3, V5
 	FMOVQ 608(R26), F5
 	WORD $0x4e251c63 // and V3, V3, V5
-	FMOVQ 624(R26), F6
-	WORD $0x4e669c63 // mul.8h V3, V3, V6
+	FMOVQ 624(R26), F7
+	WORD $0x4e679c63 // mul.8h V3, V3, V7
 	FMOVQ 640(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
 	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
+	WORD $0x4e679c42 // mul.8h V2, V2, V7
 	WORD $0x6f180463 // ushr.8h $8, V3, V3
 	FMOVQ 656(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
@@ -4960,8 +4960,8 @@ l2:
 	WORD $0x0e23c045 // smull.8h V5, V2, V3
 	WORD $0x4e23c042 // smull2.8h V2, V2, V3
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -5006,115 +5006,115 @@ x2:
 	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
 	WORD $0x6e250465 // uhadd.16b V5, V3, V5
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	FMOVQ 112(R26), F5
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 48(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 64(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 80(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260463 // uhadd.16b V3, V3, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270463 // uhadd.16b V3, V3, V7
 	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 96(R3), F6
-	WORD $0x4e869467 // sdot V7, V3, V6
+	FMOVQ 96(R3), F7
+	WORD $0x4e879466 // sdot V6, V3, V7
 	FMOVQ 16(R1), F3
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 112(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 128(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 144(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 160(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260463 // uhadd.16b V3, V3, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270463 // uhadd.16b V3, V3, V7
 	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 176(R3), F6
-	WORD $0x4e869467 // sdot V7, V3, V6
+	FMOVQ 176(R3), F7
+	WORD $0x4e879466 // sdot V6, V3, V7
 	FMOVQ 32(R1), F3
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 192(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 208(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 224(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
-	WORD $0x6e260466 // uhadd.16b V6, V3, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
+	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
+	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
 	FMOVQ 240(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
 	WORD $0x4e259c63 // mul.16b V3, V3, V5
 	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
 	WORD $0x6e250463 // uhadd.16b V3, V3, V5
 	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
 	FMOVQ 256(R3), F5
-	WORD $0x4e859467 // sdot V7, V3, V5
+	WORD $0x4e859466 // sdot V6, V3, V5
 	FMOVQ 576(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	FMOVQ 592(R26), F5
 	WORD $0x4e659c63 // mul.8h V3, V3, V5
 	FMOVQ 608(R26), F5
 	WORD $0x4e251c63 // and V3, V3, V5
-	FMOVQ 624(R26), F6
-	WORD $0x4e669c63 // mul.8h V3, V3, V6
+	FMOVQ 624(R26), F7
+	WORD $0x4e679c63 // mul.8h V3, V3, V7
 	FMOVQ 640(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
 	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
+	WORD $0x4e679c42 // mul.8h V2, V2, V7
 	WORD $0x6f180463 // ushr.8h $8, V3, V3
 	FMOVQ 656(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x4ea21c62 // orr V2, V3, V2
 	FMOVQ 272(R3), F3
-	WORD $0x4e839447 // sdot V7, V2, V3
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e839446 // sdot V6, V2, V3
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -5394,118 +5394,118 @@ l2:
 	FMOVQ 0(R1), F2
 	FMOVQ 112(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 48(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 64(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 96(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 112(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 128(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 160(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 160(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 176(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 176(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 192(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 192(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 208(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 48(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 224(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 224(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 240(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 240(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 256(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 256(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 272(R3), F4
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e23cc40 // fmla V0, V2, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -5552,70 +5552,70 @@ x2:
 	FMOVQ 0(R1), F2
 	FMOVQ 112(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 64(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 80(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 96(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 112(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 128(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 160(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 160(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 176(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 176(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 192(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 192(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 208(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 48(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 224(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 224(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 240(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 240(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 256(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 256(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 272(R3), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e849446 // sdot V6, V2, V4
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e23cc40 // fmla V0, V2, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1

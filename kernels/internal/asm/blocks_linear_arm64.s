@@ -21,7 +21,7 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -249,7 +249,7 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -271,61 +271,62 @@ l2:
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1f0445 // ushr.8h $1, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 48(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
+	WORD $0x4e241ca7 // and V7, V5, V4
+	FMOVQ 64(R4), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 64(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 80(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f1d0445 // ushr.8h $3, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 80(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0445 // ushr.8h $4, V5, V2
+	WORD $0x4e241ca7 // and V7, V5, V4
+	FMOVQ 96(R4), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 96(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 112(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f1b0445 // ushr.8h $5, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x6f1a0442 // ushr.8h $6, V2, V2
+	WORD $0x4e241c45 // and V5, V2, V4
+	FMOVQ 128(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f1a0445 // ushr.8h $6, V5, V2
-	WORD $0x4e241ca4 // and V4, V5, V4
-	FMOVQ 128(R4), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606887 // sadalp.4s V7, V4
-	WORD $0x6f090442 // ushr.16b $7, V2, V2
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x6f1f0442 // ushr.8h $1, V2, V2
+	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R4), F4
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e23cc40 // fmla V0, V2, V3
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -355,7 +356,7 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -377,37 +378,38 @@ x2:
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1f0445 // ushr.8h $1, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
+	WORD $0x4e241ca7 // and V7, V5, V4
+	FMOVQ 64(R4), F8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 64(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f1d0445 // ushr.8h $3, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 80(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 80(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0445 // ushr.8h $4, V5, V2
+	WORD $0x4e241ca7 // and V7, V5, V4
+	FMOVQ 96(R4), F8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 96(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f1b0445 // ushr.8h $5, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f1a0445 // ushr.8h $6, V5, V2
-	WORD $0x4e241ca4 // and V4, V5, V4
-	FMOVQ 128(R4), F5
-	WORD $0x4e859487 // sdot V7, V4, V5
-	WORD $0x6f090442 // ushr.16b $7, V2, V2
+	FMOVQ 112(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
+	WORD $0x6f1a0442 // ushr.8h $6, V2, V2
+	WORD $0x4e241c45 // and V5, V2, V4
+	FMOVQ 128(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
+	WORD $0x6f1f0442 // ushr.8h $1, V2, V2
+	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R4), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e849446 // sdot V6, V2, V4
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e23cc40 // fmla V0, V2, V3
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -441,7 +443,7 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -667,7 +669,7 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -689,69 +691,69 @@ l2:
 	FMOVQ 0(R1), F2
 	FMOVQ 32(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 48(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 64(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 80(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R4), F6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 48(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 96(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 112(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 128(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R4), F4
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -781,7 +783,7 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -803,45 +805,45 @@ x2:
 	FMOVQ 0(R1), F2
 	FMOVQ 32(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 64(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 80(R4), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R4), F6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 96(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 112(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 128(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R4), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
+	WORD $0x4e849446 // sdot V6, V2, V4
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -875,7 +877,7 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -1192,7 +1194,7 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -1226,170 +1228,170 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 6(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 12(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 18(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 24(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 30(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 32(R1), F2
-	FMOVQ 160(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 160(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 176(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 32(R1), F2
-	FMOVQ 192(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 192(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 208(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -1419,7 +1421,7 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -1453,146 +1455,146 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 6(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 12(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 18(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 24(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 30(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 80(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 128(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 32(R1), F2
-	FMOVQ 160(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 160(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 176(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 32(R1), F2
-	FMOVQ 192(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 192(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 208(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 144(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 112(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -1626,7 +1628,7 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -1848,7 +1850,7 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -1870,75 +1872,75 @@ l2:
 	FMOVQ 0(R1), F2
 	FMOVQ 288(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 48(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R4), F6
-	FMOVQ 224(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 224(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 64(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 80(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R4), F6
-	FMOVQ 240(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 240(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc1 // fmla V1, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 96(R4), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 112(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 48(R1), F2
 	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 128(R4), F5
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c087 // smull.8h V7, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R4), F6
+	WORD $0x0e26c087 // smull.8h V7, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
 	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606886 // sadalp.4s V6, V4
+	WORD $0x4e606885 // sadalp.4s V5, V4
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 144(R4), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
+	WORD $0x0e24c046 // smull.8h V6, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -1968,7 +1970,7 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -1990,51 +1992,51 @@ x2:
 	FMOVQ 0(R1), F2
 	FMOVQ 288(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 48(R4), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R4), F6
-	FMOVQ 224(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 224(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 64(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 80(R4), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R4), F6
-	FMOVQ 240(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 240(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc1 // fmla V1, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 96(R4), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 112(R4), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 48(R1), F2
 	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 128(R4), F5
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859486 // sdot V6, V4, V5
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R4), F6
+	WORD $0x4e869485 // sdot V5, V4, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 144(R4), F4
-	WORD $0x4e849446 // sdot V6, V2, V4
+	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -2068,8 +2070,8 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -2386,8 +2388,8 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -2421,170 +2423,170 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 10(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 20(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 30(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 40(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 50(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 60(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 64(R1), F2
-	FMOVQ 384(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 384(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 400(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -2614,8 +2616,8 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -2649,146 +2651,146 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 10(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 20(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 30(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 40(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 50(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 60(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 304(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 352(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 64(R1), F2
-	FMOVQ 384(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 384(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 320(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 400(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 368(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 336(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -2822,8 +2824,8 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -3140,8 +3142,8 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -3175,170 +3177,170 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 12(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 24(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 36(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 48(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 60(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 72(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 80(R1), F2
-	FMOVQ 496(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 496(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 512(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -3368,8 +3370,8 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -3403,146 +3405,146 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 12(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 24(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 36(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 48(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 60(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 72(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 416(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 464(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 80(R1), F2
-	FMOVQ 496(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 496(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 432(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 512(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 480(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 448(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -3576,8 +3578,8 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -3894,8 +3896,8 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -3929,170 +3931,170 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 14(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 28(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 42(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 56(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 70(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 84(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 96(R1), F2
-	FMOVQ 592(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 592(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 608(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606844 // sadalp.4s V4, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -4122,8 +4124,8 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -4157,146 +4159,146 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R4), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 14(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 48(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 28(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 64(R4), F4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 42(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 80(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 56(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 96(R4), F4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 70(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 112(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 84(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 560(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 128(R4), F4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 96(R1), F2
-	FMOVQ 592(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 592(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 608(R26), F6
 	WORD $0x4e060042 // tbl V2, V2, V6
 	FMOVQ 576(R26), F6
 	WORD $0x4e669c42 // mul.8h V2, V2, V6
 	FMOVQ 544(R26), F6
 	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4ea21ca2 // orr V2, V5, V2
+	FMOVQ 144(R4), F5
+	WORD $0x4e859444 // sdot V4, V2, V5
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -4330,8 +4332,8 @@ l1:
 	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R5
 l5:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -4545,8 +4547,8 @@ l1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 l2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -4568,79 +4570,79 @@ l2:
 	FMOVQ 0(R1), F2
 	FMOVQ 640(R26), F4
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 32(R4), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 32(R4), F6
+	WORD $0x0e26c047 // smull.8h V7, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 16(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 48(R4), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 48(R4), F6
+	WORD $0x0e26c047 // smull.8h V7, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 32(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 64(R4), F5
-	FMOVQ 224(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 224(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca0 // fmla V0, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 64(R4), F6
+	WORD $0x0e26c047 // smull.8h V7, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 48(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 80(R4), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 80(R4), F6
+	WORD $0x0e26c047 // smull.8h V7, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 64(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 96(R4), F5
-	FMOVQ 240(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 240(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca1 // fmla V1, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 96(R4), F6
+	WORD $0x0e26c047 // smull.8h V7, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 80(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 112(R4), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 112(R4), F6
+	WORD $0x0e26c047 // smull.8h V7, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 96(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 128(R4), F5
-	FMOVQ 256(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 256(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca0 // fmla V0, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R4), F6
+	WORD $0x0e26c047 // smull.8h V7, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 112(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
 	FMOVQ 144(R4), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
+	WORD $0x0e24c046 // smull.8h V6, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -4670,8 +4672,8 @@ x1:
 	WORD $0x6f00e401 // movi #0 V1
 	MOVD steps+72(FP), R5
 x2:
-	PRFM 1024(R1), PLDL1KEEP
-	PRFM 1088(R1), PLDL1KEEP
+	PRFM 7168(R1), PLDL1KEEP
+	PRFM 7232(R1), PLDL1KEEP
 	MOVD tableGap+136(FP), R6
 	MOVWU 4(R4), R7
 	LSR $1, R6
@@ -4693,55 +4695,55 @@ x2:
 	FMOVQ 0(R1), F2
 	FMOVQ 640(R26), F4
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 32(R4), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 32(R4), F6
+	WORD $0x4e869445 // sdot V5, V2, V6
 	FMOVQ 16(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 48(R4), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 48(R4), F6
+	WORD $0x4e869445 // sdot V5, V2, V6
 	FMOVQ 32(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 64(R4), F5
-	FMOVQ 224(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 224(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca0 // fmla V0, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 64(R4), F6
+	WORD $0x4e869445 // sdot V5, V2, V6
 	FMOVQ 48(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 80(R4), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 80(R4), F6
+	WORD $0x4e869445 // sdot V5, V2, V6
 	FMOVQ 64(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 96(R4), F5
-	FMOVQ 240(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 240(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca1 // fmla V1, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 96(R4), F6
+	WORD $0x4e869445 // sdot V5, V2, V6
 	FMOVQ 80(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 112(R4), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 112(R4), F6
+	WORD $0x4e869445 // sdot V5, V2, V6
 	FMOVQ 96(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 128(R4), F5
-	FMOVQ 256(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 256(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca0 // fmla V0, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R4), F6
+	WORD $0x4e869445 // sdot V5, V2, V6
 	FMOVQ 112(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
 	FMOVQ 144(R4), F4
-	WORD $0x4e849446 // sdot V6, V2, V4
+	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -5014,68 +5016,68 @@ l2:
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 32(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R4), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 48(R4), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 48(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
 	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 64(R4), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 64(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
 	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 80(R4), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 80(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 96(R4), F7
-	FMOVQ 656(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 656(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 112(R4), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 112(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
 	FMOVQ 128(R4), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R4), F4
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 672(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -5130,44 +5132,44 @@ x2:
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 32(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R4), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 48(R4), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 48(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
 	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 64(R4), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 64(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
 	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 80(R4), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 80(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 96(R4), F7
-	FMOVQ 656(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 656(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 112(R4), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 112(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
 	FMOVQ 128(R4), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R4), F4
-	WORD $0x4e849448 // sdot V8, V2, V4
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 672(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -5438,78 +5440,78 @@ l2:
 	FMOVQ 16(R1), F4
 	FMOVQ 32(R26), F5
 	WORD $0x4e251c46 // and V6, V2, V5
-	FMOVQ 32(R4), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 48(R4), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 48(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
 	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 64(R4), F7
-	FMOVQ 272(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 272(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 64(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
 	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 80(R4), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 80(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
 	WORD $0x4e251c46 // and V6, V2, V5
-	FMOVQ 96(R4), F7
-	FMOVQ 256(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 256(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 112(R4), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	FMOVQ 112(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 128(R4), F6
-	FMOVQ 240(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd00 // fmla V0, V8, V7
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c048 // smull.8h V8, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	FMOVQ 240(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 128(R4), F7
+	WORD $0x0e27c048 // smull.8h V8, V2, V7
+	WORD $0x4e27c042 // smull2.8h V2, V2, V7
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	WORD $0x6f1e0482 // ushr.8h $2, V2, V4
 	WORD $0x4e251c42 // and V2, V2, V5
 	FMOVQ 144(R4), F4
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 224(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1
@@ -5562,54 +5564,54 @@ x2:
 	FMOVQ 16(R1), F4
 	FMOVQ 32(R26), F5
 	WORD $0x4e251c46 // and V6, V2, V5
-	FMOVQ 32(R4), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 48(R4), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 48(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
 	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 64(R4), F7
-	FMOVQ 272(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 272(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 64(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
 	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 80(R4), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 80(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
 	WORD $0x4e251c46 // and V6, V2, V5
-	FMOVQ 96(R4), F7
-	FMOVQ 256(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 256(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 112(R4), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 112(R4), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 128(R4), F6
-	FMOVQ 240(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd00 // fmla V0, V8, V7
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e869447 // sdot V7, V2, V6
+	FMOVQ 240(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 128(R4), F7
+	WORD $0x4e879446 // sdot V6, V2, V7
 	WORD $0x6f1e0482 // ushr.8h $2, V2, V4
 	WORD $0x4e251c42 // and V2, V2, V5
 	FMOVQ 144(R4), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
+	WORD $0x4e849446 // sdot V6, V2, V4
 	FMOVQ 224(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R4), R6
 	ADD R6, R1

@@ -239,66 +239,66 @@ l2:
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R3), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R3), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 80(R3), F5
 	WORD $0x0e25c046 // smull.8h V6, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 38(R1), F2
 	FMOVQ 56(R1), F5
 	WORD $0x4ec53846 // zip1.2d V6, V2, V5
 	WORD $0x4ec57842 // zip2.2d V2, V2, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
-	FMOVQ 96(R3), F7
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	FMOVQ 48(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R3), F8
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	WORD $0x4e241c44 // and V4, V2, V4
 	FMOVQ 128(R3), F5
 	WORD $0x0e25c086 // smull.8h V6, V4, V5
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 144(R3), F4
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -351,42 +351,42 @@ x2:
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R3), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R3), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 48(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
 	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 64(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 80(R3), F5
-	WORD $0x4e859448 // sdot V8, V2, V5
+	WORD $0x4e859447 // sdot V7, V2, V5
 	FMOVQ 38(R1), F2
 	FMOVQ 56(R1), F5
 	WORD $0x4ec53846 // zip1.2d V6, V2, V5
 	WORD $0x4ec57842 // zip2.2d V2, V2, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
-	FMOVQ 96(R3), F7
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794a8 // sdot V8, V5, V7
+	FMOVQ 48(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R3), F8
+	WORD $0x4e8894a7 // sdot V7, V5, V8
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 112(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
 	WORD $0x4e241c44 // and V4, V2, V4
 	FMOVQ 128(R3), F5
-	WORD $0x4e859488 // sdot V8, V4, V5
+	WORD $0x4e859487 // sdot V7, V4, V5
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 144(R3), F4
-	WORD $0x4e849448 // sdot V8, V2, V4
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -422,27 +422,21 @@ l1:
 l5:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	FMOVS 0(R1), F4
 	MOVD $20(R1), R5
-	VLD1 (R5), V4.H[1]
+	VLD1 (R5), V4.S[1]
 	MOVD $40(R1), R5
-	VLD1 (R5), V4.H[2]
+	VLD1 (R5), V4.S[2]
 	MOVD $60(R1), R5
-	VLD1 (R5), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	WORD $0x6f00e405 // movi #0 V5
-	MOVD $2(R1), R5
-	VLD1 (R5), V5.H[0]
-	MOVD $22(R1), R5
-	VLD1 (R5), V5.H[1]
-	MOVD $42(R1), R5
-	VLD1 (R5), V5.H[2]
-	MOVD $62(R1), R5
-	VLD1 (R5), V5.H[3]
+	VLD1 (R5), V4.S[3]
+	FMOVQ 80(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ F4, 144(RSP)
-	FMOVQ F5, 208(RSP)
+	FMOVQ 96(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ F5, 144(RSP)
+	FMOVQ F4, 208(RSP)
 	FMOVQ 4(R1), F4
 	FMOVQ 24(R1), F5
 	FMOVQ 0(R26), F6
@@ -638,95 +632,89 @@ l1:
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	FMOVS 0(R1), F2
 	MOVD $20(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V2.S[1]
 	MOVD $40(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V2.S[2]
 	MOVD $60(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD $2(R1), R5
-	VLD1 (R5), V3.H[0]
-	MOVD $22(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $42(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $62(R1), R5
-	VLD1 (R5), V3.H[3]
+	VLD1 (R5), V2.S[3]
+	FMOVQ 80(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 96(R26), F4
+	WORD $0x4e040042 // tbl V2, V2, V4
+	WORD $0x0e217842 // fcvtl V2, V2
 	FMOVQ 160(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 176(R3), F4
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	FMOVQ 4(R1), F3
+	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 4(R1), F2
 	FMOVQ 24(R1), F4
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
+	WORD $0x4ec43845 // zip1.2d V5, V2, V4
+	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R3), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R3), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e241c65 // and V5, V3, V4
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 44(R1), F3
+	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 44(R1), F2
 	FMOVQ 64(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4ec53846 // zip1.2d V6, V2, V5
+	WORD $0x4ec57842 // zip2.2d V2, V2, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
-	FMOVQ 96(R3), F7
-	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	FMOVQ 48(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R3), F8
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e241c64 // and V4, V3, V4
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e241c44 // and V4, V2, V4
 	FMOVQ 128(R3), F5
 	WORD $0x0e25c086 // smull.8h V6, V4, V5
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 144(R3), F4
-	WORD $0x0e24c065 // smull.8h V5, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
-	WORD $0x4e63bca3 // addp.8h V3, V5, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d903 // scvtf V3, V8
+	WORD $0x0e24c045 // smull.8h V5, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 64(R26), F2
+	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -758,71 +746,65 @@ x1:
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	FMOVS 0(R1), F2
 	MOVD $20(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V2.S[1]
 	MOVD $40(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V2.S[2]
 	MOVD $60(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD $2(R1), R5
-	VLD1 (R5), V3.H[0]
-	MOVD $22(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $42(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $62(R1), R5
-	VLD1 (R5), V3.H[3]
+	VLD1 (R5), V2.S[3]
+	FMOVQ 80(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 96(R26), F4
+	WORD $0x4e040042 // tbl V2, V2, V4
+	WORD $0x0e217842 // fcvtl V2, V2
 	FMOVQ 160(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 176(R3), F4
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	FMOVQ 4(R1), F3
+	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 4(R1), F2
 	FMOVQ 24(R1), F4
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
+	WORD $0x4ec43845 // zip1.2d V5, V2, V4
+	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R3), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 32(R3), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 48(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e241c65 // and V5, V3, V4
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 64(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 80(R3), F5
-	WORD $0x4e859468 // sdot V8, V3, V5
-	FMOVQ 44(R1), F3
+	WORD $0x4e859447 // sdot V7, V2, V5
+	FMOVQ 44(R1), F2
 	FMOVQ 64(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4ec53846 // zip1.2d V6, V2, V5
+	WORD $0x4ec57842 // zip2.2d V2, V2, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
-	FMOVQ 96(R3), F7
-	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd00 // fmla V0, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794a8 // sdot V8, V5, V7
+	FMOVQ 48(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	FMOVQ 96(R3), F8
+	WORD $0x4e8894a7 // sdot V7, V5, V8
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 112(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e241c64 // and V4, V3, V4
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x4e241c44 // and V4, V2, V4
 	FMOVQ 128(R3), F5
-	WORD $0x4e859488 // sdot V8, V4, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e859487 // sdot V7, V4, V5
+	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
 	FMOVQ 144(R3), F4
-	WORD $0x4e849468 // sdot V8, V3, V4
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d903 // scvtf V3, V8
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 64(R26), F2
+	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -879,18 +861,18 @@ l5:
 	FMOVQ 28(R1), F6
 	FMOVQ 0(R26), F7
 	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 80(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e090089 // tbl V9, V4, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
-	FMOVQ 112(R26), F11
+	FMOVQ 144(R26), F11
 	WORD $0x4e2b1d29 // and V9, V9, V11
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 128(R26), F9
+	FMOVQ 160(R26), F9
 	WORD $0x4e298508 // add.16b V8, V8, V9
 	FMOVQ F8, 16(RSP)
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
@@ -898,7 +880,7 @@ l5:
 	WORD $0x4e2984a5 // add.16b V5, V5, V9
 	FMOVQ F5, 32(RSP)
 	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 160(R26), F8
+	FMOVQ 192(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
@@ -906,7 +888,7 @@ l5:
 	WORD $0x4e2984a5 // add.16b V5, V5, V9
 	FMOVQ F5, 48(RSP)
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 208(R26), F6
 	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e2a8cc6 // cmtst.16b V6, V6, V10
 	WORD $0x4e2b1cc6 // and V6, V6, V11
@@ -916,7 +898,7 @@ l5:
 	FMOVQ 50(R1), F5
 	FMOVQ 72(R1), F6
 	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 192(R26), F12
+	FMOVQ 224(R26), F12
 	WORD $0x4e0c008c // tbl V12, V4, V12
 	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
 	WORD $0x4e2b1d8c // and V12, V12, V11
@@ -924,7 +906,7 @@ l5:
 	WORD $0x4e298508 // add.16b V8, V8, V9
 	FMOVQ F8, 80(RSP)
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 208(R26), F8
+	FMOVQ 240(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
@@ -932,7 +914,7 @@ l5:
 	WORD $0x4e2984a5 // add.16b V5, V5, V9
 	FMOVQ F5, 96(RSP)
 	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 224(R26), F7
+	FMOVQ 256(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
 	WORD $0x4e2b1ce7 // and V7, V7, V11
@@ -940,7 +922,7 @@ l5:
 	WORD $0x4e2984a5 // add.16b V5, V5, V9
 	FMOVQ F5, 112(RSP)
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 240(R26), F6
+	FMOVQ 272(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
 	WORD $0x4e2b1c84 // and V4, V4, V11
@@ -1113,7 +1095,7 @@ l2:
 	WORD $0x0e217842 // fcvtl V2, V2
 	FMOVQ 160(R3), F3
 	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 256(R26), F4
+	FMOVQ 288(R26), F4
 	WORD $0x6e24dc42 // fmul V2, V2, V4
 	FMOVQ 176(R3), F4
 	WORD $0x4ea4cc41 // fmls V1, V2, V4
@@ -1130,43 +1112,43 @@ l2:
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
 	FMOVQ 0(R26), F5
 	WORD $0x4e251cc7 // and V7, V6, V5
-	FMOVQ 272(R26), F8
+	FMOVQ 304(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 112(R26), F10
+	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0ec // smull.8h V12, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F11
+	WORD $0x0e2bc0ec // smull.8h V12, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
 	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 288(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 48(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 304(R26), F7
+	FMOVQ 336(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 64(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 320(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
@@ -1175,40 +1157,40 @@ l2:
 	WORD $0x0e26c087 // smull.8h V7, V4, V6
 	WORD $0x4e26c084 // smull2.8h V4, V4, V6
 	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e60688b // sadalp.4s V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
 	FMOVQ 50(R1), F4
 	FMOVQ 72(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
-	FMOVQ 336(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd60 // fmla V0, V11, V12
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0cc // smull.8h V12, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
+	WORD $0x4e2a1d6b // and V11, V11, V10
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F11
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
 	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 352(R26), F7
+	FMOVQ 384(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 112(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 368(R26), F6
+	FMOVQ 400(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
@@ -1217,9 +1199,9 @@ l2:
 	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 384(R26), F5
+	FMOVQ 416(R26), F5
 	WORD $0x4e050042 // tbl V2, V2, V5
 	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
 	WORD $0x4e2a1c42 // and V2, V2, V10
@@ -1228,10 +1210,10 @@ l2:
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e60684b // sadalp.4s V11, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d963 // scvtf V3, V11
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -1274,7 +1256,7 @@ x2:
 	WORD $0x0e217842 // fcvtl V2, V2
 	FMOVQ 160(R3), F3
 	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 256(R26), F4
+	FMOVQ 288(R26), F4
 	WORD $0x6e24dc42 // fmul V2, V2, V4
 	FMOVQ 176(R3), F4
 	WORD $0x4ea4cc41 // fmls V1, V2, V4
@@ -1291,84 +1273,84 @@ x2:
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
 	FMOVQ 0(R26), F5
 	WORD $0x4e251cc7 // and V7, V6, V5
-	FMOVQ 272(R26), F8
+	FMOVQ 304(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 112(R26), F10
+	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894eb // sdot V11, V7, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F11
+	WORD $0x4e8b94e8 // sdot V8, V7, V11
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 288(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 48(R3), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 304(R26), F7
+	FMOVQ 336(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 64(R3), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 320(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
 	WORD $0x4ea61c84 // orr V4, V4, V6
 	FMOVQ 80(R3), F6
-	WORD $0x4e86948b // sdot V11, V4, V6
+	WORD $0x4e869488 // sdot V8, V4, V6
 	FMOVQ 50(R1), F4
 	FMOVQ 72(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
-	FMOVQ 336(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd60 // fmla V0, V11, V12
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894cb // sdot V11, V6, V8
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
+	WORD $0x4e2a1d6b // and V11, V11, V10
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F11
+	WORD $0x4e8b94c8 // sdot V8, V6, V11
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 352(R26), F7
+	FMOVQ 384(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 112(R3), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
 	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 368(R26), F6
+	FMOVQ 400(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 128(R3), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 384(R26), F5
+	FMOVQ 416(R26), F5
 	WORD $0x4e050042 // tbl V2, V2, V5
 	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
 	WORD $0x4e2a1c42 // and V2, V2, V10
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 144(R3), F4
-	WORD $0x4e84944b // sdot V11, V2, V4
+	WORD $0x4e849448 // sdot V8, V2, V4
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d963 // scvtf V3, V11
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -1404,27 +1386,21 @@ l1:
 l5:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	FMOVS 0(R1), F4
 	MOVD $24(R1), R5
-	VLD1 (R5), V4.H[1]
+	VLD1 (R5), V4.S[1]
 	MOVD $48(R1), R5
-	VLD1 (R5), V4.H[2]
+	VLD1 (R5), V4.S[2]
 	MOVD $72(R1), R5
-	VLD1 (R5), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	WORD $0x6f00e405 // movi #0 V5
-	MOVD $2(R1), R5
-	VLD1 (R5), V5.H[0]
-	MOVD $26(R1), R5
-	VLD1 (R5), V5.H[1]
-	MOVD $50(R1), R5
-	VLD1 (R5), V5.H[2]
-	MOVD $74(R1), R5
-	VLD1 (R5), V5.H[3]
+	VLD1 (R5), V4.S[3]
+	FMOVQ 80(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ F4, 144(RSP)
-	FMOVQ F5, 208(RSP)
+	FMOVQ 96(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ F5, 144(RSP)
+	FMOVQ F4, 208(RSP)
 	FMOVS 4(R1), F4
 	MOVD $28(R1), R5
 	VLD1 (R5), V4.S[1]
@@ -1436,30 +1412,30 @@ l5:
 	FMOVQ 32(R1), F6
 	FMOVQ 0(R26), F7
 	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 80(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e090089 // tbl V9, V4, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
-	FMOVQ 112(R26), F11
+	FMOVQ 144(R26), F11
 	WORD $0x4e2b1d29 // and V9, V9, V11
 	WORD $0x4ea91d08 // orr V8, V8, V9
 	FMOVQ F8, 16(RSP)
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4ea81ca5 // orr V5, V5, V8
 	FMOVQ F5, 32(RSP)
 	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 160(R26), F8
+	FMOVQ 192(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4ea81ca5 // orr V5, V5, V8
 	FMOVQ F5, 48(RSP)
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 208(R26), F6
 	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x4e2a8cc6 // cmtst.16b V6, V6, V10
 	WORD $0x4e2b1cc6 // and V6, V6, V11
@@ -1468,28 +1444,28 @@ l5:
 	FMOVQ 56(R1), F5
 	FMOVQ 80(R1), F6
 	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 192(R26), F9
+	FMOVQ 224(R26), F9
 	WORD $0x4e090089 // tbl V9, V4, V9
 	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
 	WORD $0x4e2b1d29 // and V9, V9, V11
 	WORD $0x4ea91d08 // orr V8, V8, V9
 	FMOVQ F8, 80(RSP)
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 208(R26), F8
+	FMOVQ 240(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4ea81ca5 // orr V5, V5, V8
 	FMOVQ F5, 96(RSP)
 	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 224(R26), F7
+	FMOVQ 256(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
 	WORD $0x4e2b1ce7 // and V7, V7, V11
 	WORD $0x4ea71ca5 // orr V5, V5, V7
 	FMOVQ F5, 112(RSP)
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 240(R26), F6
+	FMOVQ 272(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
 	WORD $0x4e2b1c84 // and V4, V4, V11
@@ -1669,80 +1645,74 @@ l1:
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	FMOVS 0(R1), F2
 	MOVD $24(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V2.S[1]
 	MOVD $48(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V2.S[2]
 	MOVD $72(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD $2(R1), R5
-	VLD1 (R5), V3.H[0]
-	MOVD $26(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $50(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $74(R1), R5
-	VLD1 (R5), V3.H[3]
+	VLD1 (R5), V2.S[3]
+	FMOVQ 80(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 96(R26), F4
+	WORD $0x4e040042 // tbl V2, V2, V4
+	WORD $0x0e217842 // fcvtl V2, V2
 	FMOVQ 160(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 176(R3), F4
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	FMOVS 4(R1), F3
+	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVS 4(R1), F2
 	MOVD $28(R1), R5
-	VLD1 (R5), V3.S[1]
+	VLD1 (R5), V2.S[1]
 	MOVD $52(R1), R5
-	VLD1 (R5), V3.S[2]
+	VLD1 (R5), V2.S[2]
 	MOVD $76(R1), R5
-	VLD1 (R5), V3.S[3]
+	VLD1 (R5), V2.S[3]
 	FMOVQ 8(R1), F4
 	FMOVQ 32(R1), F5
 	WORD $0x4ec53886 // zip1.2d V6, V4, V5
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
 	FMOVQ 0(R26), F5
 	WORD $0x4e251cc7 // and V7, V6, V5
-	FMOVQ 272(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 112(R26), F10
+	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0ec // smull.8h V12, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F11
+	WORD $0x0e2bc0ec // smull.8h V12, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
 	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 288(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	FMOVQ 320(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 48(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 304(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	FMOVQ 336(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 64(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 320(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	FMOVQ 352(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
 	WORD $0x4ea61c84 // orr V4, V4, V6
@@ -1750,41 +1720,41 @@ l2:
 	WORD $0x0e26c087 // smull.8h V7, V4, V6
 	WORD $0x4e26c084 // smull2.8h V4, V4, V6
 	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e60688b // sadalp.4s V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
 	FMOVQ 56(R1), F4
 	FMOVQ 80(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
-	FMOVQ 336(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c004c // tbl V12, V2, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd60 // fmla V0, V11, V12
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0cc // smull.8h V12, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
+	WORD $0x4e2a1d6b // and V11, V11, V10
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F11
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
 	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 352(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 112(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 368(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	FMOVQ 400(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
 	WORD $0x4ea61ca5 // orr V5, V5, V6
@@ -1792,21 +1762,21 @@ l2:
 	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 384(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
-	WORD $0x4e2a1c63 // and V3, V3, V10
-	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 416(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
+	WORD $0x4e2a1c42 // and V2, V2, V10
+	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 144(R3), F4
-	WORD $0x0e24c065 // smull.8h V5, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
-	WORD $0x4e63bca3 // addp.8h V3, V5, V3
-	WORD $0x4e60686b // sadalp.4s V11, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d963 // scvtf V3, V11
+	WORD $0x0e24c045 // smull.8h V5, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
+	FMOVQ 64(R26), F2
+	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -1838,120 +1808,114 @@ x1:
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	FMOVS 0(R1), F2
 	MOVD $24(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V2.S[1]
 	MOVD $48(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V2.S[2]
 	MOVD $72(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD $2(R1), R5
-	VLD1 (R5), V3.H[0]
-	MOVD $26(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $50(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $74(R1), R5
-	VLD1 (R5), V3.H[3]
+	VLD1 (R5), V2.S[3]
+	FMOVQ 80(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 96(R26), F4
+	WORD $0x4e040042 // tbl V2, V2, V4
+	WORD $0x0e217842 // fcvtl V2, V2
 	FMOVQ 160(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 176(R3), F4
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	FMOVS 4(R1), F3
+	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVS 4(R1), F2
 	MOVD $28(R1), R5
-	VLD1 (R5), V3.S[1]
+	VLD1 (R5), V2.S[1]
 	MOVD $52(R1), R5
-	VLD1 (R5), V3.S[2]
+	VLD1 (R5), V2.S[2]
 	MOVD $76(R1), R5
-	VLD1 (R5), V3.S[3]
+	VLD1 (R5), V2.S[3]
 	FMOVQ 8(R1), F4
 	FMOVQ 32(R1), F5
 	WORD $0x4ec53886 // zip1.2d V6, V4, V5
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
 	FMOVQ 0(R26), F5
 	WORD $0x4e251cc7 // and V7, V6, V5
-	FMOVQ 272(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 112(R26), F10
+	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894eb // sdot V11, V7, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F11
+	WORD $0x4e8b94e8 // sdot V8, V7, V11
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 288(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	FMOVQ 320(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 48(R3), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 304(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	FMOVQ 336(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 64(R3), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 320(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	FMOVQ 352(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
 	WORD $0x4ea61c84 // orr V4, V4, V6
 	FMOVQ 80(R3), F6
-	WORD $0x4e86948b // sdot V11, V4, V6
+	WORD $0x4e869488 // sdot V8, V4, V6
 	FMOVQ 56(R1), F4
 	FMOVQ 80(R1), F6
 	WORD $0x4ec63887 // zip1.2d V7, V4, V6
 	WORD $0x4ec67884 // zip2.2d V4, V4, V6
 	WORD $0x4e251ce6 // and V6, V7, V5
-	FMOVQ 336(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c004c // tbl V12, V2, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd60 // fmla V0, V11, V12
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894cb // sdot V11, V6, V8
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
+	WORD $0x4e2a1d6b // and V11, V11, V10
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F11
+	WORD $0x4e8b94c8 // sdot V8, V6, V11
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 352(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 112(R3), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
 	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 368(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	FMOVQ 400(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 128(R3), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 384(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
-	WORD $0x4e2a1c63 // and V3, V3, V10
-	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 416(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
+	WORD $0x4e2a1c42 // and V2, V2, V10
+	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 144(R3), F4
-	WORD $0x4e84946b // sdot V11, V3, V4
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d963 // scvtf V3, V11
+	WORD $0x4e849448 // sdot V8, V2, V4
+	FMOVQ 64(R26), F2
+	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -2181,72 +2145,72 @@ l2:
 	FMOVQ 160(R3), F3
 	WORD $0x6e23dc42 // fmul V2, V2, V3
 	FMOVQ 2(R1), F3
-	FMOVQ 32(R3), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
 	FMOVQ 18(R1), F3
-	FMOVQ 48(R3), F4
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	FMOVQ 48(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
 	FMOVQ 36(R1), F3
-	FMOVQ 64(R3), F4
-	FMOVQ 400(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	FMOVQ 432(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
 	FMOVQ 52(R1), F3
-	FMOVQ 80(R3), F4
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	FMOVQ 80(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
 	FMOVQ 70(R1), F3
-	FMOVQ 96(R3), F4
-	FMOVQ 416(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	FMOVQ 448(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
 	FMOVQ 86(R1), F3
-	FMOVQ 112(R3), F4
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	FMOVQ 112(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
 	FMOVQ 104(R1), F3
-	FMOVQ 128(R3), F4
-	FMOVQ 432(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	FMOVQ 464(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
 	FMOVQ 120(R1), F3
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c066 // smull.8h V6, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	FMOVQ 144(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606865 // sadalp.4s V5, V3
-	FMOVQ 448(R26), F3
+	WORD $0x4e606864 // sadalp.4s V4, V3
+	FMOVQ 480(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc60 // fmla V0, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -2291,48 +2255,48 @@ x2:
 	FMOVQ 160(R3), F3
 	WORD $0x6e23dc42 // fmul V2, V2, V3
 	FMOVQ 2(R1), F3
-	FMOVQ 32(R3), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849465 // sdot V5, V3, V4
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 32(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
 	FMOVQ 18(R1), F3
-	FMOVQ 48(R3), F4
-	WORD $0x4e849465 // sdot V5, V3, V4
+	FMOVQ 48(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
 	FMOVQ 36(R1), F3
-	FMOVQ 64(R3), F4
-	FMOVQ 400(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849465 // sdot V5, V3, V4
+	FMOVQ 432(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 64(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
 	FMOVQ 52(R1), F3
-	FMOVQ 80(R3), F4
-	WORD $0x4e849465 // sdot V5, V3, V4
+	FMOVQ 80(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
 	FMOVQ 70(R1), F3
-	FMOVQ 96(R3), F4
-	FMOVQ 416(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849465 // sdot V5, V3, V4
+	FMOVQ 448(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 96(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
 	FMOVQ 86(R1), F3
-	FMOVQ 112(R3), F4
-	WORD $0x4e849465 // sdot V5, V3, V4
+	FMOVQ 112(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
 	FMOVQ 104(R1), F3
-	FMOVQ 128(R3), F4
-	FMOVQ 432(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849465 // sdot V5, V3, V4
+	FMOVQ 464(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e25cc81 // fmla V1, V4, V5
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
 	FMOVQ 120(R1), F3
-	FMOVQ 144(R3), F4
-	WORD $0x4e849465 // sdot V5, V3, V4
-	FMOVQ 448(R26), F3
+	FMOVQ 144(R3), F5
+	WORD $0x4e859464 // sdot V4, V3, V5
+	FMOVQ 480(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d883 // scvtf V3, V4
 	WORD $0x4e22cc60 // fmla V0, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -2382,7 +2346,7 @@ l5:
 	FMOVQ 20(R1), F5
 	FMOVQ 0(R26), F6
 	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ 464(R26), F8
+	FMOVQ 496(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
 	FMOVQ F7, 16(RSP)
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
@@ -2580,75 +2544,75 @@ l2:
 	WORD $0x4ec47863 // zip2.2d V3, V3, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 464(R26), F7
+	FMOVQ 496(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F9
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x4e241c65 // and V5, V3, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 80(R3), F5
 	WORD $0x0e25c066 // smull.8h V6, V3, V5
 	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
 	FMOVQ 38(R1), F3
 	FMOVQ 56(R1), F5
 	WORD $0x4ec53866 // zip1.2d V6, V3, V5
 	WORD $0x4ec57863 // zip2.2d V3, V3, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F9
+	WORD $0x0e29c0aa // smull.8h V10, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x4e241c64 // and V4, V3, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 128(R3), F5
 	WORD $0x0e25c086 // smull.8h V6, V4, V5
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 144(R3), F4
 	WORD $0x0e24c065 // smull.8h V5, V3, V4
 	WORD $0x4e24c063 // smull2.8h V3, V3, V4
 	WORD $0x4e63bca3 // addp.8h V3, V5, V3
-	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
 	FMOVQ 64(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d923 // scvtf V3, V9
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc60 // fmla V0, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -2697,51 +2661,51 @@ x2:
 	WORD $0x4ec47863 // zip2.2d V3, V3, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 464(R26), F7
+	FMOVQ 496(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F9
+	WORD $0x4e8994c8 // sdot V8, V6, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x4e241c65 // and V5, V3, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 80(R3), F5
-	WORD $0x4e859469 // sdot V9, V3, V5
+	WORD $0x4e859468 // sdot V8, V3, V5
 	FMOVQ 38(R1), F3
 	FMOVQ 56(R1), F5
 	WORD $0x4ec53866 // zip1.2d V6, V3, V5
 	WORD $0x4ec57863 // zip2.2d V3, V3, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F9
+	WORD $0x4e8994a8 // sdot V8, V5, V9
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 112(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x4e241c64 // and V4, V3, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 128(R3), F5
-	WORD $0x4e859489 // sdot V9, V4, V5
+	WORD $0x4e859488 // sdot V8, V4, V5
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 144(R3), F4
-	WORD $0x4e849469 // sdot V9, V3, V4
+	WORD $0x4e849468 // sdot V8, V3, V4
 	FMOVQ 64(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d923 // scvtf V3, V9
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc60 // fmla V0, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -2784,14 +2748,14 @@ l5:
 	VLD1 (R5), V4.S[2]
 	MOVD $51(R1), R5
 	VLD1 (R5), V4.S[3]
-	FMOVQ 480(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 528(R26), F5
 	WORD $0x4ea58485 // add.4s V5, V4, V5
-	FMOVQ 512(R26), F6
+	FMOVQ 544(R26), F6
 	WORD $0x4ea66ca5 // smin.4s V5, V5, V6
 	WORD $0x4f3554a5 // shl.4s $21, V5, V5
-	FMOVQ 496(R26), F6
+	FMOVQ 528(R26), F6
 	WORD $0x6ea68484 // sub.4s V4, V4, V6
 	WORD $0x4f375484 // shl.4s $23, V4, V4
 	WORD $0x4ea56484 // smax.4s V4, V4, V5
@@ -2800,7 +2764,7 @@ l5:
 	FMOVQ 18(R1), F5
 	FMOVQ 0(R26), F6
 	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ 528(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
 	FMOVQ F7, 16(RSP)
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
@@ -2988,14 +2952,14 @@ l2:
 	VLD1 (R5), V2.S[2]
 	MOVD $51(R1), R5
 	VLD1 (R5), V2.S[3]
-	FMOVQ 480(R26), F3
+	FMOVQ 512(R26), F3
 	WORD $0x4e231c42 // and V2, V2, V3
-	FMOVQ 496(R26), F3
+	FMOVQ 528(R26), F3
 	WORD $0x4ea38443 // add.4s V3, V2, V3
-	FMOVQ 512(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4ea46c63 // smin.4s V3, V3, V4
 	WORD $0x4f355463 // shl.4s $21, V3, V3
-	FMOVQ 496(R26), F4
+	FMOVQ 528(R26), F4
 	WORD $0x6ea48442 // sub.4s V2, V2, V4
 	WORD $0x4f375442 // shl.4s $23, V2, V2
 	WORD $0x4ea36442 // smax.4s V2, V2, V3
@@ -3007,75 +2971,75 @@ l2:
 	WORD $0x4ec47863 // zip2.2d V3, V3, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 528(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F9
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x4e241c65 // and V5, V3, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 80(R3), F5
 	WORD $0x0e25c066 // smull.8h V6, V3, V5
 	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
 	FMOVQ 35(R1), F3
 	FMOVQ 52(R1), F5
 	WORD $0x4ec53866 // zip1.2d V6, V3, V5
 	WORD $0x4ec57863 // zip2.2d V3, V3, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F9
+	WORD $0x0e29c0aa // smull.8h V10, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x4e241c64 // and V4, V3, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 128(R3), F5
 	WORD $0x0e25c086 // smull.8h V6, V4, V5
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 144(R3), F4
 	WORD $0x0e24c065 // smull.8h V5, V3, V4
 	WORD $0x4e24c063 // smull2.8h V3, V3, V4
 	WORD $0x4e63bca3 // addp.8h V3, V5, V3
-	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
 	FMOVQ 64(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d923 // scvtf V3, V9
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc60 // fmla V0, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -3114,14 +3078,14 @@ x2:
 	VLD1 (R5), V2.S[2]
 	MOVD $51(R1), R5
 	VLD1 (R5), V2.S[3]
-	FMOVQ 480(R26), F3
+	FMOVQ 512(R26), F3
 	WORD $0x4e231c42 // and V2, V2, V3
-	FMOVQ 496(R26), F3
+	FMOVQ 528(R26), F3
 	WORD $0x4ea38443 // add.4s V3, V2, V3
-	FMOVQ 512(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4ea46c63 // smin.4s V3, V3, V4
 	WORD $0x4f355463 // shl.4s $21, V3, V3
-	FMOVQ 496(R26), F4
+	FMOVQ 528(R26), F4
 	WORD $0x6ea48442 // sub.4s V2, V2, V4
 	WORD $0x4f375442 // shl.4s $23, V2, V2
 	WORD $0x4ea36442 // smax.4s V2, V2, V3
@@ -3133,51 +3097,51 @@ x2:
 	WORD $0x4ec47863 // zip2.2d V3, V3, V4
 	FMOVQ 0(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 528(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F9
+	WORD $0x4e8994c8 // sdot V8, V6, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x4e241c65 // and V5, V3, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 80(R3), F5
-	WORD $0x4e859469 // sdot V9, V3, V5
+	WORD $0x4e859468 // sdot V8, V3, V5
 	FMOVQ 35(R1), F3
 	FMOVQ 52(R1), F5
 	WORD $0x4ec53866 // zip1.2d V6, V3, V5
 	WORD $0x4ec57863 // zip2.2d V3, V3, V5
 	WORD $0x4e241cc5 // and V5, V6, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 96(R3), F8
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 96(R3), F9
+	WORD $0x4e8994a8 // sdot V8, V5, V9
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 112(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
 	WORD $0x4e241c64 // and V4, V3, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 128(R3), F5
-	WORD $0x4e859489 // sdot V9, V4, V5
+	WORD $0x4e859488 // sdot V8, V4, V5
 	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 144(R3), F4
-	WORD $0x4e849469 // sdot V9, V3, V4
+	WORD $0x4e849468 // sdot V8, V3, V4
 	FMOVQ 64(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d923 // scvtf V3, V9
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc60 // fmla V0, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -3214,33 +3178,33 @@ l5:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	FMOVQ 0(R1), F4
-	FMOVQ 544(R26), F5
+	FMOVQ 576(R26), F5
 	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 560(R26), F5
+	FMOVQ 592(R26), F5
 	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
-	FMOVQ 576(R26), F6
+	FMOVQ 608(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	WORD $0x4e651c84 // bic V4, V4, V5
 	WORD $0x4f345484 // shl.4s $20, V4, V4
-	FMOVQ 592(R26), F5
+	FMOVQ 624(R26), F5
 	WORD $0x4ea58484 // add.4s V4, V4, V5
 	WORD $0x4e24d485 // fadd V5, V4, V4
-	FMOVQ 608(R26), F6
+	FMOVQ 640(R26), F6
 	WORD $0x4ea6d4a5 // fsub V5, V5, V6
 	WORD $0x4ea5f484 // fmin V4, V4, V5
 	FMOVQ 36(R1), F5
-	FMOVQ 544(R26), F6
+	FMOVQ 576(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 560(R26), F6
+	FMOVQ 592(R26), F6
 	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 576(R26), F7
+	FMOVQ 608(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x4e661ca5 // bic V5, V5, V6
 	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 592(R26), F6
+	FMOVQ 624(R26), F6
 	WORD $0x4ea684a5 // add.4s V5, V5, V6
 	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 608(R26), F7
+	FMOVQ 640(R26), F7
 	WORD $0x4ea7d4c6 // fsub V6, V6, V7
 	WORD $0x4ea6f4a5 // fmin V5, V5, V6
 	FMOVQ F4, 144(RSP)
@@ -3251,7 +3215,7 @@ l5:
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4ec438c7 // zip1.2d V7, V6, V4
 	WORD $0x4ec478c4 // zip2.2d V4, V6, V4
-	FMOVQ 528(R26), F6
+	FMOVQ 560(R26), F6
 	WORD $0x4e0700c7 // tbl V7, V6, V7
 	FMOVQ F7, 16(RSP)
 	WORD $0x4e0400c4 // tbl V4, V6, V4
@@ -3397,33 +3361,33 @@ l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	FMOVQ 0(R1), F2
-	FMOVQ 544(R26), F3
+	FMOVQ 576(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 560(R26), F3
+	FMOVQ 592(R26), F3
 	WORD $0x6e238c43 // cmeq.16b V3, V2, V3
-	FMOVQ 576(R26), F4
+	FMOVQ 608(R26), F4
 	WORD $0x4ea41c63 // orr V3, V3, V4
 	WORD $0x4e631c42 // bic V2, V2, V3
 	WORD $0x4f345442 // shl.4s $20, V2, V2
-	FMOVQ 592(R26), F3
+	FMOVQ 624(R26), F3
 	WORD $0x4ea38442 // add.4s V2, V2, V3
 	WORD $0x4e22d443 // fadd V3, V2, V2
-	FMOVQ 608(R26), F4
+	FMOVQ 640(R26), F4
 	WORD $0x4ea4d463 // fsub V3, V3, V4
 	WORD $0x4ea3f442 // fmin V2, V2, V3
 	FMOVQ 36(R1), F3
-	FMOVQ 544(R26), F4
+	FMOVQ 576(R26), F4
 	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 560(R26), F4
+	FMOVQ 592(R26), F4
 	WORD $0x6e248c64 // cmeq.16b V4, V3, V4
-	FMOVQ 576(R26), F5
+	FMOVQ 608(R26), F5
 	WORD $0x4ea51c84 // orr V4, V4, V5
 	WORD $0x4e641c63 // bic V3, V3, V4
 	WORD $0x4f345463 // shl.4s $20, V3, V3
-	FMOVQ 592(R26), F4
+	FMOVQ 624(R26), F4
 	WORD $0x4ea48463 // add.4s V3, V3, V4
 	WORD $0x4e23d464 // fadd V4, V3, V3
-	FMOVQ 608(R26), F5
+	FMOVQ 640(R26), F5
 	WORD $0x4ea5d484 // fsub V4, V4, V5
 	WORD $0x4ea4f463 // fmin V3, V3, V4
 	FMOVQ 160(R3), F4
@@ -3434,50 +3398,50 @@ l2:
 	FMOVQ 0(R26), F5
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 528(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F9
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 48(R3), F6
-	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x0e26c089 // smull.8h V9, V4, V6
 	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bd04 // addp.8h V4, V8, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e64bd24 // addp.8h V4, V9, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
 	FMOVQ 20(R1), F4
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 64(R3), F8
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 64(R3), F9
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 80(R3), F6
-	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x0e26c089 // smull.8h V9, V4, V6
 	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bd04 // addp.8h V4, V8, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e64bd24 // addp.8h V4, V9, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
 	FMOVQ 40(R1), F4
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 96(R3), F8
-	FMOVQ 64(R26), F10
-	WORD $0x4e0a0042 // tbl V2, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e22cd20 // fmla V0, V9, V2
+	FMOVQ 64(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e22cd00 // fmla V0, V8, V2
 	WORD $0x6f00e402 // movi #0 V2
+	FMOVQ 96(R3), F8
 	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
 	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
@@ -3492,12 +3456,12 @@ l2:
 	WORD $0x4e251c85 // and V5, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 128(R3), F6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	FMOVQ 48(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d842 // scvtf V2, V2
-	WORD $0x4e28cc41 // fmla V1, V2, V8
+	WORD $0x4e26cc41 // fmla V1, V2, V6
 	WORD $0x6f00e402 // movi #0 V2
+	FMOVQ 128(R3), F6
 	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
@@ -3543,33 +3507,33 @@ x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	FMOVQ 0(R1), F2
-	FMOVQ 544(R26), F3
+	FMOVQ 576(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 560(R26), F3
+	FMOVQ 592(R26), F3
 	WORD $0x6e238c43 // cmeq.16b V3, V2, V3
-	FMOVQ 576(R26), F4
+	FMOVQ 608(R26), F4
 	WORD $0x4ea41c63 // orr V3, V3, V4
 	WORD $0x4e631c42 // bic V2, V2, V3
 	WORD $0x4f345442 // shl.4s $20, V2, V2
-	FMOVQ 592(R26), F3
+	FMOVQ 624(R26), F3
 	WORD $0x4ea38442 // add.4s V2, V2, V3
 	WORD $0x4e22d443 // fadd V3, V2, V2
-	FMOVQ 608(R26), F4
+	FMOVQ 640(R26), F4
 	WORD $0x4ea4d463 // fsub V3, V3, V4
 	WORD $0x4ea3f442 // fmin V2, V2, V3
 	FMOVQ 36(R1), F3
-	FMOVQ 544(R26), F4
+	FMOVQ 576(R26), F4
 	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 560(R26), F4
+	FMOVQ 592(R26), F4
 	WORD $0x6e248c64 // cmeq.16b V4, V3, V4
-	FMOVQ 576(R26), F5
+	FMOVQ 608(R26), F5
 	WORD $0x4ea51c84 // orr V4, V4, V5
 	WORD $0x4e641c63 // bic V3, V3, V4
 	WORD $0x4f345463 // shl.4s $20, V3, V3
-	FMOVQ 592(R26), F4
+	FMOVQ 624(R26), F4
 	WORD $0x4ea48463 // add.4s V3, V3, V4
 	WORD $0x4e23d464 // fadd V4, V3, V3
-	FMOVQ 608(R26), F5
+	FMOVQ 640(R26), F5
 	WORD $0x4ea5d484 // fsub V4, V4, V5
 	WORD $0x4ea4f463 // fmin V3, V3, V4
 	FMOVQ 160(R3), F4
@@ -3580,38 +3544,38 @@ x2:
 	FMOVQ 0(R26), F5
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 528(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 32(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 32(R3), F9
+	WORD $0x4e8994c8 // sdot V8, V6, V9
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 48(R3), F6
-	WORD $0x4e869489 // sdot V9, V4, V6
+	WORD $0x4e869488 // sdot V8, V4, V6
 	FMOVQ 20(R1), F4
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 64(R3), F8
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a004a // tbl V10, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894c9 // sdot V9, V6, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	FMOVQ 64(R3), F9
+	WORD $0x4e8994c8 // sdot V8, V6, V9
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 80(R3), F6
-	WORD $0x4e869489 // sdot V9, V4, V6
+	WORD $0x4e869488 // sdot V8, V4, V6
 	FMOVQ 40(R1), F4
 	WORD $0x4e251c86 // and V6, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 96(R3), F8
-	FMOVQ 64(R26), F10
-	WORD $0x4e0a0042 // tbl V2, V2, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e22cd20 // fmla V0, V9, V2
+	FMOVQ 64(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e22cd00 // fmla V0, V8, V2
 	WORD $0x6f00e402 // movi #0 V2
+	FMOVQ 96(R3), F8
 	WORD $0x4e8894c2 // sdot V2, V6, V8
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 112(R3), F6
@@ -3620,12 +3584,12 @@ x2:
 	WORD $0x4e251c85 // and V5, V4, V5
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 128(R3), F6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	FMOVQ 48(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d842 // scvtf V2, V2
-	WORD $0x4e28cc41 // fmla V1, V2, V8
+	WORD $0x4e26cc41 // fmla V1, V2, V6
 	WORD $0x6f00e402 // movi #0 V2
+	FMOVQ 128(R3), F6
 	WORD $0x4e8694a2 // sdot V2, V5, V6
 	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 144(R3), F5
@@ -3670,56 +3634,56 @@ l5:
 	WORD $0x6f00e404 // movi #0 V4
 	VLD1 (R1), V4.H[0]
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 400(R26), F5
+	FMOVQ 432(R26), F5
 	WORD $0x4e050084 // tbl V4, V4, V5
 	FMOVQ 2(R1), F5
 	FMOVQ F4, 144(RSP)
-	FMOVQ 80(R26), F4
+	FMOVQ 112(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
-	FMOVQ 96(R26), F6
+	FMOVQ 128(R26), F6
 	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	FMOVQ 624(R26), F7
+	FMOVQ 656(R26), F7
 	WORD $0x4e271c84 // and V4, V4, V7
-	FMOVQ 640(R26), F8
+	FMOVQ 672(R26), F8
 	WORD $0x4e288484 // add.16b V4, V4, V8
 	FMOVQ F4, 16(RSP)
-	FMOVQ 144(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 32(RSP)
-	FMOVQ 160(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 48(RSP)
 	FMOVQ 176(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
 	WORD $0x4e271c84 // and V4, V4, V7
 	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 64(RSP)
+	FMOVQ F4, 32(RSP)
 	FMOVQ 192(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
 	WORD $0x4e271c84 // and V4, V4, V7
 	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 80(RSP)
+	FMOVQ F4, 48(RSP)
 	FMOVQ 208(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
 	WORD $0x4e271c84 // and V4, V4, V7
 	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 96(RSP)
+	FMOVQ F4, 64(RSP)
 	FMOVQ 224(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
 	WORD $0x4e271c84 // and V4, V4, V7
 	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 112(RSP)
+	FMOVQ F4, 80(RSP)
 	FMOVQ 240(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x4e288484 // add.16b V4, V4, V8
+	FMOVQ F4, 96(RSP)
+	FMOVQ 256(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x4e288484 // add.16b V4, V4, V8
+	FMOVQ F4, 112(RSP)
+	FMOVQ 272(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
 	WORD $0x4e271c84 // and V4, V4, V7
@@ -3882,73 +3846,74 @@ l2:
 	WORD $0x6f00e402 // movi #0 V2
 	VLD1 (R1), V2.H[0]
 	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 400(R26), F3
+	FMOVQ 432(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
 	FMOVQ 2(R1), F3
 	WORD $0x4e22d444 // fadd V4, V2, V2
-	FMOVQ 656(R26), F5
+	FMOVQ 688(R26), F5
 	WORD $0x6e251c42 // eor V2, V2, V5
 	FMOVQ 160(R3), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 176(R3), F5
 	WORD $0x4e25cc41 // fmla V1, V2, V5
-	FMOVQ 672(R26), F2
+	FMOVQ 704(R26), F2
 	WORD $0x4e221c65 // and V5, V3, V2
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1f0465 // ushr.8h $1, V5, V3
 	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 48(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e221ca7 // and V7, V5, V2
+	FMOVQ 64(R3), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 80(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f1d0465 // ushr.8h $3, V5, V3
-	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 80(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0465 // ushr.8h $4, V5, V3
+	WORD $0x4e221ca7 // and V7, V5, V2
+	FMOVQ 96(R3), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e6 // sadalp.4s V6, V7
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 96(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 112(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f1b0465 // ushr.8h $5, V5, V3
-	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x6f1a0463 // ushr.8h $6, V3, V3
+	WORD $0x4e221c65 // and V5, V3, V2
+	FMOVQ 128(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f1a0465 // ushr.8h $6, V5, V3
-	WORD $0x4e221ca2 // and V2, V5, V2
-	FMOVQ 128(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f090462 // ushr.16b $7, V2, V3
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e221c62 // and V2, V3, V2
 	FMOVQ 144(R3), F3
 	WORD $0x0e23c045 // smull.8h V5, V2, V3
 	WORD $0x4e23c042 // smull2.8h V2, V2, V3
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -3982,49 +3947,50 @@ x2:
 	WORD $0x6f00e402 // movi #0 V2
 	VLD1 (R1), V2.H[0]
 	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 400(R26), F3
+	FMOVQ 432(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
 	FMOVQ 2(R1), F3
 	WORD $0x4e22d444 // fadd V4, V2, V2
-	FMOVQ 656(R26), F5
+	FMOVQ 688(R26), F5
 	WORD $0x6e251c42 // eor V2, V2, V5
 	FMOVQ 160(R3), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 176(R3), F5
 	WORD $0x4e25cc41 // fmla V1, V2, V5
-	FMOVQ 672(R26), F2
+	FMOVQ 704(R26), F2
 	WORD $0x4e221c65 // and V5, V3, V2
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1f0465 // ushr.8h $1, V5, V3
 	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e221ca7 // and V7, V5, V2
+	FMOVQ 64(R3), F8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 64(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f1d0465 // ushr.8h $3, V5, V3
-	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 80(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 80(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0465 // ushr.8h $4, V5, V3
+	WORD $0x4e221ca7 // and V7, V5, V2
+	FMOVQ 96(R3), F8
+	WORD $0x4e8894e6 // sdot V6, V7, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 96(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f1b0465 // ushr.8h $5, V5, V3
-	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f1a0465 // ushr.8h $6, V5, V3
-	WORD $0x4e221ca2 // and V2, V5, V2
-	FMOVQ 128(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
-	WORD $0x6f090462 // ushr.16b $7, V2, V3
+	FMOVQ 112(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
+	WORD $0x6f1a0463 // ushr.8h $6, V3, V3
+	WORD $0x4e221c65 // and V5, V3, V2
+	FMOVQ 128(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e221c62 // and V2, V3, V2
 	FMOVQ 144(R3), F3
-	WORD $0x4e839447 // sdot V7, V2, V3
-	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e839446 // sdot V6, V2, V3
+	WORD $0x4e21d8c2 // scvtf V2, V6
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -4074,9 +4040,9 @@ l5:
 	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
 	WORD $0x4e0538c7 // zip1.16b V7, V6, V5
 	WORD $0x4e0578c5 // zip2.16b V5, V6, V5
-	FMOVQ 688(R26), F6
+	FMOVQ 720(R26), F6
 	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ 640(R26), F8
+	FMOVQ 672(R26), F8
 	WORD $0x4e2884e7 // add.16b V7, V7, V8
 	FMOVQ F7, 16(RSP)
 	WORD $0x4e261ca5 // and V5, V5, V6
@@ -4276,76 +4242,76 @@ l2:
 	WORD $0x4e030042 // tbl V2, V2, V3
 	FMOVQ 160(R3), F3
 	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 704(R26), F4
+	FMOVQ 736(R26), F4
 	WORD $0x6e24dc42 // fmul V2, V2, V4
 	FMOVQ 176(R3), F4
 	WORD $0x4ea4cc41 // fmls V1, V2, V4
 	FMOVQ 2(R1), F2
-	FMOVQ 688(R26), F4
+	FMOVQ 720(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 48(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 64(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 20(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R3), F6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 48(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 96(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 112(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	FMOVQ 128(R3), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R3), F4
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -4385,52 +4351,52 @@ x2:
 	WORD $0x4e030042 // tbl V2, V2, V3
 	FMOVQ 160(R3), F3
 	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 704(R26), F4
+	FMOVQ 736(R26), F4
 	WORD $0x6e24dc42 // fmul V2, V2, V4
 	FMOVQ 176(R3), F4
 	WORD $0x4ea4cc41 // fmls V1, V2, V4
 	FMOVQ 2(R1), F2
-	FMOVQ 688(R26), F4
+	FMOVQ 720(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R3), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 32(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 64(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 80(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
+	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 20(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 96(R3), F6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x6f00e406 // movi #0 V6
+	FMOVQ 96(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 112(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 128(R3), F7
+	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
 	FMOVQ 144(R3), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
+	WORD $0x4e849446 // sdot V6, V2, V4
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
 	MOVWU 0(R3), R5
 	ADD R5, R1
@@ -4457,82 +4423,86 @@ DATA constants<>+48(SB)/8, $0x0302010003020100
 DATA constants<>+56(SB)/8, $0x0706050407060504
 DATA constants<>+64(SB)/8, $0x0b0a09080b0a0908
 DATA constants<>+72(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+88(SB)/8, $0x0101010101010101
-DATA constants<>+96(SB)/8, $0x8040201008040201
-DATA constants<>+104(SB)/8, $0x8040201008040201
-DATA constants<>+112(SB)/8, $0x1010101010101010
-DATA constants<>+120(SB)/8, $0x1010101010101010
-DATA constants<>+128(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+136(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+144(SB)/8, $0x0202020202020202
-DATA constants<>+152(SB)/8, $0x0303030303030303
-DATA constants<>+160(SB)/8, $0x0404040404040404
-DATA constants<>+168(SB)/8, $0x0505050505050505
-DATA constants<>+176(SB)/8, $0x0606060606060606
-DATA constants<>+184(SB)/8, $0x0707070707070707
-DATA constants<>+192(SB)/8, $0x0808080808080808
-DATA constants<>+200(SB)/8, $0x0909090909090909
-DATA constants<>+208(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA constants<>+216(SB)/8, $0x0b0b0b0b0b0b0b0b
-DATA constants<>+224(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+232(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constants<>+240(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA constants<>+248(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+256(SB)/8, $0x4180000041800000
-DATA constants<>+264(SB)/8, $0x4180000041800000
-DATA constants<>+280(SB)/8, $0x0404040404040404
-DATA constants<>+288(SB)/8, $0x0202020202020202
-DATA constants<>+296(SB)/8, $0x0606060606060606
-DATA constants<>+304(SB)/8, $0x0101010101010101
-DATA constants<>+312(SB)/8, $0x0505050505050505
-DATA constants<>+320(SB)/8, $0x0303030303030303
-DATA constants<>+328(SB)/8, $0x0707070707070707
-DATA constants<>+336(SB)/8, $0x0808080808080808
-DATA constants<>+344(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+352(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA constants<>+360(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA constants<>+368(SB)/8, $0x0909090909090909
-DATA constants<>+376(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constants<>+384(SB)/8, $0x0b0b0b0b0b0b0b0b
-DATA constants<>+392(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+400(SB)/8, $0x0302010003020100
-DATA constants<>+408(SB)/8, $0x0302010003020100
-DATA constants<>+416(SB)/8, $0x0706050407060504
-DATA constants<>+424(SB)/8, $0x0706050407060504
-DATA constants<>+432(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+440(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+448(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+456(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+464(SB)/8, $0xf6eaddcfbfad9881
-DATA constants<>+472(SB)/8, $0x7159453526190d01
-DATA constants<>+480(SB)/8, $0x000000ff000000ff
-DATA constants<>+488(SB)/8, $0x000000ff000000ff
-DATA constants<>+496(SB)/8, $0x0000000100000001
-DATA constants<>+504(SB)/8, $0x0000000100000001
-DATA constants<>+512(SB)/8, $0x0000000200000002
-DATA constants<>+520(SB)/8, $0x0000000200000002
-DATA constants<>+528(SB)/8, $0x0c08060403020100
-DATA constants<>+536(SB)/8, $0xf4f8fafcfdfeff00
-DATA constants<>+544(SB)/8, $0x8080800180808000
-DATA constants<>+552(SB)/8, $0x8080800380808002
-DATA constants<>+560(SB)/8, $0x0000007f0000007f
-DATA constants<>+568(SB)/8, $0x0000007f0000007f
-DATA constants<>+576(SB)/8, $0x0000008000000080
-DATA constants<>+584(SB)/8, $0x0000008000000080
-DATA constants<>+592(SB)/8, $0x3b8000003b800000
-DATA constants<>+600(SB)/8, $0x3b8000003b800000
-DATA constants<>+608(SB)/8, $0x3c0000003c000000
-DATA constants<>+616(SB)/8, $0x3c0000003c000000
-DATA constants<>+624(SB)/8, $0x0202020202020202
-DATA constants<>+632(SB)/8, $0x0202020202020202
-DATA constants<>+640(SB)/8, $0xffffffffffffffff
-DATA constants<>+648(SB)/8, $0xffffffffffffffff
-DATA constants<>+656(SB)/8, $0x8000000080000000
-DATA constants<>+664(SB)/8, $0x8000000080000000
-DATA constants<>+672(SB)/8, $0x0101010101010101
-DATA constants<>+680(SB)/8, $0x0101010101010101
-DATA constants<>+688(SB)/8, $0x0303030303030303
-DATA constants<>+696(SB)/8, $0x0303030303030303
-DATA constants<>+704(SB)/8, $0x3f8000003f800000
-DATA constants<>+712(SB)/8, $0x3f8000003f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $720
+DATA constants<>+80(SB)/8, $0x0d0c090805040100
+DATA constants<>+88(SB)/8, $0x0d0c090805040100
+DATA constants<>+96(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+104(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+120(SB)/8, $0x0101010101010101
+DATA constants<>+128(SB)/8, $0x8040201008040201
+DATA constants<>+136(SB)/8, $0x8040201008040201
+DATA constants<>+144(SB)/8, $0x1010101010101010
+DATA constants<>+152(SB)/8, $0x1010101010101010
+DATA constants<>+160(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+168(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+176(SB)/8, $0x0202020202020202
+DATA constants<>+184(SB)/8, $0x0303030303030303
+DATA constants<>+192(SB)/8, $0x0404040404040404
+DATA constants<>+200(SB)/8, $0x0505050505050505
+DATA constants<>+208(SB)/8, $0x0606060606060606
+DATA constants<>+216(SB)/8, $0x0707070707070707
+DATA constants<>+224(SB)/8, $0x0808080808080808
+DATA constants<>+232(SB)/8, $0x0909090909090909
+DATA constants<>+240(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA constants<>+248(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA constants<>+256(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+264(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constants<>+272(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA constants<>+280(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+288(SB)/8, $0x4180000041800000
+DATA constants<>+296(SB)/8, $0x4180000041800000
+DATA constants<>+312(SB)/8, $0x0404040404040404
+DATA constants<>+320(SB)/8, $0x0202020202020202
+DATA constants<>+328(SB)/8, $0x0606060606060606
+DATA constants<>+336(SB)/8, $0x0101010101010101
+DATA constants<>+344(SB)/8, $0x0505050505050505
+DATA constants<>+352(SB)/8, $0x0303030303030303
+DATA constants<>+360(SB)/8, $0x0707070707070707
+DATA constants<>+368(SB)/8, $0x0808080808080808
+DATA constants<>+376(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+384(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA constants<>+392(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA constants<>+400(SB)/8, $0x0909090909090909
+DATA constants<>+408(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constants<>+416(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA constants<>+424(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+432(SB)/8, $0x0302010003020100
+DATA constants<>+440(SB)/8, $0x0302010003020100
+DATA constants<>+448(SB)/8, $0x0706050407060504
+DATA constants<>+456(SB)/8, $0x0706050407060504
+DATA constants<>+464(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+472(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+480(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+488(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+496(SB)/8, $0xf6eaddcfbfad9881
+DATA constants<>+504(SB)/8, $0x7159453526190d01
+DATA constants<>+512(SB)/8, $0x000000ff000000ff
+DATA constants<>+520(SB)/8, $0x000000ff000000ff
+DATA constants<>+528(SB)/8, $0x0000000100000001
+DATA constants<>+536(SB)/8, $0x0000000100000001
+DATA constants<>+544(SB)/8, $0x0000000200000002
+DATA constants<>+552(SB)/8, $0x0000000200000002
+DATA constants<>+560(SB)/8, $0x0c08060403020100
+DATA constants<>+568(SB)/8, $0xf4f8fafcfdfeff00
+DATA constants<>+576(SB)/8, $0x8080800180808000
+DATA constants<>+584(SB)/8, $0x8080800380808002
+DATA constants<>+592(SB)/8, $0x0000007f0000007f
+DATA constants<>+600(SB)/8, $0x0000007f0000007f
+DATA constants<>+608(SB)/8, $0x0000008000000080
+DATA constants<>+616(SB)/8, $0x0000008000000080
+DATA constants<>+624(SB)/8, $0x3b8000003b800000
+DATA constants<>+632(SB)/8, $0x3b8000003b800000
+DATA constants<>+640(SB)/8, $0x3c0000003c000000
+DATA constants<>+648(SB)/8, $0x3c0000003c000000
+DATA constants<>+656(SB)/8, $0x0202020202020202
+DATA constants<>+664(SB)/8, $0x0202020202020202
+DATA constants<>+672(SB)/8, $0xffffffffffffffff
+DATA constants<>+680(SB)/8, $0xffffffffffffffff
+DATA constants<>+688(SB)/8, $0x8000000080000000
+DATA constants<>+696(SB)/8, $0x8000000080000000
+DATA constants<>+704(SB)/8, $0x0101010101010101
+DATA constants<>+712(SB)/8, $0x0101010101010101
+DATA constants<>+720(SB)/8, $0x0303030303030303
+DATA constants<>+728(SB)/8, $0x0303030303030303
+DATA constants<>+736(SB)/8, $0x3f8000003f800000
+DATA constants<>+744(SB)/8, $0x3f8000003f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $752

@@ -5,4 +5,7 @@
 package asm
 
 //go:noescape
-func FourPlanes(sum *float32, a, b, c, d []byte, steps, last int, x []float32)
+func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+
+//go:noescape
+func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)

@@ -4,158 +4,338 @@
 
 #include "textflag.h"
 
-// func FourPlanes(sum *float32, a, b, c, d []byte, steps, last int, x []float32)
-TEXT ·FourPlanes(SB), 0, $0-144
+// func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+TEXT ·FourPlanes(SB), 0, $0-168
 	MOVD $constants<>(SB), R26
-	MOVD a_base+8(FP), R0
-	MOVD b_base+32(FP), R1
-	MOVD c_base+56(FP), R2
-	MOVD d_base+80(FP), R3
-	MOVD x_base+120(FP), R4
-	MOVD last+112(FP), R5
-	MOVD $0, R6
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD b_base+48(FP), R2
+	MOVD c_base+72(FP), R3
+	MOVD d_base+96(FP), R4
+	MOVD last+128(FP), R5
 	FMOVQ 0(R26), F0
-	FMOVQ 16(R26), F1
-	FMOVQ 32(R26), F2
+	MOVD dst_len+8(FP), R6
+l1:
+	MOVD x_base+136(FP), R7
+	MOVD $0, R8
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
 	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x6f00e406 // movi #0 V6
-	MOVD steps+104(FP), R7
-l1:
-	ADD R6<<0, R0, R8
-	PRFM 1024(R8), PLDL1KEEP
-	FMOVQ 0(R8), F7
-	ADD R6<<0, R1, R8
-	PRFM 1024(R8), PLDL1KEEP
-	FMOVQ 0(R8), F8
-	ADD R6<<0, R2, R8
-	PRFM 1024(R8), PLDL1KEEP
-	FMOVQ 0(R8), F9
-	ADD R6<<0, R3, R8
-	PRFM 1024(R8), PLDL1KEEP
-	FMOVQ 0(R8), F10
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x4e201d0c // and V12, V8, V0
-	FMOVQ 48(R26), F13
-	WORD $0x4e6d9d6b // mul.8h V11, V11, V13
-	WORD $0x4e2c856b // add.16b V11, V11, V12
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e201d4d // and V13, V10, V0
-	FMOVQ 48(R26), F14
-	WORD $0x4e6e9d8c // mul.8h V12, V12, V14
-	WORD $0x4e2d858c // add.16b V12, V12, V13
-	WORD $0x4e211d6d // and V13, V11, V1
-	WORD $0x4e211d8e // and V14, V12, V1
-	FMOVQ 64(R26), F15
-	WORD $0x4e6f9dad // mul.8h V13, V13, V15
-	WORD $0x4e2e85ad // add.16b V13, V13, V14
-	WORD $0x4e0239ae // zip1.16b V14, V13, V2
-	WORD $0x4e0279ad // zip2.16b V13, V13, V2
-	FMOVQ 16(R4), F15
-	WORD $0x4e2fcdc4 // fmla V4, V14, V15
-	WORD $0x4f3055ce // shl.4s $16, V14, V14
-	FMOVQ 0(R4), F15
-	WORD $0x4e2fcdc3 // fmla V3, V14, V15
-	FMOVQ 48(R4), F14
-	WORD $0x4e2ecda6 // fmla V6, V13, V14
-	WORD $0x4f3055ad // shl.4s $16, V13, V13
-	FMOVQ 32(R4), F14
-	WORD $0x4e2ecda5 // fmla V5, V13, V14
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6f1c058c // ushr.8h $4, V12, V12
-	WORD $0x4e211d8c // and V12, V12, V1
-	FMOVQ 64(R26), F13
-	WORD $0x4e6d9d6b // mul.8h V11, V11, V13
-	WORD $0x4e2c856b // add.16b V11, V11, V12
-	WORD $0x4e02396c // zip1.16b V12, V11, V2
-	WORD $0x4e02796b // zip2.16b V11, V11, V2
-	FMOVQ 80(R4), F13
-	WORD $0x4e2dcd84 // fmla V4, V12, V13
-	WORD $0x4f30558c // shl.4s $16, V12, V12
-	FMOVQ 64(R4), F13
-	WORD $0x4e2dcd83 // fmla V3, V12, V13
-	FMOVQ 112(R4), F12
-	WORD $0x4e2ccd66 // fmla V6, V11, V12
-	WORD $0x4f30556b // shl.4s $16, V11, V11
-	FMOVQ 96(R4), F12
-	WORD $0x4e2ccd65 // fmla V5, V11, V12
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	WORD $0x4e201ce7 // and V7, V7, V0
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R26), F11
-	WORD $0x4e6b9ce7 // mul.8h V7, V7, V11
-	WORD $0x4e2884e7 // add.16b V7, V7, V8
-	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x6f1e0549 // ushr.8h $2, V9, V10
-	WORD $0x4e201d29 // and V9, V9, V0
-	FMOVQ 48(R26), F10
-	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 16(R26), F5
+	MOVD steps+120(FP), R9
+l2:
+	ADD R8<<0, R1, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R2, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R3, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R4, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R1, R10
+	FMOVQ 0(R10), F6
+	ADD R8<<0, R2, R10
+	FMOVQ 0(R10), F7
+	WORD $0x4e201cc8 // and V8, V6, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	WORD $0x4e201ce9 // and V9, V7, V0
 	WORD $0x4e298508 // add.16b V8, V8, V9
-	WORD $0x4e211ce9 // and V9, V7, V1
-	WORD $0x4e211d0a // and V10, V8, V1
+	WORD $0x4e601cc6 // bic V6, V6, V0
+	WORD $0x4e601ce7 // bic V7, V7, V0
+	WORD $0x6e2714c7 // urhadd.16b V7, V6, V7
+	WORD $0x6e2714c6 // urhadd.16b V6, V6, V7
+	ADD R8<<0, R3, R10
+	FMOVQ 0(R10), F7
+	ADD R8<<0, R4, R10
+	FMOVQ 0(R10), F9
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 32(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4e2b854a // add.16b V10, V10, V11
+	WORD $0x4e601ce7 // bic V7, V7, V0
+	WORD $0x4e601d29 // bic V9, V9, V0
+	WORD $0x6e2914e9 // urhadd.16b V9, V7, V9
+	WORD $0x6e2914e7 // urhadd.16b V7, V7, V9
+	FMOVQ 48(R26), F9
+	WORD $0x4e291d09 // and V9, V8, V9
 	FMOVQ 64(R26), F11
 	WORD $0x4e6b9d29 // mul.8h V9, V9, V11
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	WORD $0x4e02392a // zip1.16b V10, V9, V2
-	WORD $0x4e027929 // zip2.16b V9, V9, V2
-	FMOVQ 144(R4), F11
-	WORD $0x4e2bcd44 // fmla V4, V10, V11
-	WORD $0x4f30554a // shl.4s $16, V10, V10
-	FMOVQ 128(R4), F11
-	WORD $0x4e2bcd43 // fmla V3, V10, V11
-	FMOVQ 176(R4), F10
-	WORD $0x4e2acd26 // fmla V6, V9, V10
+	FMOVQ 48(R26), F11
+	WORD $0x4e2b1d4b // and V11, V10, V11
+	WORD $0x4e2b8529 // add.16b V9, V9, V11
+	WORD $0x4e05392b // zip1.16b V11, V9, V5
+	WORD $0x4e057929 // zip2.16b V9, V9, V5
+	FMOVQ 16(R7), F12
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
+	WORD $0x4f30556b // shl.4s $16, V11, V11
+	FMOVQ 0(R7), F12
+	WORD $0x4e2ccd61 // fmla V1, V11, V12
+	FMOVQ 48(R7), F11
+	WORD $0x4e2bcd24 // fmla V4, V9, V11
 	WORD $0x4f305529 // shl.4s $16, V9, V9
-	FMOVQ 160(R4), F10
-	WORD $0x4e2acd25 // fmla V5, V9, V10
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e211ce7 // and V7, V7, V1
+	FMOVQ 32(R7), F11
+	WORD $0x4e2bcd23 // fmla V3, V9, V11
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
-	WORD $0x4e211d08 // and V8, V8, V1
+	FMOVQ 48(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 64(R26), F9
-	WORD $0x4e699ce7 // mul.8h V7, V7, V9
-	WORD $0x4e2884e7 // add.16b V7, V7, V8
-	WORD $0x4e0238e8 // zip1.16b V8, V7, V2
-	WORD $0x4e0278e7 // zip2.16b V7, V7, V2
-	FMOVQ 208(R4), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	WORD $0x6f1c0549 // ushr.8h $4, V9, V10
+	FMOVQ 48(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4e298508 // add.16b V8, V8, V9
+	WORD $0x4e053909 // zip1.16b V9, V8, V5
+	WORD $0x4e057908 // zip2.16b V8, V8, V5
+	FMOVQ 80(R7), F10
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x4f305529 // shl.4s $16, V9, V9
+	FMOVQ 64(R7), F10
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	FMOVQ 112(R7), F9
 	WORD $0x4e29cd04 // fmla V4, V8, V9
 	WORD $0x4f305508 // shl.4s $16, V8, V8
-	FMOVQ 192(R4), F9
+	FMOVQ 96(R7), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	FMOVQ 240(R4), F8
-	WORD $0x4e28cce6 // fmla V6, V7, V8
+	FMOVQ 48(R26), F8
+	WORD $0x4e281cc8 // and V8, V6, V8
+	FMOVQ 64(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 48(R26), F9
+	WORD $0x4e291ce9 // and V9, V7, V9
+	WORD $0x4e298508 // add.16b V8, V8, V9
+	WORD $0x4e053909 // zip1.16b V9, V8, V5
+	WORD $0x4e057908 // zip2.16b V8, V8, V5
+	FMOVQ 144(R7), F10
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x4f305529 // shl.4s $16, V9, V9
+	FMOVQ 128(R7), F10
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	FMOVQ 176(R7), F9
+	WORD $0x4e29cd04 // fmla V4, V8, V9
+	WORD $0x4f305508 // shl.4s $16, V8, V8
+	FMOVQ 160(R7), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
+	FMOVQ 48(R26), F8
+	WORD $0x4e281cc6 // and V6, V6, V8
+	FMOVQ 64(R26), F8
+	WORD $0x4e689cc6 // mul.8h V6, V6, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	FMOVQ 48(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4e2784c6 // add.16b V6, V6, V7
+	WORD $0x4e0538c7 // zip1.16b V7, V6, V5
+	WORD $0x4e0578c6 // zip2.16b V6, V6, V5
+	FMOVQ 208(R7), F8
+	WORD $0x4e28cce2 // fmla V2, V7, V8
 	WORD $0x4f3054e7 // shl.4s $16, V7, V7
-	FMOVQ 224(R4), F8
-	WORD $0x4e28cce5 // fmla V5, V7, V8
-	ADD $256, R4
-	ADD $16, R6
-	CMP R5, R6
-	CSEL GT, R5, R6, R6
-	SUBS $1, R7
+	FMOVQ 192(R7), F8
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	FMOVQ 240(R7), F7
+	WORD $0x4e27ccc4 // fmla V4, V6, V7
+	WORD $0x4f3054c6 // shl.4s $16, V6, V6
+	FMOVQ 224(R7), F7
+	WORD $0x4e27ccc3 // fmla V3, V6, V7
+	ADD $256, R7
+	ADD $16, R8
+	CMP R5, R8
+	CSEL GT, R5, R8, R8
+	SUBS $1, R9
+	BNE l2
+	MOVD bias+160(FP), R7
+	MOVD $0(R7), R7
+	VLD1R (R7), [V5.S4]
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x4e24d462 // fadd V2, V3, V4
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e014022 // ext #8 V2, V1, V1
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x4ea00822 // rev64.4s V2, V1
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x4ea5d421 // fsub V1, V1, V5
+	FMOVS F1, 0(R0)
+	ADD R5, R1
+	ADD $16, R1
+	ADD R5, R2
+	ADD $16, R2
+	ADD R5, R3
+	ADD $16, R3
+	ADD R5, R4
+	ADD $16, R4
+	ADD $4, R0
+	SUBS $1, R6
 	BNE l1
-	MOVD sum+0(FP), R0
-	WORD $0x4e24d460 // fadd V0, V3, V4
-	WORD $0x4e26d4a1 // fadd V1, V5, V6
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e004001 // ext #8 V1, V0, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R0)
+	RET
+
+// func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+TEXT ·FourPlanesInt16(SB), 0, $0-168
+	MOVD $constants<>(SB), R26
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD b_base+48(FP), R2
+	MOVD c_base+72(FP), R3
+	MOVD d_base+96(FP), R4
+	MOVD last+128(FP), R5
+	FMOVQ 0(R26), F0
+	MOVD dst_len+8(FP), R6
+l1:
+	MOVD x_base+136(FP), R7
+	MOVD $0, R8
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	MOVD steps+120(FP), R9
+l2:
+	ADD R8<<0, R1, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R2, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R3, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R4, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8<<0, R1, R10
+	FMOVQ 0(R10), F5
+	ADD R8<<0, R2, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	WORD $0x4e201cc8 // and V8, V6, V0
+	WORD $0x4e2884e7 // add.16b V7, V7, V8
+	WORD $0x4e601ca5 // bic V5, V5, V0
+	WORD $0x4e601cc6 // bic V6, V6, V0
+	WORD $0x6e2614a6 // urhadd.16b V6, V5, V6
+	WORD $0x6e2614a5 // urhadd.16b V5, V5, V6
+	ADD R8<<0, R3, R10
+	FMOVQ 0(R10), F6
+	ADD R8<<0, R4, R10
+	FMOVQ 0(R10), F8
+	WORD $0x4e201cc9 // and V9, V6, V0
+	FMOVQ 32(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e601cc6 // bic V6, V6, V0
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x6e2814c8 // urhadd.16b V8, V6, V8
+	WORD $0x6e2814c6 // urhadd.16b V6, V6, V8
+	WORD $0x4e0938e8 // zip1.16b V8, V7, V9
+	WORD $0x4e0978e7 // zip2.16b V7, V7, V9
+	WORD $0x4e231d09 // and V9, V8, V3
+	WORD $0x4e231cea // and V10, V7, V3
+	FMOVQ 80(R26), F11
+	WORD $0x4e2b1d2b // and V11, V9, V11
+	WORD $0x4e649d6b // mul.8h V11, V11, V4
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4e698569 // add.8h V9, V11, V9
+	FMOVQ 0(R7), F11
+	WORD $0x0e6b8121 // smlal.4s V1, V9, V11
+	WORD $0x4e6b8122 // smlal2.4s V2, V9, V11
+	FMOVQ 80(R26), F9
+	WORD $0x4e291d09 // and V9, V8, V9
+	WORD $0x4e649d29 // mul.8h V9, V9, V4
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4e688528 // add.8h V8, V9, V8
+	FMOVQ 16(R7), F9
+	WORD $0x0e698101 // smlal.4s V1, V8, V9
+	WORD $0x4e698102 // smlal2.4s V2, V8, V9
+	FMOVQ 80(R26), F8
+	WORD $0x4e281d48 // and V8, V10, V8
+	WORD $0x4e649d08 // mul.8h V8, V8, V4
+	WORD $0x6f180549 // ushr.8h $8, V9, V10
+	WORD $0x4e698508 // add.8h V8, V8, V9
+	FMOVQ 32(R7), F9
+	WORD $0x0e698101 // smlal.4s V1, V8, V9
+	WORD $0x4e698102 // smlal2.4s V2, V8, V9
+	FMOVQ 80(R26), F8
+	WORD $0x4e281ce8 // and V8, V7, V8
+	WORD $0x4e649d08 // mul.8h V8, V8, V4
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4e678507 // add.8h V7, V8, V7
+	FMOVQ 48(R7), F8
+	WORD $0x0e6880e1 // smlal.4s V1, V7, V8
+	WORD $0x4e6880e2 // smlal2.4s V2, V7, V8
+	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
+	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
+	WORD $0x4e231ce6 // and V6, V7, V3
+	WORD $0x4e231ca8 // and V8, V5, V3
+	FMOVQ 80(R26), F9
+	WORD $0x4e291cc9 // and V9, V6, V9
+	WORD $0x4e649d29 // mul.8h V9, V9, V4
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	FMOVQ 64(R7), F9
+	WORD $0x0e6980c1 // smlal.4s V1, V6, V9
+	WORD $0x4e6980c2 // smlal2.4s V2, V6, V9
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ce6 // and V6, V7, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4e6784c6 // add.8h V6, V6, V7
+	FMOVQ 80(R7), F7
+	WORD $0x0e6780c1 // smlal.4s V1, V6, V7
+	WORD $0x4e6780c2 // smlal2.4s V2, V6, V7
+	FMOVQ 80(R26), F6
+	WORD $0x4e261d06 // and V6, V8, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f180507 // ushr.8h $8, V7, V8
+	WORD $0x4e6784c6 // add.8h V6, V6, V7
+	FMOVQ 96(R7), F7
+	WORD $0x0e6780c1 // smlal.4s V1, V6, V7
+	WORD $0x4e6780c2 // smlal2.4s V2, V6, V7
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ca6 // and V6, V5, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4e6584c5 // add.8h V5, V6, V5
+	FMOVQ 112(R7), F6
+	WORD $0x0e6680a1 // smlal.4s V1, V5, V6
+	WORD $0x4e6680a2 // smlal2.4s V2, V5, V6
+	ADD $128, R7
+	ADD $16, R8
+	CMP R5, R8
+	CSEL GT, R5, R8, R8
+	SUBS $1, R9
+	BNE l2
+	MOVD bias+160(FP), R7
+	MOVD $0(R7), R7
+	VLD1R (R7), [V3.S4]
+	WORD $0x4ea2bc21 // addp.4s V1, V1, V2
+	WORD $0x6e014022 // ext #8 V2, V1, V1
+	WORD $0x4ea28421 // add.4s V1, V1, V2
+	WORD $0x4ea00822 // rev64.4s V2, V1
+	WORD $0x4ea28421 // add.4s V1, V1, V2
+	WORD $0x6ea38421 // sub.4s V1, V1, V3
+	WORD $0x4e21d821 // scvtf V1, V1
+	FMOVS F1, 0(R0)
+	ADD R5, R1
+	ADD $16, R1
+	ADD R5, R2
+	ADD $16, R2
+	ADD R5, R3
+	ADD $16, R3
+	ADD R5, R4
+	ADD $16, R4
+	ADD $4, R0
+	SUBS $1, R6
+	BNE l1
 	RET
 
 DATA constants<>+0(SB)/8, $0x3333333333333333
 DATA constants<>+8(SB)/8, $0x3333333333333333
-DATA constants<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+32(SB)/8, $0x4343434343434343
-DATA constants<>+40(SB)/8, $0x4343434343434343
-DATA constants<>+48(SB)/8, $0x0003000300030003
-DATA constants<>+56(SB)/8, $0x0003000300030003
+DATA constants<>+16(SB)/8, $0x4343434343434343
+DATA constants<>+24(SB)/8, $0x4343434343434343
+DATA constants<>+32(SB)/8, $0x0003000300030003
+DATA constants<>+40(SB)/8, $0x0003000300030003
+DATA constants<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+64(SB)/8, $0x0009000900090009
 DATA constants<>+72(SB)/8, $0x0009000900090009
-GLOBL constants<>(SB), RODATA|NOPTR, $80
+DATA constants<>+80(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+88(SB)/8, $0x00ff00ff00ff00ff
+GLOBL constants<>(SB), RODATA|NOPTR, $96

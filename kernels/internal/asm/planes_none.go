@@ -4,6 +4,10 @@
 
 package asm
 
-func FourPlanes(sum *float32, a, b, c, d []byte, steps, last int, x []float32) {
+func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32) {
+	panic(unavailable)
+}
+
+func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32) {
 	panic(unavailable)
 }

@@ -18,6 +18,8 @@ type blockFormat struct {
 	// weights and bytes are the size of a step, and group is how many weights share a scale.
 	weights, bytes, group int
 	unpack                func(s *step)
+	// further is how much beyond the usual distance to read ahead.
+	further int
 	// order is the weights of a step as the 8-bit kernel meets them, known once that is generated.
 	order []byte
 }
@@ -78,7 +80,7 @@ func (f *blockFormat) eachRow(k *vec.Kernel, start func() (body func(*step), fin
 		k.Repeat(k.Arg("steps"), func() {
 			for _, row := range rows {
 				for at := 0; at < f.bytes; at += 64 {
-					k.Prefetch(row.At(readAhead + at))
+					k.Prefetch(row.At(readAhead + f.further + at))
 				}
 			}
 			body(&step{Kernel: k, blockFormat: f, rows: rows, record: record, table: table, held: map[string]vec.V{}})
@@ -101,7 +103,7 @@ func (f *blockFormat) floatKernel(k *vec.Kernel) {
 		multiply, end, done := k.Label(), k.Label(), k.Label()
 		body := func(s *step) {
 			staged := newStage(s)
-			f.unpack(s)
+			k.Interleave(len(sums), func() { f.unpack(s) })
 			k.JumpIfAtLeast(k.Arg("stride"), 1, multiply)
 			staged.eachVector(dst, func(part, at int, codes, scale vec.V, offset vec.Src) {
 				weights := k.Mul(codes, scale)

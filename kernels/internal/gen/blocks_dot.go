@@ -15,8 +15,10 @@ func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 		body := func(s *step) {
 			d := &dot{step: s, sums: sums, partials: map[int]*partial{}}
 			s.sink, s.anyOrder, f.order = d, true, nil
-			f.unpack(s)
-			d.finish()
+			k.Interleave(len(sums), func() {
+				f.unpack(s)
+				d.finish()
+			})
 		}
 		return body, func() {
 			total := k.SumParts(k.Add(sums[0], sums[1]))
@@ -43,9 +45,9 @@ type dot struct {
 	multiples []vec.V
 
 	// laneGroups is the group of each lane of the partials, which are kept by the shift of their codes.
-	laneGroups [4]int
-	partials   map[int]*partial
-	wide       *vec.V
+	laneGroups          [4]int
+	partials            map[int]*partial
+	wide, laneMultiples *vec.V
 }
 
 // A partial is a sum in int16 that cannot pass bound, or on arm64 in int32.
@@ -56,13 +58,17 @@ type partial struct {
 
 // The 8-bit records hold a step's codes, then for each group the activations' scale,
 // the sum of the rounded activations, and the sum of their codes in 16 bits.
-func (d *dot) recorded(field, vector int) vec.V {
-	return d.LoadEveryPart(d.record.At(recordHeader + d.weights + field*4*max(4, d.groups()) + 16*vector))
+func (d *dot) recorded(field, vector int) vec.Mem {
+	return d.inRecord(d.weights + field*4*max(4, d.groups()) + 16*vector)
 }
+
+// inRecord finds 16 bytes of a record, which holds them once for each part so that they need no broadcast.
+func (d *dot) inRecord(offset int) vec.Mem { return d.record.At(recordHeader + offset*d.Parts()) }
 
 const activationScales, activationSums, activationCodeSums = 0, 1, 2
 
 var (
+	absoluteBytes = vec.Op{AVX2: "VPABSB"}
 	multiplyBytes = vec.Op{AVX2: "VPMADDUBSW"}
 	multiplyWords = vec.Op{AVX2: "VPMADDWD"}
 )
@@ -105,7 +111,7 @@ func (d *dot) takeMultiples(scales wholeScales, minimums *wholeScales) {
 
 func (d *dot) take(c codes) {
 	var groups [4]int
-	x := d.LoadEveryPart(d.record.At(recordHeader + len(d.order)))
+	var x vec.Src = d.inRecord(len(d.order))
 	for j, weight := range c.at {
 		if j%4 > 0 && groups[j/4] != weight/d.group {
 			panic("a lane's codes must share a group")
@@ -114,20 +120,23 @@ func (d *dot) take(c codes) {
 	}
 	if groups != d.laneGroups {
 		d.closeGroups()
-		d.laneGroups = groups
+		d.laneGroups, d.laneMultiples = groups, nil
 	}
 	if c.signs != nil {
-		x = d.SignBytes(x, *c.signs)
+		x = d.SignBytes(d.Load(x), *c.signs)
 	}
 	if d.NEON {
 		if d.partials[0] == nil {
 			d.partials[0] = &partial{v: d.Zero()}
 		}
-		d.DotBytes(d.partials[0].v, c.v, x)
+		d.DotBytes(d.partials[0].v, c.v, d.Load(x))
 		return
 	}
-	if d.signed {
-		c.v, x = d.Unary(vec.Op{AVX2: "VPABSB"}, c.v), d.SignBytes(x, c.v)
+	if d.signed && d.largest < 128 {
+		c.v, x = d.Unary(absoluteBytes, x), d.SignBytes(c.v, x)
+	} else if d.signed {
+		// The code -128 cannot be negated.
+		c.v, x = d.Unary(absoluteBytes, c.v), d.SignBytes(d.Load(x), c.v)
 	}
 	d.addPartial(c.shift, partial{d.Binary(multiplyBytes, c.v, x), 2 * 127 * d.largest << c.shift})
 }
@@ -151,7 +160,10 @@ func (d *dot) retire(shift int) {
 	case shift > 0:
 		d.addPartial(0, partial{d.ShiftWordsSigned(p.v, shift), p.bound >> shift})
 	case d.multiples != nil:
-		d.addWide(d.Binary(multiplyWords, p.v, d.ofLanes(d.multiples, 2)))
+		if d.laneMultiples == nil {
+			d.laneMultiples = new(d.ofLanes(d.multiples, 2))
+		}
+		d.addWide(d.Binary(multiplyWords, p.v, *d.laneMultiples))
 	default:
 		d.addWide(d.Binary(multiplyWords, p.v, d.everyWord(1)))
 	}

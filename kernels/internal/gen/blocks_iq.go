@@ -17,8 +17,19 @@ func init() {
 // An indexer loads the codebook index of one of a row's points.
 type indexer func(part, point int) vec.R
 
+// inFours reads indices of 1 or 2 bytes, in order, with one load for four, as loads are what limits a lookup.
+func (s *step) inFours(size int, at func(part, point int) vec.Mem) indexer {
+	four := make([]vec.R, s.Parts())
+	return func(part, point int) vec.R {
+		if point%4 == 0 {
+			four[part] = s.LoadUnsigned(at(part, point), 4*size)
+		}
+		return s.NextField(four[part], size, point%4, point%4 == 3)
+	}
+}
+
 func (s *step) byteIndices(offset func(point int) int) indexer {
-	return func(part, point int) vec.R { return s.LoadUnsigned(s.rows[part].At(offset(point)), 1) }
+	return s.inFours(1, func(part, point int) vec.Mem { return s.rows[part].At(offset(point)) })
 }
 
 // wordIndices passes indices through the stack, eight to a vector.
@@ -27,7 +38,7 @@ func (s *step) wordIndices(vectors int, words func(i int) vec.V) indexer {
 	for i := range vectors {
 		s.Store(stack.At(i*s.Bytes), words(i))
 	}
-	return func(part, point int) vec.R { return s.LoadUnsigned(stack.At(point/8*s.Bytes+16*part+point%8*2), 2) }
+	return s.inFours(2, func(part, point int) vec.Mem { return stack.At(point/8*s.Bytes + 16*part + point%8*2) })
 }
 
 // splitIndices joins a byte for each point, from offset on, with n more bits of high.
@@ -48,15 +59,14 @@ func (s *step) points(dim, i int, index indexer) vec.V {
 
 // signedPoints emits the step's points. signs holds a bit for each weight, 128 to a vector.
 func (s *step) signedPoints(dim int, index indexer, signs []vec.V) {
-	bits := s.hold(func(j int) int { return 1 << (j % 8) })
 	for i := range 16 {
-		spread := s.pick(signs[i/8], func(j int) int { return 2*(i%8) + j/8 })
 		var factors vec.V
 		if s.NEON {
-			factors = s.Or(s.TestBytes(spread, bits), s.everyByte(1))
+			factors = s.Or(s.ifBit(signs[i/8], -1, func(j int) int { return 16*(i%8) + j }), s.everyByte(1))
 		} else {
 			// The bit, if set, carries into the sign; no sum is zero.
-			factors = s.AddBytes(s.And(spread, bits), s.hold(func(j int) int { return max(1, 0x80-1<<(j%8)) }))
+			spread := s.pick(signs[i/8], func(j int) int { return 2*(i%8) + j/8 })
+			factors = s.AddBytes(s.And(spread, s.hold(func(j int) int { return 1 << (j % 8) })), s.hold(func(j int) int { return max(1, 0x80-1<<(j%8)) }))
 		}
 		s.sink.take(codes{v: s.points(dim, i, index), at: placesFrom(16*i, 1), signs: &factors})
 	}
@@ -142,17 +152,12 @@ func unpackIQ3S(s *step) {
 // The table of the one-bit types holds 8*point + 10, so a code is 8*(point + 1/8) + 9, or 2 less for the other shift.
 func (s *step) startOneBit() { s.zero, s.largest = 9, 18 }
 
-func (s *step) lowering(v vec.V, bit func(j int) int) vec.V {
-	mask := s.bitMask(v, bit)
-	return s.AddBytes(mask, mask)
-}
-
 func unpackIQ1S(s *step) {
 	s.startOneBit()
 	h := s.load(34)
 	index := s.splitIndices(32, 2, h, 3, func(point int) int { return point/4*16 + point%4*3 })
 	s.oddMultiples(s.Mul(s.half(0), s.Const(1.0/8)), h, 3, func(g int) int { return 16*g + 12 })
-	lowered := s.lowering(h, func(j int) int { return j%8*16 + 15 })
+	lowered := s.ifBit(h, -2, func(j int) int { return j%8*16 + 15 })
 	for g := range 8 {
 		shift := s.pick(lowered, func(int) int { return g })
 		for i := 2 * g; i < 2*g+2; i++ {
@@ -170,7 +175,7 @@ func unpackIQ1M(s *step) {
 	d := s.FirstHalves(s.Or(s.moved(tops(9), 4, 4, 0), s.moved(tops(11), 4, 4, 4)))
 	s.oddMultiples(s.Mul(d, s.Const(1.0/8)), tail, 3, func(g int) int { return 64 + g/4*16 + g%4*3 })
 	for half := range 2 {
-		lowered := s.lowering(h, func(j int) int { return 64*half + 4*j + 3 })
+		lowered := s.ifBit(h, -2, func(j int) int { return 64*half + 4*j + 3 })
 		for g := range 8 {
 			shift := s.pick(lowered, func(j int) int { return 2*g + j/8 })
 			s.emit(s.AddBytes(s.points(8, 8*half+g, index), shift), placesFrom(128*half+16*g, 1))

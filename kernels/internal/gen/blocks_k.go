@@ -38,7 +38,7 @@ func unpackQ2K(s *step) {
 	s.multiples(wholeScales{s.spread(floats, 0), s.unsignedWords(s.moved(both, 4, 0, 0))},
 		&wholeScales{s.spread(floats, 1), s.unsignedWords(s.moved(both, 4, 4, 0))})
 	for half := range 2 {
-		s.twoBitFields(s.pairAt(16+32*half, 128*half), fieldsApart(32))
+		s.smallFields(s.pairAt(16+32*half, 128*half), 2, fieldsApart(32))
 	}
 }
 
@@ -125,7 +125,7 @@ func unpackTQ2(s *step) {
 	s.zero, s.largest = 1, 3
 	s.scales(s.half(64))
 	for i := range 4 {
-		s.twoBitFields([]codes{s.run(16*i, 128*(i/2)+16*(i%2))}, fieldsApart(32))
+		s.smallFields([]codes{s.run(16*i, 128*(i/2)+16*(i%2))}, 2, fieldsApart(32))
 	}
 }
 

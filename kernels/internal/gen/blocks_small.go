@@ -19,8 +19,10 @@ func init() {
 		&blockFormat{name: "q1_0", weights: 128, bytes: 18, group: 32, unpack: unpackQ1},
 		&blockFormat{name: "q2_0", weights: 128, bytes: 2 * 18, group: 32, unpack: unpackQ2},
 	)
+	// The scales at the end of a row are read first.
+	const toRowEnd = 6 << 10
 	for bits := 1; bits <= 8; bits++ {
-		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("int", bits), weights: 128, bytes: 16 * bits, group: 32, unpack: linearCodes(bits)})
+		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("int", bits), weights: 128, bytes: 16 * bits, group: 32, unpack: linearCodes(bits), further: toRowEnd})
 	}
 	for _, block := range []int{64, 128} {
 		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("quarters", block), weights: 128, bytes: 32, group: 32, unpack: quarterCodes(block)})
@@ -44,7 +46,11 @@ func q4q5(bits int, hasMinimum bool) func(*step) {
 		size := s.bytes / 4
 		s.largest = 1<<bits - 1
 		if hasMinimum {
-			s.sink.takeScales([]vec.V{s.halves(0, size, 4)}, []vec.V{s.halves(2, size, 4)})
+			both := s.dwords(0, size)
+			floats := func(first int) []vec.V {
+				return []vec.V{s.FirstHalves(s.pick(both, func(j int) int { return j%8/2*4 + first + j%2 }))}
+			}
+			s.sink.takeScales(floats(0), floats(2))
 		} else {
 			s.zero = 1 << (bits - 1)
 			s.scales(s.halves(0, size, 4))
@@ -53,7 +59,7 @@ func q4q5(bits int, hasMinimum bool) func(*step) {
 		if bits == 5 {
 			fifths := s.dwords(size-20, size)
 			finish = func(nibbles vec.V, at places) vec.V {
-				return s.Or(nibbles, s.And(s.bitMask(fifths, func(j int) int { return at[j] }), s.everyByte(16)))
+				return s.Or(nibbles, s.ifBit(fifths, 16, func(j int) int { return at[j] }))
 			}
 		}
 		s.nibbleBlocks(size-16, size, finish)
@@ -136,12 +142,11 @@ func (s *step) sequence(v vec.V, bits, first int) {
 	switch {
 	case !s.anyOrder:
 		s.unzip(v, 8, bits, first)
-	case bits == 2:
-		s.twoBitFields([]codes{packed}, func(field int) int { return field })
+	case bits == 4:
+		s.emit(s.moved(v, 4, 0, 0), packed.at)
+		s.emit(s.moved(v, 4, 4, 0), packed.at.plus(1))
 	default:
-		for field := range 8 / bits {
-			s.emit(s.moved(v, bits, field*bits, 0), packed.at.plus(field))
-		}
+		s.smallFields([]codes{packed}, bits, fieldsApart(1))
 	}
 }
 
@@ -167,7 +172,7 @@ func unpackQ1(s *step) {
 	s.zero = 1
 	s.scales(d)
 	for first := 0; first < 128; first += 16 {
-		s.emit(s.And(s.bitMask(bits, func(j int) int { return first + j }), s.everyByte(2)), placesFrom(first, 1))
+		s.emit(s.ifBit(bits, 2, func(j int) int { return first + j }), placesFrom(first, 1))
 	}
 }
 
@@ -223,9 +228,9 @@ func quarterCodes(block int) func(*step) {
 		s.sideScales(2)
 		place := func(field int) int { return (3 - field) * block / 4 }
 		if block == 128 {
-			s.twoBitFields([]codes{s.run(0, 0), s.run(16, 16)}, place)
+			s.smallFields([]codes{s.run(0, 0), s.run(16, 16)}, 2, place)
 		} else {
-			s.twoBitFields(s.pair(s.run(0, 0), s.run(16, 64)), place)
+			s.smallFields(s.pair(s.run(0, 0), s.run(16, 64)), 2, place)
 		}
 	}
 }

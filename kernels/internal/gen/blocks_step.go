@@ -137,30 +137,35 @@ func (s *step) moved(v vec.V, n, from, to int) vec.V {
 	return s.And(s.ShiftWords(v, to-from), s.everyByte((1<<n-1)<<to))
 }
 
-// twoBitFields emits the four fields of each byte of some runs, where place(field) is each one's distance
-// from the run's places. Where it can, it leaves every other field shifted, which halves the shifts.
-func (s *step) twoBitFields(runs []codes, place func(field int) int) {
-	for half := range 2 {
+// smallFields emits the fields of 1 or 2 bits in each byte of some runs, where place(field) is each one's
+// distance from the run's places. Where it can, it leaves every other field shifted, which halves the shifts.
+func (s *step) smallFields(runs []codes, bits int, place func(field int) int) {
+	for field := 0; field < 8/bits; field += 2 {
 		shifted := make([]vec.V, len(runs))
 		for i, r := range runs {
-			shifted[i] = s.ShiftWords(r.v, -4*half)
+			shifted[i] = s.ShiftWords(r.v, -field*bits)
 		}
 		for odd := range 2 {
 			for i, r := range runs {
-				c := codes{at: r.at.plus(place(2*half + odd))}
+				c := codes{at: r.at.plus(place(field + odd))}
 				if s.anyOrder && !s.NEON {
-					c.shift = 2 * odd
+					c.shift = bits * odd
 				}
-				c.v = s.moved(shifted[i], 2, 2*odd, c.shift)
+				c.v = s.moved(shifted[i], bits, bits*odd, c.shift)
 				s.sink.take(c)
 			}
 		}
 	}
 }
 
-// bitMask returns all ones in byte j if bit(j) of v is set.
-func (s *step) bitMask(v vec.V, bit func(j int) int) vec.V {
-	return s.TestBytes(s.pick(v, func(j int) int { return bit(j) / 8 }), s.hold(func(j int) int { return 1 << (bit(j) % 8) }))
+// ifBit returns value in byte j if bit(j) of v is set, and otherwise 0.
+func (s *step) ifBit(v vec.V, value int, bit func(j int) int) vec.V {
+	spread, bits := s.pick(v, func(j int) int { return bit(j) / 8 }), s.hold(func(j int) int { return 1 << (bit(j) % 8) })
+	if s.NEON {
+		return s.And(s.Binary(vec.Op{NEON: "cmtst.16b", Opcode: 0x4e208c00}, spread, bits), s.everyByte(value))
+	}
+	// A byte's top bit is a negative number, so the value there is negated twice.
+	return s.SignBytes(s.hold(func(j int) int { return value * (1 - bit(j)%8/7*2) }), s.And(spread, bits))
 }
 
 // raisedFields returns eight words, of which word j holds, from bit 8 up, the n bits of v at bit(j).

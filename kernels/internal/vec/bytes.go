@@ -1,6 +1,9 @@
 package vec
 
-import "fmt"
+import (
+	"fmt"
+	"math/bits"
+)
 
 // The operations of this file treat a vector as parts of 16 bytes, two on amd64 and one on arm64,
 // and never move anything from one part to another.
@@ -37,22 +40,25 @@ func (k *Kernel) StoreParts(at func(part int) Mem, v V) {
 
 // LoadItems fills every part with items of 4 or 8 bytes, each from its own address.
 func (k *Kernel) LoadItems(size int, at func(part, item int) Mem) V {
-	v, perPart := k.Vector(), 16/size
-	for i := range k.Bytes / size {
-		m, kind := at(i/perPart, i%perPart), size/8
-		switch {
-		case k.NEON && i == 0:
-			k.Emit("FMOV%c %v, %v", "SD"[kind], m, v.Low())
-		case k.NEON:
-			k.loadLane(v, "SD"[kind], i, m)
-		case i == 0:
-			k.Emit("VMOV%c %v, %v", "DQ"[kind], m, v.Low())
-		default:
-			item := k.Unary(Op{AVX2: "VPBROADCAST" + string("DQ"[kind])}, m)
-			k.Emit("VPBLENDD $%v, %v, %[3]v, %[3]v", (1+2*kind)<<(i*size/4), item, v)
+	var parts []V
+	for part := range k.Parts() {
+		v, kind := k.Vector(), size/8
+		for item := range 16 / size {
+			switch m := at(part, item); {
+			case item == 0:
+				k.Emit(Pick(k, "VMOV"+"DQ"[kind:kind+1], "FMOV"+"SD"[kind:kind+1])+" %v, %v", m, v.Low())
+			case k.NEON:
+				k.loadLane(v, "SD"[kind], item, m)
+			default:
+				k.Emit("VPINSR"+"DQ"[kind:kind+1]+" $%v, %v, %[3]v, %[3]v", item, m, v.Low())
+			}
 		}
+		parts = append(parts, v)
 	}
-	return v
+	if !k.NEON {
+		k.Emit("VINSERTI128 $1, %v, %[2]v, %[2]v", parts[1].Low(), parts[0])
+	}
+	return parts[0]
 }
 
 func (k *Kernel) loadLane(v V, size byte, lane int, m Mem) {
@@ -86,11 +92,29 @@ func (k *Kernel) FirstHalves(a V) V {
 	return k.fromHalves(a)
 }
 
-// LoadUnsigned loads an integer of 1, 2 or 4 bytes.
-func (k *Kernel) LoadUnsigned(m Mem, size int) R {
-	r := k.Register()
-	k.Emit(Pick(k, []string{"MOVBLZX", "MOVWLZX", "MOVL"}, []string{"MOVBU", "MOVHU", "MOVWU"})[size/2]+" %v, %v", m, r)
+func (k *Kernel) moveUnsigned(size int, from any) R {
+	r, moves := k.Register(), Pick(k, []string{"MOVBLZX", "MOVWLZX", "MOVL", "MOVQ"}, []string{"MOVBU", "MOVHU", "MOVWU", "MOVD"})
+	k.Emit(moves[bits.TrailingZeros(uint(size))]+" %v, %v", from, r)
 	return r
+}
+
+// LoadUnsigned loads an integer of 1, 2, 4 or 8 bytes.
+func (k *Kernel) LoadUnsigned(m Mem, size int) R { return k.moveUnsigned(size, m) }
+
+// NextField returns field i of r, which has fields of size bytes that are taken in order. It uses r up.
+func (k *Kernel) NextField(r R, size, i int, last bool) R {
+	if k.NEON {
+		field := k.Register()
+		k.Emit("UBFX $%v, %v, $%v, %v", 8*size*i, r, 8*size, field)
+		return field
+	}
+	if i > 0 {
+		k.Emit("SHRQ $%v, %v", 8*size, r)
+	}
+	if last {
+		return r
+	}
+	return k.moveUnsigned(size, r)
 }
 
 // Shuffle picks the bytes of a that indices name, from 0 to 15. The index 0x80 gives zero.
@@ -116,16 +140,8 @@ func (k *Kernel) EqualBytes(a V, b Src) V {
 	return k.Binary(Op{"VPCMPEQB", "cmeq.16b", 0x6e208c00}, a, b)
 }
 
-// TestBytes returns all ones in the bytes where a has the one bit that bit has.
-func (k *Kernel) TestBytes(a, bit V) V {
-	if k.NEON {
-		return k.Binary(Op{"", "cmtst.16b", 0x4e208c00}, a, bit)
-	}
-	return k.EqualBytes(k.And(a, bit), bit)
-}
-
 // SignBytes returns a times signs, whose bytes are 1 or -1. On amd64 only their signs matter.
-func (k *Kernel) SignBytes(a, signs V) V {
+func (k *Kernel) SignBytes(a V, signs Src) V {
 	return k.Binary(Op{"VPSIGNB", "mul.16b", 0x4e209c00}, a, signs)
 }
 

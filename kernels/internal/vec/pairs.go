@@ -17,9 +17,10 @@ func (k *Kernel) PairSums() PairSums {
 
 // Multiply starts a*b, and returns the step that adds it to the sums,
 // so that the caller can keep the two apart in the instruction stream.
-func (s PairSums) Multiply(a, b V) (add func()) {
+func (s PairSums) Multiply(a V, b Src) (add func()) {
 	k := s.k
 	if k.NEON {
+		b := k.Load(b)
 		k.Word("smlal.4s", 0x0e608000, s.low, a, b)
 		k.Word("smlal2.4s", 0x4e608000, s.high, a, b)
 		return func() {}

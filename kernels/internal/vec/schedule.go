@@ -1,0 +1,147 @@
+package vec
+
+import (
+	"slices"
+	"strings"
+)
+
+// Interleave emits body, which has no jumps and stores only to the stack, and on amd64 reorders it so that results
+// are made some cycles before their use. A core looks only so far ahead, and instructions that wait fill its queues.
+// held is how many vectors from before the body stay alive, whether it uses them or not.
+func (k *Kernel) Interleave(held int, body func()) {
+	start := len(k.code)
+	body()
+	if k.NEON {
+		return
+	}
+	earlier := map[*register]bool{}
+	for _, in := range k.code[:start] {
+		for _, r := range in.registers() {
+			earlier[r] = true
+		}
+	}
+	const (
+		issueWidth, lookAhead = 6, 100
+		spareGeneral          = 3
+	)
+	waiting := dependencies(k.code[start:], earlier)
+	k.code = k.code[:start]
+	limit := pressure{16 - held, max(spareGeneral, peak(nil, waiting)[1])}
+	var done []*node
+	for cycle := 0; len(waiting) > 0; cycle++ {
+		for i, issued := 0, 0; i < min(lookAhead, len(waiting)) && issued < issueWidth; i++ {
+			n := waiting[i]
+			if slices.ContainsFunc(n.after, func(p *node) bool { return p.ready == 0 || p.ready > cycle }) {
+				continue
+			}
+			rest := slices.Delete(slices.Clone(waiting), i, i+1)
+			if most := peak(append(done, n), rest); i > 0 && (most[0] > limit[0] || most[1] > limit[1]) {
+				continue
+			}
+			n.ready = cycle + n.latency()
+			k.code, done, waiting = append(k.code, n.instruction), append(done, n), rest
+			i, issued = i-1, issued+1
+		}
+	}
+}
+
+type node struct {
+	instruction
+	after []*node
+	// temporaries are its registers that live only in the body.
+	temporaries []*span
+	// ready is the cycle of its result, or 0 until it is placed.
+	ready int
+}
+
+// A span is where a register is first and last used, in the order being tried.
+type span struct {
+	vector      bool
+	first, last int
+}
+
+func (in instruction) registers() (used []*register) {
+	for _, operand := range in.operands {
+		if h, ok := operand.(holder); ok {
+			used = append(used, h.registers()...)
+		}
+	}
+	return used
+}
+
+// dependencies relies on an instruction's last operand being the one that it writes.
+func dependencies(code []instruction, earlier map[*register]bool) (nodes []*node) {
+	// The nil register stands for the stack.
+	writer, readers, spans := map[*register]*node{}, map[*register][]*node{}, map[*register]*span{}
+	for _, in := range code {
+		n, used := &node{instruction: in}, in.registers()
+		for _, r := range used {
+			if spans[r] == nil {
+				spans[r] = &span{vector: r.vector}
+			}
+			if !earlier[r] {
+				n.temporaries = append(n.temporaries, spans[r])
+			}
+		}
+		var written *register
+		if _, stores := in.operands[len(in.operands)-1].(Mem); !stores {
+			written = used[len(used)-1]
+			n.after = append(n.after, readers[written]...)
+		}
+		if m, ok := in.operands[0].(Mem); written == nil || ok && strings.HasSuffix(m.symbol, "(SP)") {
+			used = append(used, nil)
+		}
+		for _, r := range used {
+			if writer[r] != nil {
+				n.after = append(n.after, writer[r])
+			}
+			readers[r] = append(readers[r], n)
+		}
+		writer[written], readers[written], nodes = n, nil, append(nodes, n)
+	}
+	return nodes
+}
+
+// pressure counts vector and general registers.
+type pressure [2]int
+
+// peak is the most temporaries alive at once, if rest follows done.
+func peak(done, rest []*node) (most pressure) {
+	order := slices.Concat(done, rest)
+	for i, n := range order {
+		for _, s := range n.temporaries {
+			s.last, s.first = i, -1
+		}
+	}
+	var alive pressure
+	for i, n := range order {
+		for _, s := range n.temporaries {
+			kind := 1
+			if s.vector {
+				kind = 0
+			}
+			if s.first < 0 {
+				s.first = i
+				alive[kind]++
+			} else if s.last == i && s.first < i {
+				s.last = -1
+				alive[kind]--
+			}
+		}
+		most = pressure{max(most[0], alive[0]), max(most[1], alive[1])}
+	}
+	return most
+}
+
+// latency is a cycle more than recent cores take, but for loads, which run ahead in queues of their own.
+func (n *node) latency() int {
+	for _, slow := range []string{"MADD", "MUL", "CVT", "PERM", "ADDPS", "SUBPS"} {
+		if strings.Contains(n.format, slow) {
+			return 5
+		}
+	}
+	if _, loads := n.operands[0].(Mem); loads && strings.Count(n.format, "%") == 2 {
+		return 1
+	}
+	return 2
+}
