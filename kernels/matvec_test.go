@@ -45,6 +45,7 @@ func tameBlocks(l *Layout, random *rand.Rand, blocks, fill int) []byte {
 }
 
 // checkProducts compares products with those of float64, allowing for float32's rounding of every term.
+// That adds up the most where all terms are equal.
 func checkProducts(t *testing.T, got, weights, x []float32) {
 	t.Helper()
 	for r, row := range slices.Collect(slices.Chunk(weights, len(x))) {
@@ -54,7 +55,7 @@ func checkProducts(t *testing.T, got, weights, x []float32) {
 			want += float64(w) * float64(x[i])
 			size += largest * math.Abs(float64(x[i]))
 		}
-		if !(math.Abs(float64(got[r])-want) <= 2e-6*size) {
+		if !(math.Abs(float64(got[r])-want) <= float64(20+len(x)/16)*1e-7*size) {
 			t.Fatalf("%s, %d columns: row %d of %d is %g, want %g", Active(), len(x), r, len(got), got[r], want)
 		}
 	}

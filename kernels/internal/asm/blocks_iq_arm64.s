@@ -63,41 +63,39 @@ l5:
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ F5, 448(RSP)
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 112(R26), F6
 	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 128(R26), F6
+	FMOVQ 112(R26), F6
 	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 144(R26), F7
+	FMOVQ 128(R26), F7
 	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 32(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x6f1904c6 // ushr.8h $7, V6, V6
-	FMOVQ 160(R26), F7
+	FMOVQ 144(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 176(R26), F7
+	FMOVQ 160(R26), F7
 	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e25dce7 // fmul V7, V7, V5
-	FMOVQ 192(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc5 // fmul V5, V6, V5
 	FMOVQ F7, 272(RSP)
 	FMOVQ F5, 288(RSP)
-	FMOVQ 208(R26), F5
+	FMOVQ 192(R26), F5
 	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 224(R26), F5
+	FMOVQ 208(R26), F5
 	WORD $0x4e258c84 // cmtst.16b V4, V4, V5
-	FMOVQ 240(R26), F5
+	FMOVQ 224(R26), F5
 	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 256(R26), F5
+	FMOVQ 240(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	MOVD 400(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -107,7 +105,7 @@ l5:
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V6.D[1]
 	WORD $0x4e2584c6 // add.16b V6, V6, V5
-	FMOVQ 272(R26), F7
+	FMOVQ 256(R26), F7
 	WORD $0x4e2784c6 // add.16b V6, V6, V7
 	FMOVQ F6, 16(RSP)
 	UBFX $32, R6, $16, R7
@@ -119,7 +117,7 @@ l5:
 	WORD $0x4e2584c5 // add.16b V5, V6, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 32(RSP)
-	FMOVQ 288(R26), F5
+	FMOVQ 272(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	MOVD 408(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -140,7 +138,7 @@ l5:
 	WORD $0x4e2584c5 // add.16b V5, V6, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 64(RSP)
-	FMOVQ 304(R26), F5
+	FMOVQ 288(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	MOVD 416(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -161,7 +159,7 @@ l5:
 	WORD $0x4e2584c5 // add.16b V5, V6, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 96(RSP)
-	FMOVQ 320(R26), F5
+	FMOVQ 304(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	MOVD 424(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -182,7 +180,7 @@ l5:
 	WORD $0x4e2584c5 // add.16b V5, V6, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 128(RSP)
-	FMOVQ 336(R26), F5
+	FMOVQ 320(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	MOVD 432(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -203,7 +201,7 @@ l5:
 	WORD $0x4e2584c5 // add.16b V5, V6, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 160(RSP)
-	FMOVQ 352(R26), F5
+	FMOVQ 336(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	MOVD 440(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -224,7 +222,7 @@ l5:
 	WORD $0x4e2584c5 // add.16b V5, V6, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 192(RSP)
-	FMOVQ 368(R26), F5
+	FMOVQ 352(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	MOVD 448(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -245,7 +243,7 @@ l5:
 	WORD $0x4e2584c5 // add.16b V5, V6, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 224(RSP)
-	FMOVQ 384(R26), F5
+	FMOVQ 368(R26), F5
 	WORD $0x4e050084 // tbl V4, V4, V5
 	MOVD 456(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -461,51 +459,49 @@ l2:
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x4ea41c63 // orr V3, V3, V4
 	FMOVQ F3, 64(RSP)
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V3.H4]
 	WORD $0x0e217863 // fcvtl V3, V3
 	FMOVQ 96(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 112(R26), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 128(R26), F4
+	FMOVQ 112(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 144(R26), F5
+	FMOVQ 128(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
 	FMOVQ 32(R26), F5
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x6f190484 // ushr.8h $7, V4, V4
-	FMOVQ 160(R26), F5
+	FMOVQ 144(R26), F5
 	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 176(R26), F5
+	FMOVQ 160(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e23dca5 // fmul V5, V5, V3
-	FMOVQ 192(R26), F6
+	FMOVQ 176(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x6e23dc83 // fmul V3, V4, V3
 	FMOVQ 288(R4), F4
 	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 400(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x6e26dca5 // fmul V5, V5, V6
 	FMOVQ 320(R4), F6
 	WORD $0x4ea6cca1 // fmls V1, V5, V6
 	FMOVQ 304(R4), F5
 	WORD $0x6e25dc65 // fmul V5, V3, V5
-	FMOVQ 400(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x6e26dc63 // fmul V3, V3, V6
 	FMOVQ 336(R4), F6
 	WORD $0x4ea6cc60 // fmls V0, V3, V6
-	FMOVQ 208(R26), F3
+	FMOVQ 192(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 224(R26), F3
+	FMOVQ 208(R26), F3
 	WORD $0x4e238c42 // cmtst.16b V2, V2, V3
-	FMOVQ 240(R26), F3
+	FMOVQ 224(R26), F3
 	WORD $0x4e231c42 // and V2, V2, V3
-	FMOVQ 256(R26), F3
+	FMOVQ 240(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -533,7 +529,7 @@ l2:
 	WORD $0x4e26c063 // smull2.8h V3, V3, V6
 	WORD $0x4e63bd03 // addp.8h V3, V8, V3
 	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 288(R26), F3
+	FMOVQ 272(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 24(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -543,7 +539,7 @@ l2:
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V6.D[1]
 	WORD $0x4e2384c6 // add.16b V6, V6, V3
-	FMOVQ 96(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e28cce1 // fmla V1, V7, V8
@@ -565,7 +561,7 @@ l2:
 	WORD $0x4e26c063 // smull2.8h V3, V3, V6
 	WORD $0x4e63bd03 // addp.8h V3, V8, V3
 	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 304(R26), F3
+	FMOVQ 288(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 32(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -597,7 +593,7 @@ l2:
 	WORD $0x4e26c063 // smull2.8h V3, V3, V6
 	WORD $0x4e63bd03 // addp.8h V3, V8, V3
 	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 320(R26), F3
+	FMOVQ 304(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 40(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -629,7 +625,7 @@ l2:
 	WORD $0x4e26c063 // smull2.8h V3, V3, V6
 	WORD $0x4e63bd03 // addp.8h V3, V8, V3
 	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 336(R26), F3
+	FMOVQ 320(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 48(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -661,7 +657,7 @@ l2:
 	WORD $0x4e26c063 // smull2.8h V3, V3, V6
 	WORD $0x4e63bce3 // addp.8h V3, V7, V3
 	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 352(R26), F3
+	FMOVQ 336(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 56(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -671,7 +667,7 @@ l2:
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V6.D[1]
 	WORD $0x4e2384c6 // add.16b V6, V6, V3
-	FMOVQ 96(R26), F7
+	FMOVQ 400(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e27cc81 // fmla V1, V4, V7
@@ -693,7 +689,7 @@ l2:
 	WORD $0x4e26c063 // smull2.8h V3, V3, V6
 	WORD $0x4e63bce3 // addp.8h V3, V7, V3
 	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 368(R26), F3
+	FMOVQ 352(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 64(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -725,7 +721,7 @@ l2:
 	WORD $0x4e26c063 // smull2.8h V3, V3, V6
 	WORD $0x4e63bce3 // addp.8h V3, V7, V3
 	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 384(R26), F3
+	FMOVQ 368(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
 	MOVD 72(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -831,51 +827,49 @@ x2:
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x4ea41c63 // orr V3, V3, V4
 	FMOVQ F3, 64(RSP)
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V3.H4]
 	WORD $0x0e217863 // fcvtl V3, V3
 	FMOVQ 96(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 112(R26), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 128(R26), F4
+	FMOVQ 112(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 144(R26), F5
+	FMOVQ 128(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
 	FMOVQ 32(R26), F5
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x6f190484 // ushr.8h $7, V4, V4
-	FMOVQ 160(R26), F5
+	FMOVQ 144(R26), F5
 	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 176(R26), F5
+	FMOVQ 160(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e23dca5 // fmul V5, V5, V3
-	FMOVQ 192(R26), F6
+	FMOVQ 176(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x6e23dc83 // fmul V3, V4, V3
 	FMOVQ 288(R4), F4
 	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 400(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x6e26dca5 // fmul V5, V5, V6
 	FMOVQ 320(R4), F6
 	WORD $0x4ea6cca1 // fmls V1, V5, V6
 	FMOVQ 304(R4), F5
 	WORD $0x6e25dc65 // fmul V5, V3, V5
-	FMOVQ 400(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x6e26dc63 // fmul V3, V3, V6
 	FMOVQ 336(R4), F6
 	WORD $0x4ea6cc60 // fmls V0, V3, V6
-	FMOVQ 208(R26), F3
+	FMOVQ 192(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 224(R26), F3
+	FMOVQ 208(R26), F3
 	WORD $0x4e238c42 // cmtst.16b V2, V2, V3
-	FMOVQ 240(R26), F3
+	FMOVQ 224(R26), F3
 	WORD $0x4e231c42 // and V2, V2, V3
-	FMOVQ 256(R26), F3
+	FMOVQ 240(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -897,7 +891,7 @@ x2:
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
 	FMOVQ 48(R4), F6
 	WORD $0x4e869467 // sdot V7, V3, V6
-	FMOVQ 288(R26), F3
+	FMOVQ 272(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 24(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -907,7 +901,7 @@ x2:
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V6.D[1]
 	WORD $0x4e2384c6 // add.16b V6, V6, V3
-	FMOVQ 96(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e28cce1 // fmla V1, V7, V8
@@ -923,7 +917,7 @@ x2:
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
 	FMOVQ 80(R4), F6
 	WORD $0x4e869467 // sdot V7, V3, V6
-	FMOVQ 304(R26), F3
+	FMOVQ 288(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 32(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -949,7 +943,7 @@ x2:
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
 	FMOVQ 112(R4), F6
 	WORD $0x4e869467 // sdot V7, V3, V6
-	FMOVQ 320(R26), F3
+	FMOVQ 304(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 40(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -975,7 +969,7 @@ x2:
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
 	FMOVQ 144(R4), F6
 	WORD $0x4e869467 // sdot V7, V3, V6
-	FMOVQ 336(R26), F3
+	FMOVQ 320(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 48(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -1001,7 +995,7 @@ x2:
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
 	FMOVQ 176(R4), F6
 	WORD $0x4e869464 // sdot V4, V3, V6
-	FMOVQ 352(R26), F3
+	FMOVQ 336(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 56(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -1011,7 +1005,7 @@ x2:
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V6.D[1]
 	WORD $0x4e2384c6 // add.16b V6, V6, V3
-	FMOVQ 96(R26), F7
+	FMOVQ 400(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e27cc81 // fmla V1, V4, V7
@@ -1027,7 +1021,7 @@ x2:
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
 	FMOVQ 208(R4), F6
 	WORD $0x4e869464 // sdot V4, V3, V6
-	FMOVQ 368(R26), F3
+	FMOVQ 352(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	MOVD 64(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -1053,7 +1047,7 @@ x2:
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
 	FMOVQ 240(R4), F6
 	WORD $0x4e869464 // sdot V4, V3, V6
-	FMOVQ 384(R26), F3
+	FMOVQ 368(R26), F3
 	WORD $0x4e030042 // tbl V2, V2, V3
 	MOVD 72(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -1167,7 +1161,7 @@ l5:
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 112(R26), F7
+	FMOVQ 96(R26), F7
 	WORD $0x6e27dcc6 // fmul V6, V6, V7
 	FMOVQ 64(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
@@ -1176,7 +1170,7 @@ l5:
 	FMOVQ 32(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x6f1904e7 // ushr.8h $7, V7, V7
-	FMOVQ 160(R26), F8
+	FMOVQ 144(R26), F8
 	WORD $0x4ea81ce7 // orr V7, V7, V8
 	FMOVQ 80(R26), F8
 	WORD $0x4e0800a5 // tbl V5, V5, V8
@@ -1185,24 +1179,24 @@ l5:
 	FMOVQ 32(R26), F8
 	WORD $0x4e281ca5 // and V5, V5, V8
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F8
+	FMOVQ 144(R26), F8
 	WORD $0x4ea81ca5 // orr V5, V5, V8
-	FMOVQ 176(R26), F8
+	FMOVQ 160(R26), F8
 	WORD $0x4e0800e8 // tbl V8, V7, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 192(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e0900e7 // tbl V7, V7, V9
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e26dce7 // fmul V7, V7, V6
-	FMOVQ 176(R26), F9
+	FMOVQ 160(R26), F9
 	WORD $0x4e0900a9 // tbl V9, V5, V9
 	WORD $0x4f300529 // sshr.4s $16, V9, V9
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 192(R26), F10
+	FMOVQ 176(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -1215,7 +1209,7 @@ l5:
 	WORD $0x4e050085 // tbl V5, V4, V5
 	FMOVQ 608(R26), F6
 	WORD $0x4e268ca5 // cmtst.16b V5, V5, V6
-	FMOVQ 240(R26), F7
+	FMOVQ 224(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	FMOVQ 624(R26), F8
 	WORD $0x4e0800a8 // tbl V8, V5, V8
@@ -1227,7 +1221,7 @@ l5:
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V9.D[1]
 	WORD $0x4e288528 // add.16b V8, V9, V8
-	FMOVQ 272(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e298508 // add.16b V8, V8, V9
 	FMOVQ F8, 16(RSP)
 	FMOVQ 640(R26), F8
@@ -1569,7 +1563,7 @@ l2:
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x4ea51c84 // orr V4, V4, V5
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 112(R26), F5
+	FMOVQ 96(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 64(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
@@ -1578,7 +1572,7 @@ l2:
 	FMOVQ 32(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 80(R26), F6
 	WORD $0x4e060063 // tbl V3, V3, V6
@@ -1587,49 +1581,49 @@ l2:
 	FMOVQ 32(R26), F6
 	WORD $0x4e261c63 // and V3, V3, V6
 	WORD $0x6f190463 // ushr.8h $7, V3, V3
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61c63 // orr V3, V3, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 176(R26), F7
+	FMOVQ 160(R26), F7
 	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 192(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e080063 // tbl V3, V3, V8
 	WORD $0x4f300463 // sshr.4s $16, V3, V3
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 288(R4), F4
 	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dcc6 // fmul V6, V6, V8
 	FMOVQ 352(R4), F8
 	WORD $0x4ea8ccc1 // fmls V1, V6, V8
 	FMOVQ 304(R4), F6
 	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dca5 // fmul V5, V5, V8
 	FMOVQ 368(R4), F8
 	WORD $0x4ea8cca0 // fmls V0, V5, V8
 	FMOVQ 320(R4), F5
 	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dce7 // fmul V7, V7, V8
 	FMOVQ 384(R4), F8
 	WORD $0x4ea8cce1 // fmls V1, V7, V8
 	FMOVQ 336(R4), F7
 	WORD $0x6e27dc67 // fmul V7, V3, V7
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dc63 // fmul V3, V3, V8
 	FMOVQ 400(R4), F8
 	WORD $0x4ea8cc60 // fmls V0, V3, V8
@@ -1637,7 +1631,7 @@ l2:
 	WORD $0x4e030043 // tbl V3, V2, V3
 	FMOVQ 608(R26), F8
 	WORD $0x4e288c63 // cmtst.16b V3, V3, V8
-	FMOVQ 240(R26), F9
+	FMOVQ 224(R26), F9
 	WORD $0x4e291c63 // and V3, V3, V9
 	FMOVQ 624(R26), F10
 	WORD $0x4e0a006a // tbl V10, V3, V10
@@ -1664,7 +1658,7 @@ l2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
 	WORD $0x4e2a858a // add.16b V10, V12, V10
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c008c // tbl V12, V4, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -1742,7 +1736,7 @@ l2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V11.D[1]
 	WORD $0x4e2a856a // add.16b V10, V11, V10
-	FMOVQ 96(R26), F11
+	FMOVQ 400(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e2bcc81 // fmla V1, V4, V11
@@ -1824,7 +1818,7 @@ l2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V6.D[1]
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
-	FMOVQ 96(R26), F6
+	FMOVQ 400(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e26cc81 // fmla V1, V4, V6
@@ -1902,7 +1896,7 @@ l2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
 	WORD $0x4e2384a3 // add.16b V3, V5, V3
-	FMOVQ 96(R26), F5
+	FMOVQ 400(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e25cc81 // fmla V1, V4, V5
@@ -2035,7 +2029,7 @@ x2:
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x4ea51c84 // orr V4, V4, V5
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 112(R26), F5
+	FMOVQ 96(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 64(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
@@ -2044,7 +2038,7 @@ x2:
 	FMOVQ 32(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 80(R26), F6
 	WORD $0x4e060063 // tbl V3, V3, V6
@@ -2053,49 +2047,49 @@ x2:
 	FMOVQ 32(R26), F6
 	WORD $0x4e261c63 // and V3, V3, V6
 	WORD $0x6f190463 // ushr.8h $7, V3, V3
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61c63 // orr V3, V3, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 176(R26), F7
+	FMOVQ 160(R26), F7
 	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 192(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e080063 // tbl V3, V3, V8
 	WORD $0x4f300463 // sshr.4s $16, V3, V3
 	WORD $0x4e21d863 // scvtf V3, V3
 	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 288(R4), F4
 	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dcc6 // fmul V6, V6, V8
 	FMOVQ 352(R4), F8
 	WORD $0x4ea8ccc1 // fmls V1, V6, V8
 	FMOVQ 304(R4), F6
 	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dca5 // fmul V5, V5, V8
 	FMOVQ 368(R4), F8
 	WORD $0x4ea8cca0 // fmls V0, V5, V8
 	FMOVQ 320(R4), F5
 	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dce7 // fmul V7, V7, V8
 	FMOVQ 384(R4), F8
 	WORD $0x4ea8cce1 // fmls V1, V7, V8
 	FMOVQ 336(R4), F7
 	WORD $0x6e27dc67 // fmul V7, V3, V7
-	FMOVQ 400(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x6e28dc63 // fmul V3, V3, V8
 	FMOVQ 400(R4), F8
 	WORD $0x4ea8cc60 // fmls V0, V3, V8
@@ -2103,7 +2097,7 @@ x2:
 	WORD $0x4e030043 // tbl V3, V2, V3
 	FMOVQ 608(R26), F8
 	WORD $0x4e288c63 // cmtst.16b V3, V3, V8
-	FMOVQ 240(R26), F9
+	FMOVQ 224(R26), F9
 	WORD $0x4e291c63 // and V3, V3, V9
 	FMOVQ 624(R26), F10
 	WORD $0x4e0a006a // tbl V10, V3, V10
@@ -2127,7 +2121,7 @@ x2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
 	WORD $0x4e2a858a // add.16b V10, V12, V10
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c008c // tbl V12, V4, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -2193,7 +2187,7 @@ x2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V11.D[1]
 	WORD $0x4e2a856a // add.16b V10, V11, V10
-	FMOVQ 96(R26), F11
+	FMOVQ 400(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e2bcc81 // fmla V1, V4, V11
@@ -2263,7 +2257,7 @@ x2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V6.D[1]
 	WORD $0x4e2384c3 // add.16b V3, V6, V3
-	FMOVQ 96(R26), F6
+	FMOVQ 400(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e26cc81 // fmla V1, V4, V6
@@ -2329,7 +2323,7 @@ x2:
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
 	WORD $0x4e2384a3 // add.16b V3, V5, V3
-	FMOVQ 96(R26), F5
+	FMOVQ 400(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e25cc81 // fmla V1, V4, V5
@@ -2419,28 +2413,26 @@ l5:
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4ec738c8 // zip1.2d V8, V6, V7
 	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	VLD1 (R1), V6.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl V6, V6
 	FMOVQ 96(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	FMOVQ 112(R26), F7
 	WORD $0x6e27dcc6 // fmul V6, V6, V7
 	FMOVQ 784(R26), F7
 	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 144(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
 	FMOVQ 800(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x6f1904e7 // ushr.8h $7, V7, V7
-	FMOVQ 160(R26), F8
+	FMOVQ 144(R26), F8
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 176(R26), F8
+	FMOVQ 160(R26), F8
 	WORD $0x4e0800e8 // tbl V8, V7, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 192(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e0900e7 // tbl V7, V7, V9
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
@@ -2488,7 +2480,7 @@ l5:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVWU 2(R1), R6
 	UBFX $0, R6, $8, R7
@@ -2868,28 +2860,26 @@ l2:
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4ec53886 // zip1.2d V6, V4, V5
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
 	FMOVQ 96(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 112(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 784(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
-	FMOVQ 144(R26), F6
+	FMOVQ 128(R26), F6
 	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 800(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -2939,7 +2929,7 @@ l2:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVWU 2(R1), R6
 	UBFX $0, R6, $8, R7
@@ -2984,7 +2974,7 @@ l2:
 	UBFX $8, R6, $8, R7
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V10.D[1]
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -3144,7 +3134,7 @@ l2:
 	UBFX $8, R6, $8, R7
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V6.D[1]
-	FMOVQ 96(R26), F10
+	FMOVQ 400(R26), F10
 	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e2acca1 // fmla V1, V5, V10
@@ -3298,28 +3288,26 @@ x2:
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4ec53886 // zip1.2d V6, V4, V5
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
 	FMOVQ 96(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 112(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 784(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
-	FMOVQ 144(R26), F6
+	FMOVQ 128(R26), F6
 	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 800(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -3369,7 +3357,7 @@ x2:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVWU 2(R1), R6
 	UBFX $0, R6, $8, R7
@@ -3408,7 +3396,7 @@ x2:
 	UBFX $8, R6, $8, R7
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V10.D[1]
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -3544,7 +3532,7 @@ x2:
 	UBFX $8, R6, $8, R7
 	ADD R7<<3, R2, R7
 	VLD1 (R7), V6.D[1]
-	FMOVQ 96(R26), F10
+	FMOVQ 400(R26), F10
 	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e2acca1 // fmla V1, V5, V10
@@ -3704,12 +3692,10 @@ l5:
 	WORD $0x4e271d07 // and V7, V8, V7
 	WORD $0x4e0700c6 // tbl V6, V6, V7
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x6f00e406 // movi #0 V6
-	VLD1 (R1), V6.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl V6, V6
 	FMOVQ 96(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	FMOVQ 112(R26), F7
 	WORD $0x6e27dcc6 // fmul V6, V6, V7
 	FMOVQ 58(R1), F7
 	FMOVQ 512(R26), F8
@@ -3719,7 +3705,7 @@ l5:
 	FMOVQ 800(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x6f190508 // ushr.8h $7, V8, V8
-	FMOVQ 160(R26), F9
+	FMOVQ 144(R26), F9
 	WORD $0x4ea91d08 // orr V8, V8, V9
 	FMOVQ 528(R26), F9
 	WORD $0x4e0900e7 // tbl V7, V7, V9
@@ -3728,24 +3714,24 @@ l5:
 	FMOVQ 800(R26), F9
 	WORD $0x4e291ce7 // and V7, V7, V9
 	WORD $0x6f1904e7 // ushr.8h $7, V7, V7
-	FMOVQ 160(R26), F9
+	FMOVQ 144(R26), F9
 	WORD $0x4ea91ce7 // orr V7, V7, V9
-	FMOVQ 176(R26), F9
+	FMOVQ 160(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
 	WORD $0x4f300529 // sshr.4s $16, V9, V9
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 192(R26), F10
+	FMOVQ 176(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 176(R26), F10
+	FMOVQ 160(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 192(R26), F11
+	FMOVQ 176(R26), F11
 	WORD $0x4e0b00e7 // tbl V7, V7, V11
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
@@ -3760,7 +3746,7 @@ l5:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVD 400(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -4118,12 +4104,10 @@ l2:
 	WORD $0x4e251cc5 // and V5, V6, V5
 	WORD $0x4e050084 // tbl V4, V4, V5
 	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
 	FMOVQ 96(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 112(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 58(R1), F5
 	FMOVQ 512(R26), F6
@@ -4133,7 +4117,7 @@ l2:
 	FMOVQ 800(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x6f1904c6 // ushr.8h $7, V6, V6
-	FMOVQ 160(R26), F7
+	FMOVQ 144(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 528(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
@@ -4142,24 +4126,24 @@ l2:
 	FMOVQ 800(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F7
+	FMOVQ 144(R26), F7
 	WORD $0x4ea71ca5 // orr V5, V5, V7
-	FMOVQ 176(R26), F7
+	FMOVQ 160(R26), F7
 	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 192(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 176(R26), F8
+	FMOVQ 160(R26), F8
 	WORD $0x4e0800a8 // tbl V8, V5, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 192(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e0900a5 // tbl V5, V5, V9
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -4178,7 +4162,7 @@ l2:
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 928(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 272(R26), F11
 	WORD $0x4eab1d08 // orr V8, V8, V11
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -4205,7 +4189,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F14
+	FMOVQ 400(R26), F14
 	WORD $0x4e0e00ae // tbl V14, V5, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda1 // fmla V1, V13, V14
@@ -4295,7 +4279,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F13
+	FMOVQ 400(R26), F13
 	WORD $0x4e0d00cd // tbl V13, V6, V13
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2dcd01 // fmla V1, V8, V13
@@ -4385,7 +4369,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
-	FMOVQ 96(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e0800e8 // tbl V8, V7, V8
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e28ccc1 // fmla V1, V6, V8
@@ -4475,7 +4459,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
-	FMOVQ 96(R26), F7
+	FMOVQ 400(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e27ccc1 // fmla V1, V6, V7
@@ -4597,12 +4581,10 @@ x2:
 	WORD $0x4e251cc5 // and V5, V6, V5
 	WORD $0x4e050084 // tbl V4, V4, V5
 	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
 	FMOVQ 96(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 112(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 58(R1), F5
 	FMOVQ 512(R26), F6
@@ -4612,7 +4594,7 @@ x2:
 	FMOVQ 800(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x6f1904c6 // ushr.8h $7, V6, V6
-	FMOVQ 160(R26), F7
+	FMOVQ 144(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 528(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
@@ -4621,24 +4603,24 @@ x2:
 	FMOVQ 800(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F7
+	FMOVQ 144(R26), F7
 	WORD $0x4ea71ca5 // orr V5, V5, V7
-	FMOVQ 176(R26), F7
+	FMOVQ 160(R26), F7
 	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 192(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 176(R26), F8
+	FMOVQ 160(R26), F8
 	WORD $0x4e0800a8 // tbl V8, V5, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 192(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e0900a5 // tbl V5, V5, V9
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -4657,7 +4639,7 @@ x2:
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 928(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 272(R26), F11
 	WORD $0x4eab1d08 // orr V8, V8, V11
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -4681,7 +4663,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F14
+	FMOVQ 400(R26), F14
 	WORD $0x4e0e00ae // tbl V14, V5, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda1 // fmla V1, V13, V14
@@ -4759,7 +4741,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F13
+	FMOVQ 400(R26), F13
 	WORD $0x4e0d00cd // tbl V13, V6, V13
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2dcd01 // fmla V1, V8, V13
@@ -4837,7 +4819,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
-	FMOVQ 96(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e0800e8 // tbl V8, V7, V8
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e28ccc1 // fmla V1, V6, V8
@@ -4915,7 +4897,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
-	FMOVQ 96(R26), F7
+	FMOVQ 400(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e27ccc1 // fmla V1, V6, V7
@@ -5041,12 +5023,10 @@ l5:
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ F5, 448(RSP)
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 96(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 112(R26), F6
 	WORD $0x6e26dca5 // fmul V5, V5, V6
 	FMOVQ 512(R26), F6
 	WORD $0x4e060086 // tbl V6, V4, V6
@@ -5055,7 +5035,7 @@ l5:
 	FMOVQ 800(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x6f1904c6 // ushr.8h $7, V6, V6
-	FMOVQ 160(R26), F7
+	FMOVQ 144(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 528(R26), F7
 	WORD $0x4e070084 // tbl V4, V4, V7
@@ -5064,24 +5044,24 @@ l5:
 	FMOVQ 800(R26), F7
 	WORD $0x4e271c84 // and V4, V4, V7
 	WORD $0x6f190484 // ushr.8h $7, V4, V4
-	FMOVQ 160(R26), F7
+	FMOVQ 144(R26), F7
 	WORD $0x4ea71c84 // orr V4, V4, V7
-	FMOVQ 176(R26), F7
+	FMOVQ 160(R26), F7
 	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e25dce7 // fmul V7, V7, V5
-	FMOVQ 192(R26), F8
+	FMOVQ 176(R26), F8
 	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc6 // fmul V6, V6, V5
-	FMOVQ 176(R26), F8
+	FMOVQ 160(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e25dd08 // fmul V8, V8, V5
-	FMOVQ 192(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e090084 // tbl V4, V4, V9
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
@@ -5098,7 +5078,7 @@ l5:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVD 400(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -5465,12 +5445,10 @@ l2:
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x4ea41c63 // orr V3, V3, V4
 	FMOVQ F3, 64(RSP)
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V3.H4]
 	WORD $0x0e217863 // fcvtl V3, V3
 	FMOVQ 96(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 112(R26), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 512(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -5479,7 +5457,7 @@ l2:
 	FMOVQ 800(R26), F5
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x6f190484 // ushr.8h $7, V4, V4
-	FMOVQ 160(R26), F5
+	FMOVQ 144(R26), F5
 	WORD $0x4ea51c84 // orr V4, V4, V5
 	FMOVQ 528(R26), F5
 	WORD $0x4e050042 // tbl V2, V2, V5
@@ -5488,24 +5466,24 @@ l2:
 	FMOVQ 800(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f190442 // ushr.8h $7, V2, V2
-	FMOVQ 160(R26), F5
+	FMOVQ 144(R26), F5
 	WORD $0x4ea51c42 // orr V2, V2, V5
-	FMOVQ 176(R26), F5
+	FMOVQ 160(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e23dca5 // fmul V5, V5, V3
-	FMOVQ 192(R26), F6
+	FMOVQ 176(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x6e23dc84 // fmul V4, V4, V3
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e23dcc6 // fmul V6, V6, V3
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e070042 // tbl V2, V2, V7
 	WORD $0x4f300442 // sshr.4s $16, V2, V2
 	WORD $0x4e21d842 // scvtf V2, V2
@@ -5526,7 +5504,7 @@ l2:
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 928(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 272(R26), F11
 	WORD $0x4eab1d08 // orr V8, V8, V11
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -5553,7 +5531,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F14
+	FMOVQ 400(R26), F14
 	WORD $0x4e0e006e // tbl V14, V3, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda1 // fmla V1, V13, V14
@@ -5643,7 +5621,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F13
+	FMOVQ 400(R26), F13
 	WORD $0x4e0d008d // tbl V13, V4, V13
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2dcd01 // fmla V1, V8, V13
@@ -5733,7 +5711,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V6.D[1]
-	FMOVQ 96(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e0800a8 // tbl V8, V5, V8
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e28cc81 // fmla V1, V4, V8
@@ -5823,7 +5801,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
-	FMOVQ 96(R26), F6
+	FMOVQ 400(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e26cc81 // fmla V1, V4, V6
@@ -5954,12 +5932,10 @@ x2:
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x4ea41c63 // orr V3, V3, V4
 	FMOVQ F3, 64(RSP)
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V3.H4]
 	WORD $0x0e217863 // fcvtl V3, V3
 	FMOVQ 96(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 112(R26), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
 	FMOVQ 512(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -5968,7 +5944,7 @@ x2:
 	FMOVQ 800(R26), F5
 	WORD $0x4e251c84 // and V4, V4, V5
 	WORD $0x6f190484 // ushr.8h $7, V4, V4
-	FMOVQ 160(R26), F5
+	FMOVQ 144(R26), F5
 	WORD $0x4ea51c84 // orr V4, V4, V5
 	FMOVQ 528(R26), F5
 	WORD $0x4e050042 // tbl V2, V2, V5
@@ -5977,24 +5953,24 @@ x2:
 	FMOVQ 800(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f190442 // ushr.8h $7, V2, V2
-	FMOVQ 160(R26), F5
+	FMOVQ 144(R26), F5
 	WORD $0x4ea51c42 // orr V2, V2, V5
-	FMOVQ 176(R26), F5
+	FMOVQ 160(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e23dca5 // fmul V5, V5, V3
-	FMOVQ 192(R26), F6
+	FMOVQ 176(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x6e23dc84 // fmul V4, V4, V3
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e23dcc6 // fmul V6, V6, V3
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e070042 // tbl V2, V2, V7
 	WORD $0x4f300442 // sshr.4s $16, V2, V2
 	WORD $0x4e21d842 // scvtf V2, V2
@@ -6015,7 +5991,7 @@ x2:
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 928(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 272(R26), F11
 	WORD $0x4eab1d08 // orr V8, V8, V11
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -6039,7 +6015,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F14
+	FMOVQ 400(R26), F14
 	WORD $0x4e0e006e // tbl V14, V3, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda1 // fmla V1, V13, V14
@@ -6117,7 +6093,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V12.D[1]
-	FMOVQ 96(R26), F13
+	FMOVQ 400(R26), F13
 	WORD $0x4e0d008d // tbl V13, V4, V13
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2dcd01 // fmla V1, V8, V13
@@ -6195,7 +6171,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V6.D[1]
-	FMOVQ 96(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e0800a8 // tbl V8, V5, V8
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e28cc81 // fmla V1, V4, V8
@@ -6273,7 +6249,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<3, R2, R6
 	VLD1 (R6), V5.D[1]
-	FMOVQ 96(R26), F6
+	FMOVQ 400(R26), F6
 	WORD $0x4e060046 // tbl V6, V2, V6
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e26cc81 // fmla V1, V4, V6
@@ -6366,28 +6342,26 @@ l5:
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4ec738c8 // zip1.2d V8, V6, V7
 	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	VLD1 (R1), V6.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 96(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
 	FMOVQ 1056(R26), F7
 	WORD $0x6e27dcc6 // fmul V6, V6, V7
 	FMOVQ 784(R26), F7
 	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 144(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
 	FMOVQ 800(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x6f1904e7 // ushr.8h $7, V7, V7
-	FMOVQ 160(R26), F8
+	FMOVQ 144(R26), F8
 	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 176(R26), F8
+	FMOVQ 160(R26), F8
 	WORD $0x4e0800e8 // tbl V8, V7, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 192(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e0900e7 // tbl V7, V7, V9
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
@@ -6435,7 +6409,7 @@ l5:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVWU 2(R1), R6
 	UBFX $0, R6, $8, R7
@@ -6915,28 +6889,26 @@ l2:
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4ec53886 // zip1.2d V6, V4, V5
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 96(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
 	FMOVQ 1056(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 784(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
-	FMOVQ 144(R26), F6
+	FMOVQ 128(R26), F6
 	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 800(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -6986,7 +6958,7 @@ l2:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVWU 2(R1), R6
 	UBFX $0, R6, $8, R7
@@ -7050,7 +7022,7 @@ l2:
 	UBFX $24, R6, $8, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V10.S[3]
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -7262,7 +7234,7 @@ l2:
 	UBFX $24, R6, $8, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V6.S[3]
-	FMOVQ 96(R26), F10
+	FMOVQ 400(R26), F10
 	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e2acca1 // fmla V1, V5, V10
@@ -7445,28 +7417,26 @@ x2:
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4ec53886 // zip1.2d V6, V4, V5
 	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 96(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
 	FMOVQ 1056(R26), F5
 	WORD $0x6e25dc84 // fmul V4, V4, V5
 	FMOVQ 784(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
-	FMOVQ 144(R26), F6
+	FMOVQ 128(R26), F6
 	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 800(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -7516,7 +7486,7 @@ x2:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVWU 2(R1), R6
 	UBFX $0, R6, $8, R7
@@ -7574,7 +7544,7 @@ x2:
 	UBFX $24, R6, $8, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V10.S[3]
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -7762,7 +7732,7 @@ x2:
 	UBFX $24, R6, $8, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V6.S[3]
-	FMOVQ 96(R26), F10
+	FMOVQ 400(R26), F10
 	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e2acca1 // fmla V1, V5, V10
@@ -8004,11 +7974,9 @@ l5:
 	WORD $0x4e261c84 // and V4, V4, V6
 	WORD $0x4ea41ca4 // orr V4, V5, V4
 	FMOVQ F4, 512(RSP)
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 96(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
 	FMOVQ 94(R1), F5
 	FMOVQ 528(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
@@ -8017,14 +7985,14 @@ l5:
 	FMOVQ 800(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
 	WORD $0x6f1904a5 // ushr.8h $7, V5, V5
-	FMOVQ 160(R26), F6
+	FMOVQ 144(R26), F6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 176(R26), F6
+	FMOVQ 160(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 192(R26), F7
+	FMOVQ 176(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
@@ -8039,7 +8007,7 @@ l5:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVD 400(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -8592,11 +8560,9 @@ l2:
 	WORD $0x4e241c42 // and V2, V2, V4
 	WORD $0x4ea21c62 // orr V2, V3, V2
 	FMOVQ F2, 128(RSP)
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V2.H4]
 	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 96(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
 	FMOVQ 94(R1), F3
 	FMOVQ 528(R26), F4
 	WORD $0x4e040063 // tbl V3, V3, V4
@@ -8605,14 +8571,14 @@ l2:
 	FMOVQ 800(R26), F4
 	WORD $0x4e241c63 // and V3, V3, V4
 	WORD $0x6f190463 // ushr.8h $7, V3, V3
-	FMOVQ 160(R26), F4
+	FMOVQ 144(R26), F4
 	WORD $0x4ea41c63 // orr V3, V3, V4
-	FMOVQ 176(R26), F4
+	FMOVQ 160(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 192(R26), F5
+	FMOVQ 176(R26), F5
 	WORD $0x4e050063 // tbl V3, V3, V5
 	WORD $0x4f300463 // sshr.4s $16, V3, V3
 	WORD $0x4e21d863 // scvtf V3, V3
@@ -8629,7 +8595,7 @@ l2:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -8693,7 +8659,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V10.S[3]
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c006c // tbl V12, V3, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -8905,7 +8871,7 @@ l2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V6.S[3]
-	FMOVQ 96(R26), F10
+	FMOVQ 400(R26), F10
 	WORD $0x4e0a004a // tbl V10, V2, V10
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e2acc81 // fmla V1, V4, V10
@@ -9161,11 +9127,9 @@ x2:
 	WORD $0x4e241c42 // and V2, V2, V4
 	WORD $0x4ea21c62 // orr V2, V3, V2
 	FMOVQ F2, 128(RSP)
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	MOVD $0(R1), R6
+	VLD1R (R6), [V2.H4]
 	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 96(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
 	FMOVQ 94(R1), F3
 	FMOVQ 528(R26), F4
 	WORD $0x4e040063 // tbl V3, V3, V4
@@ -9174,14 +9138,14 @@ x2:
 	FMOVQ 800(R26), F4
 	WORD $0x4e241c63 // and V3, V3, V4
 	WORD $0x6f190463 // ushr.8h $7, V3, V3
-	FMOVQ 160(R26), F4
+	FMOVQ 144(R26), F4
 	WORD $0x4ea41c63 // orr V3, V3, V4
-	FMOVQ 176(R26), F4
+	FMOVQ 160(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 192(R26), F5
+	FMOVQ 176(R26), F5
 	WORD $0x4e050063 // tbl V3, V3, V5
 	WORD $0x4f300463 // sshr.4s $16, V3, V3
 	WORD $0x4e21d863 // scvtf V3, V3
@@ -9198,7 +9162,7 @@ x2:
 	WORD $0x4e278cc6 // cmtst.16b V6, V6, V7
 	FMOVQ 928(R26), F8
 	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 288(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4ea91cc6 // orr V6, V6, V9
 	MOVD 16(RSP), R6
 	UBFX $0, R6, $16, R7
@@ -9256,7 +9220,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V10.S[3]
-	FMOVQ 96(R26), F12
+	FMOVQ 400(R26), F12
 	WORD $0x4e0c006c // tbl V12, V3, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ccd61 // fmla V1, V11, V12
@@ -9444,7 +9408,7 @@ x2:
 	UBFX $48, R6, $16, R6
 	ADD R6<<2, R2, R6
 	VLD1 (R6), V6.S[3]
-	FMOVQ 96(R26), F10
+	FMOVQ 400(R26), F10
 	WORD $0x4e0a004a // tbl V10, V2, V10
 	WORD $0x4e21d884 // scvtf V4, V4
 	WORD $0x4e2acc81 // fmla V1, V4, V10
@@ -9598,44 +9562,44 @@ DATA constants<>+64(SB)/8, $0x0a09090809080908
 DATA constants<>+72(SB)/8, $0x0c0b0b0a0b0a0b0a
 DATA constants<>+80(SB)/8, $0x0e0d0d0c0d0c0d0c
 DATA constants<>+88(SB)/8, $0x0f0f0f0e0f0e0f0e
-DATA constants<>+96(SB)/8, $0x0302010003020100
-DATA constants<>+104(SB)/8, $0x0302010003020100
-DATA constants<>+112(SB)/8, $0x3e0000003e000000
-DATA constants<>+120(SB)/8, $0x3e0000003e000000
-DATA constants<>+128(SB)/8, $0x0807060504030201
-DATA constants<>+136(SB)/8, $0x0f0f0e0d0c0b0a09
-DATA constants<>+144(SB)/8, $0x0010001000100010
-DATA constants<>+152(SB)/8, $0x0010001000100010
-DATA constants<>+160(SB)/8, $0x0001000100010001
-DATA constants<>+168(SB)/8, $0x0001000100010001
-DATA constants<>+176(SB)/8, $0x0302030201000100
-DATA constants<>+184(SB)/8, $0x0706070605040504
-DATA constants<>+192(SB)/8, $0x0b0a0b0a09080908
-DATA constants<>+200(SB)/8, $0x0f0e0f0e0d0c0d0c
-DATA constants<>+208(SB)/8, $0x0f0d0b0907050301
-DATA constants<>+216(SB)/8, $0x0f0d0b0907050301
-DATA constants<>+224(SB)/8, $0x8080808080808080
-DATA constants<>+232(SB)/8, $0x8080808080808080
-DATA constants<>+240(SB)/8, $0xfefefefefefefefe
-DATA constants<>+248(SB)/8, $0xfefefefefefefefe
-DATA constants<>+272(SB)/8, $0xf7f7f7f7f7f7f7f7
-DATA constants<>+280(SB)/8, $0xf7f7f7f7f7f7f7f7
-DATA constants<>+288(SB)/8, $0x0101010101010101
-DATA constants<>+296(SB)/8, $0x0101010101010101
-DATA constants<>+304(SB)/8, $0x0202020202020202
-DATA constants<>+312(SB)/8, $0x0202020202020202
-DATA constants<>+320(SB)/8, $0x0303030303030303
-DATA constants<>+328(SB)/8, $0x0303030303030303
-DATA constants<>+336(SB)/8, $0x0404040404040404
-DATA constants<>+344(SB)/8, $0x0404040404040404
-DATA constants<>+352(SB)/8, $0x0505050505050505
-DATA constants<>+360(SB)/8, $0x0505050505050505
-DATA constants<>+368(SB)/8, $0x0606060606060606
-DATA constants<>+376(SB)/8, $0x0606060606060606
-DATA constants<>+384(SB)/8, $0x0707070707070707
-DATA constants<>+392(SB)/8, $0x0707070707070707
-DATA constants<>+400(SB)/8, $0x4110000041100000
-DATA constants<>+408(SB)/8, $0x4110000041100000
+DATA constants<>+96(SB)/8, $0x3e0000003e000000
+DATA constants<>+104(SB)/8, $0x3e0000003e000000
+DATA constants<>+112(SB)/8, $0x0807060504030201
+DATA constants<>+120(SB)/8, $0x0f0f0e0d0c0b0a09
+DATA constants<>+128(SB)/8, $0x0010001000100010
+DATA constants<>+136(SB)/8, $0x0010001000100010
+DATA constants<>+144(SB)/8, $0x0001000100010001
+DATA constants<>+152(SB)/8, $0x0001000100010001
+DATA constants<>+160(SB)/8, $0x0302030201000100
+DATA constants<>+168(SB)/8, $0x0706070605040504
+DATA constants<>+176(SB)/8, $0x0b0a0b0a09080908
+DATA constants<>+184(SB)/8, $0x0f0e0f0e0d0c0d0c
+DATA constants<>+192(SB)/8, $0x0f0d0b0907050301
+DATA constants<>+200(SB)/8, $0x0f0d0b0907050301
+DATA constants<>+208(SB)/8, $0x8080808080808080
+DATA constants<>+216(SB)/8, $0x8080808080808080
+DATA constants<>+224(SB)/8, $0xfefefefefefefefe
+DATA constants<>+232(SB)/8, $0xfefefefefefefefe
+DATA constants<>+256(SB)/8, $0xf7f7f7f7f7f7f7f7
+DATA constants<>+264(SB)/8, $0xf7f7f7f7f7f7f7f7
+DATA constants<>+272(SB)/8, $0x0101010101010101
+DATA constants<>+280(SB)/8, $0x0101010101010101
+DATA constants<>+288(SB)/8, $0x0202020202020202
+DATA constants<>+296(SB)/8, $0x0202020202020202
+DATA constants<>+304(SB)/8, $0x0303030303030303
+DATA constants<>+312(SB)/8, $0x0303030303030303
+DATA constants<>+320(SB)/8, $0x0404040404040404
+DATA constants<>+328(SB)/8, $0x0404040404040404
+DATA constants<>+336(SB)/8, $0x0505050505050505
+DATA constants<>+344(SB)/8, $0x0505050505050505
+DATA constants<>+352(SB)/8, $0x0606060606060606
+DATA constants<>+360(SB)/8, $0x0606060606060606
+DATA constants<>+368(SB)/8, $0x0707070707070707
+DATA constants<>+376(SB)/8, $0x0707070707070707
+DATA constants<>+384(SB)/8, $0x4110000041100000
+DATA constants<>+392(SB)/8, $0x4110000041100000
+DATA constants<>+400(SB)/8, $0x0302010003020100
+DATA constants<>+408(SB)/8, $0x0302010003020100
 DATA constants<>+416(SB)/8, $0x0706050407060504
 DATA constants<>+424(SB)/8, $0x0706050407060504
 DATA constants<>+432(SB)/8, $0x0b0a09080b0a0908

@@ -252,261 +252,262 @@ TEXT ·blockInt8Q2_K(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 112(R26), F0
+	FMOVQ 128(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 68(R1), F2
-	FMOVQ 0(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 32(R26), F5
-	WORD $0x4e251c65 // and V5, V3, V5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
-	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	FMOVQ 48(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e063868 // zip1.16b V8, V3, V6
-	WORD $0x4e067863 // zip2.16b V3, V3, V6
-	FMOVQ 64(R26), F6
-	WORD $0x6e261c42 // eor V2, V2, V6
-	FMOVQ 80(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F9
-	WORD $0x4e090108 // tbl V8, V8, V9
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e22dd08 // fmul V8, V8, V2
-	FMOVQ 80(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e22dd29 // fmul V9, V9, V2
-	FMOVQ 96(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 80(R26), F3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 96(R26), F10
-	WORD $0x4e0a00e7 // tbl V7, V7, V10
+	FMOVQ 68(R1), F3
+	FMOVQ 0(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e261c86 // and V6, V4, V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e0738c8 // zip1.16b V8, V6, V7
+	WORD $0x4e0778c6 // zip2.16b V6, V6, V7
+	FMOVQ 48(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e073889 // zip1.16b V9, V4, V7
+	WORD $0x4e077884 // zip2.16b V4, V4, V7
+	FMOVQ 64(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 80(R26), F7
+	WORD $0x4e070127 // tbl V7, V9, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e23dd29 // fmul V9, V9, V3
 	FMOVQ 80(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e24dd4a // fmul V10, V10, V4
+	WORD $0x6e23dd4a // fmul V10, V10, V3
 	FMOVQ 96(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 352(R3), F5
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 368(R3), F6
-	WORD $0x4e26cd00 // fmla V0, V8, V6
-	FMOVQ 320(R3), F6
-	WORD $0x6e26dd46 // fmul V6, V10, V6
-	FMOVQ 384(R3), F7
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 80(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 96(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e25dd08 // fmul V8, V8, V5
+	FMOVQ 80(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e25dd6b // fmul V11, V11, V5
+	FMOVQ 96(R26), F12
+	WORD $0x4e0c00c6 // tbl V6, V6, V12
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 288(R3), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 352(R3), F6
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	FMOVQ 304(R3), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 368(R3), F7
 	WORD $0x4e27cd21 // fmla V1, V9, V7
-	FMOVQ 336(R3), F7
-	WORD $0x6e27dc84 // fmul V4, V4, V7
-	FMOVQ 400(R3), F7
-	WORD $0x4e27cc40 // fmla V0, V2, V7
-	FMOVQ 16(R1), F2
-	FMOVQ 32(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 112(R26), F7
-	WORD $0x4e271d09 // and V9, V8, V7
+	FMOVQ 320(R3), F7
+	WORD $0x6e27dd67 // fmul V7, V11, V7
+	FMOVQ 384(R3), F8
+	WORD $0x4e28cd42 // fmla V2, V10, V8
+	FMOVQ 336(R3), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 400(R3), F8
+	WORD $0x4e28cc61 // fmla V1, V3, V8
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F8
+	WORD $0x4ec83869 // zip1.2d V9, V3, V8
+	WORD $0x4ec87863 // zip2.2d V3, V3, V8
+	WORD $0x4e201d28 // and V8, V9, V0
 	WORD $0x6f00e40a // movi #0 V10
 	FMOVQ 32(R3), F11
-	WORD $0x0e2bc12c // smull.8h V12, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
-	WORD $0x4e271c49 // and V9, V2, V7
+	WORD $0x0e2bc10c // smull.8h V12, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201c68 // and V8, V3, V0
 	FMOVQ 48(R3), F11
-	WORD $0x0e2bc12c // smull.8h V12, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
-	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
-	WORD $0x4e271d29 // and V9, V9, V7
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x0e2bc10c // smull.8h V12, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b008b // tbl V11, V4, V11
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
 	WORD $0x6f00e40a // movi #0 V10
 	FMOVQ 64(R3), F11
-	WORD $0x0e2bc12c // smull.8h V12, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
-	WORD $0x6f1e0449 // ushr.8h $2, V9, V2
-	WORD $0x4e271d29 // and V9, V9, V7
+	WORD $0x0e2bc10c // smull.8h V12, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f1e0468 // ushr.8h $2, V8, V3
+	WORD $0x4e201d08 // and V8, V8, V0
 	FMOVQ 80(R3), F11
-	WORD $0x0e2bc12c // smull.8h V12, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
-	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e271d09 // and V9, V8, V7
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b0063 // tbl V3, V3, V11
+	WORD $0x0e2bc10c // smull.8h V12, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f1c0528 // ushr.8h $4, V8, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201d09 // and V9, V8, V0
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e23cd40 // fmla V0, V10, V3
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e24cd41 // fmla V1, V10, V4
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 96(R3), F10
 	WORD $0x0e2ac12b // smull.8h V11, V9, V10
 	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
 	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606923 // sadalp.4s V3, V9
-	WORD $0x4e271c49 // and V9, V2, V7
+	WORD $0x4e606924 // sadalp.4s V4, V9
+	WORD $0x4e201c69 // and V9, V3, V0
 	FMOVQ 112(R3), F10
 	WORD $0x0e2ac12b // smull.8h V11, V9, V10
 	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
 	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606923 // sadalp.4s V3, V9
+	WORD $0x4e606924 // sadalp.4s V4, V9
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e271d08 // and V8, V8, V7
-	FMOVQ 128(R26), F9
-	WORD $0x4e0900a9 // tbl V9, V5, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 144(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e29cc82 // fmla V2, V4, V9
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 128(R3), F9
 	WORD $0x0e29c10a // smull.8h V10, V8, V9
 	WORD $0x4e29c108 // smull2.8h V8, V8, V9
 	WORD $0x4e68bd48 // addp.8h V8, V10, V8
-	WORD $0x4e606903 // sadalp.4s V3, V8
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e271c42 // and V2, V2, V7
+	WORD $0x4e606904 // sadalp.4s V4, V8
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 144(R3), F8
-	WORD $0x0e28c049 // smull.8h V9, V2, V8
-	WORD $0x4e28c042 // smull2.8h V2, V2, V8
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 48(R1), F2
+	WORD $0x0e28c069 // smull.8h V9, V3, V8
+	WORD $0x4e28c063 // smull2.8h V3, V3, V8
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
+	FMOVQ 48(R1), F3
 	FMOVQ 64(R1), F8
-	WORD $0x4ec83849 // zip1.2d V9, V2, V8
-	WORD $0x4ec87842 // zip2.2d V2, V2, V8
-	WORD $0x4e271d28 // and V8, V9, V7
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc60 // fmla V0, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F5
-	WORD $0x0e25c10a // smull.8h V10, V8, V5
-	WORD $0x4e25c105 // smull2.8h V5, V8, V5
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x4e271c45 // and V5, V2, V7
-	FMOVQ 176(R3), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f1e0525 // ushr.8h $2, V5, V9
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 128(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 208(R3), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f1c0525 // ushr.8h $4, V5, V9
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 144(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc60 // fmla V0, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F6
-	WORD $0x0e26c109 // smull.8h V9, V8, V6
+	WORD $0x4ec83869 // zip1.2d V9, V3, V8
+	WORD $0x4ec87863 // zip2.2d V3, V3, V8
+	WORD $0x4e201d28 // and V8, V9, V0
+	FMOVQ 160(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 160(R3), F6
+	WORD $0x0e26c10a // smull.8h V10, V8, V6
 	WORD $0x4e26c106 // smull2.8h V6, V8, V6
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x4e271c46 // and V6, V2, V7
-	FMOVQ 240(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 176(R3), F8
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
 	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 128(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e271c42 // and V2, V2, V7
-	FMOVQ 272(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 144(R26), F2
-	WORD $0x4e020082 // tbl V2, V4, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x6f1e0526 // ushr.8h $2, V6, V9
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 144(R26), F8
+	WORD $0x4e0800e8 // tbl V8, V7, V8
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e28cc82 // fmla V2, V4, V8
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 192(R3), F8
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 208(R3), F8
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201cc8 // and V8, V6, V0
+	FMOVQ 160(R26), F9
+	WORD $0x4e0900e7 // tbl V7, V7, V9
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc81 // fmla V1, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 224(R3), F7
+	WORD $0x0e27c109 // smull.8h V9, V8, V7
+	WORD $0x4e27c107 // smull2.8h V7, V8, V7
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e4 // sadalp.4s V4, V7
+	WORD $0x4e201c67 // and V7, V3, V0
+	FMOVQ 240(R3), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e4 // sadalp.4s V4, V7
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 144(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 256(R3), F7
+	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd06 // addp.8h V6, V8, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R3), F6
+	WORD $0x0e26c067 // smull.8h V7, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -515,213 +516,214 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 112(R26), F0
+	FMOVQ 128(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 68(R1), F2
-	FMOVQ 0(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 32(R26), F5
-	WORD $0x4e251c65 // and V5, V3, V5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
-	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	FMOVQ 48(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e063868 // zip1.16b V8, V3, V6
-	WORD $0x4e067863 // zip2.16b V3, V3, V6
-	FMOVQ 64(R26), F6
-	WORD $0x6e261c42 // eor V2, V2, V6
-	FMOVQ 80(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F9
-	WORD $0x4e090108 // tbl V8, V8, V9
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e22dd08 // fmul V8, V8, V2
-	FMOVQ 80(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e22dd29 // fmul V9, V9, V2
-	FMOVQ 96(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 80(R26), F3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 96(R26), F10
-	WORD $0x4e0a00e7 // tbl V7, V7, V10
+	FMOVQ 68(R1), F3
+	FMOVQ 0(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e261c86 // and V6, V4, V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e0738c8 // zip1.16b V8, V6, V7
+	WORD $0x4e0778c6 // zip2.16b V6, V6, V7
+	FMOVQ 48(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e073889 // zip1.16b V9, V4, V7
+	WORD $0x4e077884 // zip2.16b V4, V4, V7
+	FMOVQ 64(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 80(R26), F7
+	WORD $0x4e070127 // tbl V7, V9, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e23dd29 // fmul V9, V9, V3
 	FMOVQ 80(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e24dd4a // fmul V10, V10, V4
+	WORD $0x6e23dd4a // fmul V10, V10, V3
 	FMOVQ 96(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 352(R3), F5
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 368(R3), F6
-	WORD $0x4e26cd00 // fmla V0, V8, V6
-	FMOVQ 320(R3), F6
-	WORD $0x6e26dd46 // fmul V6, V10, V6
-	FMOVQ 384(R3), F7
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 80(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 96(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e25dd08 // fmul V8, V8, V5
+	FMOVQ 80(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e25dd6b // fmul V11, V11, V5
+	FMOVQ 96(R26), F12
+	WORD $0x4e0c00c6 // tbl V6, V6, V12
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 288(R3), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 352(R3), F6
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	FMOVQ 304(R3), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 368(R3), F7
 	WORD $0x4e27cd21 // fmla V1, V9, V7
-	FMOVQ 336(R3), F7
-	WORD $0x6e27dc84 // fmul V4, V4, V7
-	FMOVQ 400(R3), F7
-	WORD $0x4e27cc40 // fmla V0, V2, V7
-	FMOVQ 16(R1), F2
-	FMOVQ 32(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 112(R26), F7
-	WORD $0x4e271d09 // and V9, V8, V7
+	FMOVQ 320(R3), F7
+	WORD $0x6e27dd67 // fmul V7, V11, V7
+	FMOVQ 384(R3), F8
+	WORD $0x4e28cd42 // fmla V2, V10, V8
+	FMOVQ 336(R3), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 400(R3), F8
+	WORD $0x4e28cc61 // fmla V1, V3, V8
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F8
+	WORD $0x4ec83869 // zip1.2d V9, V3, V8
+	WORD $0x4ec87863 // zip2.2d V3, V3, V8
+	WORD $0x4e201d28 // and V8, V9, V0
 	WORD $0x6f00e40a // movi #0 V10
 	FMOVQ 32(R3), F11
-	WORD $0x4e8b952a // sdot V10, V9, V11
-	WORD $0x4e271c49 // and V9, V2, V7
+	WORD $0x4e8b950a // sdot V10, V8, V11
+	WORD $0x4e201c68 // and V8, V3, V0
 	FMOVQ 48(R3), F11
-	WORD $0x4e8b952a // sdot V10, V9, V11
-	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
-	WORD $0x4e271d29 // and V9, V9, V7
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e8b950a // sdot V10, V8, V11
+	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b008b // tbl V11, V4, V11
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
 	WORD $0x6f00e40a // movi #0 V10
 	FMOVQ 64(R3), F11
-	WORD $0x4e8b952a // sdot V10, V9, V11
-	WORD $0x6f1e0449 // ushr.8h $2, V9, V2
-	WORD $0x4e271d29 // and V9, V9, V7
+	WORD $0x4e8b950a // sdot V10, V8, V11
+	WORD $0x6f1e0468 // ushr.8h $2, V8, V3
+	WORD $0x4e201d08 // and V8, V8, V0
 	FMOVQ 80(R3), F11
-	WORD $0x4e8b952a // sdot V10, V9, V11
-	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e271d09 // and V9, V8, V7
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b0063 // tbl V3, V3, V11
+	WORD $0x4e8b950a // sdot V10, V8, V11
+	WORD $0x6f1c0528 // ushr.8h $4, V8, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201d09 // and V9, V8, V0
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e23cd40 // fmla V0, V10, V3
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e24cd41 // fmla V1, V10, V4
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 96(R3), F10
-	WORD $0x4e8a9523 // sdot V3, V9, V10
-	WORD $0x4e271c49 // and V9, V2, V7
+	WORD $0x4e8a9524 // sdot V4, V9, V10
+	WORD $0x4e201c69 // and V9, V3, V0
 	FMOVQ 112(R3), F10
-	WORD $0x4e8a9523 // sdot V3, V9, V10
+	WORD $0x4e8a9524 // sdot V4, V9, V10
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e271d08 // and V8, V8, V7
-	FMOVQ 128(R26), F9
-	WORD $0x4e0900a9 // tbl V9, V5, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 128(R3), F9
-	WORD $0x4e899503 // sdot V3, V8, V9
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e271c42 // and V2, V2, V7
-	FMOVQ 144(R3), F8
-	WORD $0x4e889443 // sdot V3, V2, V8
-	FMOVQ 48(R1), F2
-	FMOVQ 64(R1), F8
-	WORD $0x4ec83849 // zip1.2d V9, V2, V8
-	WORD $0x4ec87842 // zip2.2d V2, V2, V8
-	WORD $0x4e271d28 // and V8, V9, V7
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc60 // fmla V0, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F5
-	WORD $0x4e859503 // sdot V3, V8, V5
-	WORD $0x4e271c45 // and V5, V2, V7
-	FMOVQ 176(R3), F8
-	WORD $0x4e8894a3 // sdot V3, V5, V8
-	WORD $0x6f1e0525 // ushr.8h $2, V5, V9
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 128(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc61 // fmla V1, V3, V8
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F8
-	WORD $0x4e8894a3 // sdot V3, V5, V8
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 208(R3), F8
-	WORD $0x4e8894a3 // sdot V3, V5, V8
-	WORD $0x6f1c0525 // ushr.8h $4, V5, V9
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e271ca8 // and V8, V5, V7
+	WORD $0x4e201d08 // and V8, V8, V0
 	FMOVQ 144(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc60 // fmla V0, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F6
-	WORD $0x4e869503 // sdot V3, V8, V6
-	WORD $0x4e271c46 // and V6, V2, V7
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e29cc82 // fmla V2, V4, V9
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 128(R3), F9
+	WORD $0x4e899504 // sdot V4, V8, V9
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R3), F8
+	WORD $0x4e889464 // sdot V4, V3, V8
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F8
+	WORD $0x4ec83869 // zip1.2d V9, V3, V8
+	WORD $0x4ec87863 // zip2.2d V3, V3, V8
+	WORD $0x4e201d28 // and V8, V9, V0
+	FMOVQ 160(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 160(R3), F6
+	WORD $0x4e869504 // sdot V4, V8, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 176(R3), F8
+	WORD $0x4e8894c4 // sdot V4, V6, V8
+	WORD $0x6f1e0526 // ushr.8h $2, V6, V9
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 144(R26), F8
+	WORD $0x4e0800e8 // tbl V8, V7, V8
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e28cc82 // fmla V2, V4, V8
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 192(R3), F8
+	WORD $0x4e8894c4 // sdot V4, V6, V8
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 208(R3), F8
+	WORD $0x4e8894c4 // sdot V4, V6, V8
+	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201cc8 // and V8, V6, V0
+	FMOVQ 160(R26), F9
+	WORD $0x4e0900e7 // tbl V7, V7, V9
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc81 // fmla V1, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 224(R3), F7
+	WORD $0x4e879504 // sdot V4, V8, V7
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 240(R3), F8
-	WORD $0x4e8894c3 // sdot V3, V6, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ 128(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F6
-	WORD $0x4e8694a3 // sdot V3, V5, V6
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e271c42 // and V2, V2, V7
-	FMOVQ 272(R3), F5
-	WORD $0x4e859443 // sdot V3, V2, V5
-	FMOVQ 144(R26), F2
-	WORD $0x4e020082 // tbl V2, V4, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e8894e4 // sdot V4, V7, V8
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 144(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 256(R3), F7
+	WORD $0x4e8794c4 // sdot V4, V6, V7
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R3), F6
+	WORD $0x4e869464 // sdot V4, V3, V6
+	FMOVQ 160(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -747,24 +749,24 @@ l5:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	FMOVQ 94(R1), F4
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x6f1c04a6 // ushr.8h $4, V6, V5
 	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
 	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	FMOVQ 176(R26), F5
+	FMOVQ 192(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD $0x6ea644a5 // ushl.4s V5, V5, V6
 	FMOVQ 32(R26), F6
 	WORD $0x4e261ce6 // and V6, V7, V6
 	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	FMOVQ 208(R26), F7
+	FMOVQ 224(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 224(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
 	FMOVQ 240(R26), F6
+	WORD $0x4e2684a5 // add.16b V5, V5, V6
+	FMOVQ 256(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x0e217884 // fcvtl V4, V4
 	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
@@ -802,10 +804,10 @@ l5:
 	FMOVQ 112(R26), F8
 	WORD $0x4e281cc9 // and V9, V6, V8
 	WORD $0x4f12548a // shl.8h $2, V10, V4
-	FMOVQ 256(R26), F11
+	FMOVQ 272(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 272(R26), F10
+	FMOVQ 288(R26), F10
 	WORD $0x4e2a8529 // add.16b V9, V9, V10
 	FMOVQ F9, 16(RSP)
 	WORD $0x4e281ce9 // and V9, V7, V8
@@ -1007,301 +1009,301 @@ TEXT ·blockInt8Q3_K(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 112(R26), F0
+	FMOVQ 272(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
-	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 94(R1), F2
-	FMOVQ 160(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x6f1c0464 // ushr.8h $4, V4, V3
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
-	FMOVQ 176(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 192(R26), F4
-	WORD $0x6ea44463 // ushl.4s V3, V3, V4
-	FMOVQ 32(R26), F4
-	WORD $0x4e241ca4 // and V4, V5, V4
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	FMOVQ 208(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 224(R26), F4
-	WORD $0x4e248463 // add.16b V3, V3, V4
-	FMOVQ 240(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	WORD $0x4e033864 // zip1.16b V4, V3, V3
-	WORD $0x4e037863 // zip2.16b V3, V3, V3
-	WORD $0x4f180484 // sshr.8h $8, V4, V4
-	WORD $0x4f180463 // sshr.8h $8, V3, V3
-	FMOVQ 80(R26), F5
+	FMOVQ 94(R1), F4
+	FMOVQ 176(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e22dca5 // fmul V5, V5, V2
-	FMOVQ 96(R26), F6
+	WORD $0x6f1c04a6 // ushr.8h $4, V6, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	FMOVQ 192(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 208(R26), F6
+	WORD $0x6ea644a5 // ushl.4s V5, V5, V6
+	FMOVQ 32(R26), F6
+	WORD $0x4e261ce6 // and V6, V7, V6
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 224(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 240(R26), F6
+	WORD $0x4e2684a5 // add.16b V5, V5, V6
+	FMOVQ 256(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x0e217884 // fcvtl V4, V4
+	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 80(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 288(R3), F3
-	WORD $0x6e23dca3 // fmul V3, V5, V3
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 352(R3), F7
-	WORD $0x4ea7cca1 // fmls V1, V5, V7
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc85 // fmul V5, V4, V5
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dc84 // fmul V4, V4, V7
-	FMOVQ 368(R3), F7
-	WORD $0x4ea7cc80 // fmls V0, V4, V7
-	FMOVQ 320(R3), F4
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 384(R3), F7
-	WORD $0x4ea7ccc1 // fmls V1, V6, V7
-	FMOVQ 336(R3), F6
-	WORD $0x6e26dc46 // fmul V6, V2, V6
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dc42 // fmul V2, V2, V7
-	FMOVQ 400(R3), F7
-	WORD $0x4ea7cc40 // fmls V0, V2, V7
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 32(R1), F7
-	FMOVQ 48(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d4b // and V11, V10, V9
-	WORD $0x4f12550c // shl.8h $2, V12, V8
-	FMOVQ 256(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 80(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 288(R3), F5
+	WORD $0x6e25dce5 // fmul V5, V7, V5
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dce7 // fmul V7, V7, V9
+	FMOVQ 352(R3), F9
+	WORD $0x4ea9cce3 // fmls V3, V7, V9
+	FMOVQ 304(R3), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 368(R3), F9
+	WORD $0x4ea9ccc2 // fmls V2, V6, V9
+	FMOVQ 320(R3), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 384(R3), F9
+	WORD $0x4ea9cd03 // fmls V3, V8, V9
+	FMOVQ 336(R3), F8
+	WORD $0x6e28dc88 // fmul V8, V4, V8
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 400(R3), F9
+	WORD $0x4ea9cc82 // fmls V2, V4, V9
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4f12554d // shl.8h $2, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	WORD $0x6f00e40d // movi #0 V13
 	FMOVQ 32(R3), F14
 	WORD $0x0e2ec16f // smull.8h V15, V11, V14
 	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f12544e // shl.8h $2, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f12548e // shl.8h $2, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
 	FMOVQ 48(R3), F14
 	WORD $0x0e2ec16f // smull.8h V15, V11, V14
 	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x6f1e054b // ushr.8h $2, V11, V10
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11550e // shl.8h $1, V14, V8
-	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	WORD $0x6f1e058b // ushr.8h $2, V11, V12
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4f11554e // shl.8h $1, V14, V10
+	WORD $0x4e211dce // and V14, V14, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 128(R26), F14
-	WORD $0x4e0e006e // tbl V14, V3, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2ecd81 // fmla V1, V12, V14
-	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda3 // fmla V3, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
 	FMOVQ 64(R3), F14
 	WORD $0x0e2ec16f // smull.8h V15, V11, V14
 	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11544e // shl.8h $1, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	WORD $0x6f1e052b // ushr.8h $2, V11, V9
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4f11548e // shl.8h $1, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
 	FMOVQ 80(R3), F14
 	WORD $0x0e2ec16f // smull.8h V15, V11, V14
 	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x6f1c054b // ushr.8h $4, V11, V10
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4e2d1d0e // and V14, V8, V13
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	WORD $0x6f1c058b // ushr.8h $4, V11, V12
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4e211d4e // and V14, V10, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e0063 // tbl V3, V3, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e23cd80 // fmla V0, V12, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 96(R3), F12
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	FMOVQ 160(R26), F14
+	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e25cda2 // fmla V2, V13, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 96(R3), F13
+	WORD $0x0e2dc16e // smull.8h V14, V11, V13
+	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
 	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606963 // sadalp.4s V3, V11
-	WORD $0x6f1c04eb // ushr.8h $4, V11, V7
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4e2d1c4c // and V12, V2, V13
+	WORD $0x4e606965 // sadalp.4s V5, V11
+	WORD $0x6f1c052b // ushr.8h $4, V11, V9
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4e211c8d // and V13, V4, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 112(R3), F13
+	WORD $0x0e2dc16e // smull.8h V14, V11, V13
+	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606965 // sadalp.4s V5, V11
+	WORD $0x6f0a058b // ushr.16b $6, V11, V12
+	WORD $0x6f1f054c // ushr.8h $1, V12, V10
+	WORD $0x4e211d8c // and V12, V12, V1
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 112(R3), F12
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606963 // sadalp.4s V3, V11
-	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	WORD $0x6f1f050b // ushr.8h $1, V11, V8
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2bcc61 // fmla V1, V3, V11
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 128(R3), F11
-	WORD $0x0e2bc14c // smull.8h V12, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e606943 // sadalp.4s V3, V10
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	WORD $0x6f1f044a // ushr.8h $1, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 144(R3), F10
-	WORD $0x0e2ac0eb // smull.8h V11, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e3 // sadalp.4s V3, V7
-	FMOVQ 64(R1), F7
-	FMOVQ 80(R1), F10
-	WORD $0x4eca38eb // zip1.2d V11, V7, V10
-	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d6a // and V10, V11, V9
-	WORD $0x6f1e050c // ushr.8h $2, V12, V8
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d4a // orr V10, V10, V12
 	FMOVQ 144(R26), F12
-	WORD $0x4e0c00a5 // tbl V5, V5, V12
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc60 // fmla V0, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F5
-	WORD $0x0e25c14c // smull.8h V12, V10, V5
-	WORD $0x4e25c145 // smull2.8h V5, V10, V5
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x4e291ce5 // and V5, V7, V9
-	WORD $0x6f1e044a // ushr.8h $2, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 176(R3), F10
-	WORD $0x0e2ac0ac // smull.8h V12, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f1e0565 // ushr.8h $2, V5, V11
-	WORD $0x4e291ca5 // and V5, V5, V9
-	WORD $0x6f1d050a // ushr.8h $3, V10, V8
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F10
-	WORD $0x0e2ac0ac // smull.8h V12, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e291ca5 // and V5, V5, V9
-	WORD $0x6f1d044a // ushr.8h $3, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 208(R3), F10
-	WORD $0x0e2ac0ac // smull.8h V12, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f1c0565 // ushr.8h $4, V5, V11
-	WORD $0x4e291ca5 // and V5, V5, V9
-	WORD $0x6f1c050a // ushr.8h $4, V10, V8
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a0084 // tbl V4, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e24cc60 // fmla V0, V3, V4
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F4
-	WORD $0x0e24c0aa // smull.8h V10, V5, V4
-	WORD $0x4e24c0a4 // smull2.8h V4, V5, V4
-	WORD $0x4e64bd44 // addp.8h V4, V10, V4
-	WORD $0x4e606883 // sadalp.4s V3, V4
-	WORD $0x6f1c04e4 // ushr.8h $4, V4, V7
-	WORD $0x4e291c84 // and V4, V4, V9
-	WORD $0x6f1c0445 // ushr.8h $4, V5, V2
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 240(R3), F5
-	WORD $0x0e25c089 // smull.8h V9, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bd24 // addp.8h V4, V9, V4
-	WORD $0x4e606883 // sadalp.4s V3, V4
-	WORD $0x6f0a0564 // ushr.16b $6, V4, V11
-	WORD $0x6f1b0505 // ushr.8h $5, V5, V8
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc61 // fmla V1, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F5
-	WORD $0x0e25c088 // smull.8h V8, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bd04 // addp.8h V4, V8, V4
-	WORD $0x4e606883 // sadalp.4s V3, V4
-	WORD $0x6f0a04e4 // ushr.16b $6, V4, V7
-	WORD $0x6f1b0442 // ushr.8h $5, V2, V2
-	WORD $0x4e2d1c42 // and V2, V2, V13
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 144(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2ccca3 // fmla V3, V5, V12
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R3), F12
+	WORD $0x0e2cc16d // smull.8h V13, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e606965 // sadalp.4s V5, V11
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x6f1f048b // ushr.8h $1, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 144(R3), F11
+	WORD $0x0e2bc12c // smull.8h V12, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e606925 // sadalp.4s V5, V9
+	FMOVQ 64(R1), F9
+	FMOVQ 80(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x6f1e054d // ushr.8h $2, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 160(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e27cca2 // fmla V2, V5, V7
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 160(R3), F7
+	WORD $0x0e27c16d // smull.8h V13, V11, V7
+	WORD $0x4e27c167 // smull2.8h V7, V11, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	WORD $0x6f1e048b // ushr.8h $2, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 176(R3), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x6f1e0587 // ushr.8h $2, V7, V12
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x6f1d054b // ushr.8h $3, V11, V10
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 192(R3), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x6f1d048b // ushr.8h $3, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 208(R3), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x6f1c0587 // ushr.8h $4, V7, V12
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x6f1c054b // ushr.8h $4, V11, V10
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b00c6 // tbl V6, V6, V11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca2 // fmla V2, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 224(R3), F6
+	WORD $0x0e26c0eb // smull.8h V11, V7, V6
+	WORD $0x4e26c0e6 // smull2.8h V6, V7, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c5 // sadalp.4s V5, V6
+	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x6f1c0487 // ushr.8h $4, V7, V4
+	WORD $0x4e211ce7 // and V7, V7, V1
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 240(R3), F7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c5 // sadalp.4s V5, V6
+	WORD $0x6f0a0586 // ushr.16b $6, V6, V12
+	WORD $0x6f1b0547 // ushr.8h $5, V7, V10
+	WORD $0x4e211ce7 // and V7, V7, V1
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 144(R26), F7
+	WORD $0x4e070107 // tbl V7, V8, V7
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 256(R3), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c5 // sadalp.4s V5, V6
+	WORD $0x6f0a0526 // ushr.16b $6, V6, V9
+	WORD $0x6f1b0484 // ushr.8h $5, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R3), F6
+	WORD $0x0e26c087 // smull.8h V7, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e606885 // sadalp.4s V5, V4
+	FMOVQ 160(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca2 // fmla V2, V5, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1310,253 +1312,253 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 112(R26), F0
+	FMOVQ 272(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
-	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 94(R1), F2
-	FMOVQ 160(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x6f1c0464 // ushr.8h $4, V4, V3
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
-	FMOVQ 176(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 192(R26), F4
-	WORD $0x6ea44463 // ushl.4s V3, V3, V4
-	FMOVQ 32(R26), F4
-	WORD $0x4e241ca4 // and V4, V5, V4
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	FMOVQ 208(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 224(R26), F4
-	WORD $0x4e248463 // add.16b V3, V3, V4
-	FMOVQ 240(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	WORD $0x4e033864 // zip1.16b V4, V3, V3
-	WORD $0x4e037863 // zip2.16b V3, V3, V3
-	WORD $0x4f180484 // sshr.8h $8, V4, V4
-	WORD $0x4f180463 // sshr.8h $8, V3, V3
-	FMOVQ 80(R26), F5
+	FMOVQ 94(R1), F4
+	FMOVQ 176(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e22dca5 // fmul V5, V5, V2
-	FMOVQ 96(R26), F6
+	WORD $0x6f1c04a6 // ushr.8h $4, V6, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	FMOVQ 192(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 208(R26), F6
+	WORD $0x6ea644a5 // ushl.4s V5, V5, V6
+	FMOVQ 32(R26), F6
+	WORD $0x4e261ce6 // and V6, V7, V6
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 224(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 240(R26), F6
+	WORD $0x4e2684a5 // add.16b V5, V5, V6
+	FMOVQ 256(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x0e217884 // fcvtl V4, V4
+	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 80(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 288(R3), F3
-	WORD $0x6e23dca3 // fmul V3, V5, V3
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 352(R3), F7
-	WORD $0x4ea7cca1 // fmls V1, V5, V7
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc85 // fmul V5, V4, V5
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dc84 // fmul V4, V4, V7
-	FMOVQ 368(R3), F7
-	WORD $0x4ea7cc80 // fmls V0, V4, V7
-	FMOVQ 320(R3), F4
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 384(R3), F7
-	WORD $0x4ea7ccc1 // fmls V1, V6, V7
-	FMOVQ 336(R3), F6
-	WORD $0x6e26dc46 // fmul V6, V2, V6
-	FMOVQ 288(R26), F7
-	WORD $0x6e27dc42 // fmul V2, V2, V7
-	FMOVQ 400(R3), F7
-	WORD $0x4ea7cc40 // fmls V0, V2, V7
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 32(R1), F7
-	FMOVQ 48(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d4b // and V11, V10, V9
-	WORD $0x4f12550c // shl.8h $2, V12, V8
-	FMOVQ 256(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 80(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 288(R3), F5
+	WORD $0x6e25dce5 // fmul V5, V7, V5
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dce7 // fmul V7, V7, V9
+	FMOVQ 352(R3), F9
+	WORD $0x4ea9cce3 // fmls V3, V7, V9
+	FMOVQ 304(R3), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 368(R3), F9
+	WORD $0x4ea9ccc2 // fmls V2, V6, V9
+	FMOVQ 320(R3), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 384(R3), F9
+	WORD $0x4ea9cd03 // fmls V3, V8, V9
+	FMOVQ 336(R3), F8
+	WORD $0x6e28dc88 // fmul V8, V4, V8
+	FMOVQ 304(R26), F9
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 400(R3), F9
+	WORD $0x4ea9cc82 // fmls V2, V4, V9
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4f12554d // shl.8h $2, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	WORD $0x6f00e40d // movi #0 V13
 	FMOVQ 32(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f12544e // shl.8h $2, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4e8e956d // sdot V13, V11, V14
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f12548e // shl.8h $2, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
 	FMOVQ 48(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x6f1e054b // ushr.8h $2, V11, V10
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11550e // shl.8h $1, V14, V8
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 128(R26), F14
-	WORD $0x4e0e006e // tbl V14, V3, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2ecd81 // fmla V1, V12, V14
-	WORD $0x6f00e40c // movi #0 V12
-	FMOVQ 64(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4f11544e // shl.8h $1, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 80(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x6f1c054b // ushr.8h $4, V11, V10
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4e2d1d0e // and V14, V8, V13
+	WORD $0x4e8e956d // sdot V13, V11, V14
+	WORD $0x6f1e058b // ushr.8h $2, V11, V12
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4f11554e // shl.8h $1, V14, V10
+	WORD $0x4e211dce // and V14, V14, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
 	FMOVQ 144(R26), F14
-	WORD $0x4e0e0063 // tbl V3, V3, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e23cd80 // fmla V0, V12, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 96(R3), F12
-	WORD $0x4e8c9563 // sdot V3, V11, V12
-	WORD $0x6f1c04eb // ushr.8h $4, V11, V7
-	WORD $0x4e291d6b // and V11, V11, V9
-	WORD $0x4e2d1c4c // and V12, V2, V13
+	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda3 // fmla V3, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	FMOVQ 64(R3), F14
+	WORD $0x4e8e956d // sdot V13, V11, V14
+	WORD $0x6f1e052b // ushr.8h $2, V11, V9
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4f11548e // shl.8h $1, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 80(R3), F14
+	WORD $0x4e8e956d // sdot V13, V11, V14
+	WORD $0x6f1c058b // ushr.8h $4, V11, V12
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4e211d4e // and V14, V10, V1
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 160(R26), F14
+	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e25cda2 // fmla V2, V13, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 96(R3), F13
+	WORD $0x4e8d9565 // sdot V5, V11, V13
+	WORD $0x6f1c052b // ushr.8h $4, V11, V9
+	WORD $0x4e201d6b // and V11, V11, V0
+	WORD $0x4e211c8d // and V13, V4, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 112(R3), F13
+	WORD $0x4e8d9565 // sdot V5, V11, V13
+	WORD $0x6f0a058b // ushr.16b $6, V11, V12
+	WORD $0x6f1f054c // ushr.8h $1, V12, V10
+	WORD $0x4e211d8c // and V12, V12, V1
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 112(R3), F12
-	WORD $0x4e8c9563 // sdot V3, V11, V12
-	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	WORD $0x6f1f050b // ushr.8h $1, V11, V8
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2bcc61 // fmla V1, V3, V11
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 128(R3), F11
-	WORD $0x4e8b9543 // sdot V3, V10, V11
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	WORD $0x6f1f044a // ushr.8h $1, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 144(R3), F10
-	WORD $0x4e8a94e3 // sdot V3, V7, V10
-	FMOVQ 64(R1), F7
-	FMOVQ 80(R1), F10
-	WORD $0x4eca38eb // zip1.2d V11, V7, V10
-	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d6a // and V10, V11, V9
-	WORD $0x6f1e050c // ushr.8h $2, V12, V8
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d4a // orr V10, V10, V12
 	FMOVQ 144(R26), F12
-	WORD $0x4e0c00a5 // tbl V5, V5, V12
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc60 // fmla V0, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F5
-	WORD $0x4e859543 // sdot V3, V10, V5
-	WORD $0x4e291ce5 // and V5, V7, V9
-	WORD $0x6f1e044a // ushr.8h $2, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 176(R3), F10
-	WORD $0x4e8a94a3 // sdot V3, V5, V10
-	WORD $0x6f1e0565 // ushr.8h $2, V5, V11
-	WORD $0x4e291ca5 // and V5, V5, V9
-	WORD $0x6f1d050a // ushr.8h $3, V10, V8
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F10
-	WORD $0x4e8a94a3 // sdot V3, V5, V10
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e291ca5 // and V5, V5, V9
-	WORD $0x6f1d044a // ushr.8h $3, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 208(R3), F10
-	WORD $0x4e8a94a3 // sdot V3, V5, V10
-	WORD $0x6f1c0565 // ushr.8h $4, V5, V11
-	WORD $0x4e291ca5 // and V5, V5, V9
-	WORD $0x6f1c050a // ushr.8h $4, V10, V8
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a0084 // tbl V4, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e24cc60 // fmla V0, V3, V4
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F4
-	WORD $0x4e8494a3 // sdot V3, V5, V4
-	WORD $0x6f1c04e4 // ushr.8h $4, V4, V7
-	WORD $0x4e291c84 // and V4, V4, V9
-	WORD $0x6f1c0445 // ushr.8h $4, V5, V2
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 240(R3), F5
-	WORD $0x4e859483 // sdot V3, V4, V5
-	WORD $0x6f0a0564 // ushr.16b $6, V4, V11
-	WORD $0x6f1b0505 // ushr.8h $5, V5, V8
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc61 // fmla V1, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F5
-	WORD $0x4e859483 // sdot V3, V4, V5
-	WORD $0x6f0a04e4 // ushr.16b $6, V4, V7
-	WORD $0x6f1b0442 // ushr.8h $5, V2, V2
-	WORD $0x4e2d1c42 // and V2, V2, V13
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R3), F4
-	WORD $0x4e849443 // sdot V3, V2, V4
-	FMOVQ 144(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2ccca3 // fmla V3, V5, V12
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R3), F12
+	WORD $0x4e8c9565 // sdot V5, V11, V12
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x6f1f048b // ushr.8h $1, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 144(R3), F11
+	WORD $0x4e8b9525 // sdot V5, V9, V11
+	FMOVQ 64(R1), F9
+	FMOVQ 80(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x6f1e054d // ushr.8h $2, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 160(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e27cca2 // fmla V2, V5, V7
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 160(R3), F7
+	WORD $0x4e879565 // sdot V5, V11, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	WORD $0x6f1e048b // ushr.8h $2, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 176(R3), F11
+	WORD $0x4e8b94e5 // sdot V5, V7, V11
+	WORD $0x6f1e0587 // ushr.8h $2, V7, V12
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x6f1d054b // ushr.8h $3, V11, V10
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 192(R3), F11
+	WORD $0x4e8b94e5 // sdot V5, V7, V11
+	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x6f1d048b // ushr.8h $3, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 208(R3), F11
+	WORD $0x4e8b94e5 // sdot V5, V7, V11
+	WORD $0x6f1c0587 // ushr.8h $4, V7, V12
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x6f1c054b // ushr.8h $4, V11, V10
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b00c6 // tbl V6, V6, V11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca2 // fmla V2, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 224(R3), F6
+	WORD $0x4e8694e5 // sdot V5, V7, V6
+	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x6f1c0487 // ushr.8h $4, V7, V4
+	WORD $0x4e211ce7 // and V7, V7, V1
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 240(R3), F7
+	WORD $0x4e8794c5 // sdot V5, V6, V7
+	WORD $0x6f0a0586 // ushr.16b $6, V6, V12
+	WORD $0x6f1b0547 // ushr.8h $5, V7, V10
+	WORD $0x4e211ce7 // and V7, V7, V1
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 144(R26), F7
+	WORD $0x4e070107 // tbl V7, V8, V7
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 256(R3), F7
+	WORD $0x4e8794c5 // sdot V5, V6, V7
+	WORD $0x6f0a0526 // ushr.16b $6, V6, V9
+	WORD $0x6f1b0484 // ushr.8h $5, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R3), F6
+	WORD $0x4e869485 // sdot V5, V4, V6
+	FMOVQ 160(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca2 // fmla V2, V5, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -1583,18 +1585,18 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	FMOVQ 0(R1), F4
-	FMOVQ 304(R26), F5
+	FMOVQ 320(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
+	FMOVQ 336(R26), F6
 	WORD $0x4e261ca6 // and V6, V5, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	FMOVQ 368(R26), F7
+	FMOVQ 384(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	WORD $0x6f00e406 // movi #0 V6
@@ -1834,227 +1836,227 @@ TEXT ·blockInt8Q4_K(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	FMOVQ 0(R1), F3
 	FMOVQ 320(R26), F4
-	WORD $0x4e241c64 // and V4, V3, V4
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e040064 // tbl V4, V3, V4
 	FMOVQ 336(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 352(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e251c85 // and V5, V4, V5
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	FMOVQ 352(R26), F6
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4ea41ca4 // orr V4, V5, V4
 	FMOVQ 368(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x4e043865 // zip1.16b V5, V3, V4
-	WORD $0x4e047863 // zip2.16b V3, V3, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 48(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 64(R26), F6
-	WORD $0x6e261c42 // eor V2, V2, V6
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 384(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e053886 // zip1.16b V6, V4, V5
+	WORD $0x4e057884 // zip2.16b V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 16(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	FMOVQ 48(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	FMOVQ 64(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 80(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 96(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 80(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 96(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 80(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 96(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 320(R3), F5
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 336(R3), F5
-	WORD $0x4e25cc40 // fmla V0, V2, V5
-	FMOVQ 16(R1), F2
-	FMOVQ 32(R1), F5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c47 // and V7, V2, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 288(R3), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 320(R3), F6
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	FMOVQ 304(R3), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 336(R3), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F6
+	WORD $0x4e201c67 // and V7, V3, V0
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F9
 	WORD $0x0e29c0ea // smull.8h V10, V7, V9
 	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
 	WORD $0x4e67bd47 // addp.8h V7, V10, V7
 	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x4e261ca7 // and V7, V5, V6
+	WORD $0x4e201cc7 // and V7, V6, V0
 	FMOVQ 48(R3), F9
 	WORD $0x0e29c0ea // smull.8h V10, V7, V9
 	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
 	WORD $0x4e67bd47 // addp.8h V7, V10, V7
 	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 16(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd01 // fmla V1, V8, V7
+	WORD $0x4e27cd02 // fmla V2, V8, V7
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 64(R3), F8
-	WORD $0x0e28c049 // smull.8h V9, V2, V8
-	WORD $0x4e28c042 // smull2.8h V2, V2, V8
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c048 // smull.8h V8, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 48(R1), F2
-	FMOVQ 64(R1), F5
-	WORD $0x4e261c48 // and V8, V2, V6
+	WORD $0x0e28c069 // smull.8h V9, V3, V8
+	WORD $0x4e28c063 // smull2.8h V3, V3, V8
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 80(R3), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
 	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e090089 // tbl V9, V4, V9
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e29cce0 // fmla V0, V7, V9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 96(R3), F9
 	WORD $0x0e29c10a // smull.8h V10, V8, V9
 	WORD $0x4e29c108 // smull2.8h V8, V8, V9
 	WORD $0x4e68bd48 // addp.8h V8, V10, V8
 	WORD $0x4e606907 // sadalp.4s V7, V8
-	WORD $0x4e261ca8 // and V8, V5, V6
+	WORD $0x4e201cc8 // and V8, V6, V0
 	FMOVQ 112(R3), F9
 	WORD $0x0e29c10a // smull.8h V10, V8, V9
 	WORD $0x4e29c108 // smull2.8h V8, V8, V9
 	WORD $0x4e68bd48 // addp.8h V8, V10, V8
 	WORD $0x4e606907 // sadalp.4s V7, V8
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 384(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 400(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e28cce2 // fmla V2, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 128(R3), F8
-	WORD $0x0e28c049 // smull.8h V9, V2, V8
-	WORD $0x4e28c042 // smull2.8h V2, V2, V8
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c048 // smull.8h V8, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 80(R1), F2
-	FMOVQ 96(R1), F5
-	WORD $0x4e261c48 // and V8, V2, V6
+	WORD $0x0e28c069 // smull.8h V9, V3, V8
+	WORD $0x4e28c063 // smull2.8h V3, V3, V8
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 144(R3), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 80(R1), F3
+	FMOVQ 96(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
 	FMOVQ 0(R26), F9
-	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4e090084 // tbl V4, V4, V9
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e23cce0 // fmla V0, V7, V3
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e24cce1 // fmla V1, V7, V4
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 160(R3), F7
 	WORD $0x0e27c109 // smull.8h V9, V8, V7
 	WORD $0x4e27c107 // smull2.8h V7, V8, V7
 	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e3 // sadalp.4s V3, V7
-	WORD $0x4e261ca7 // and V7, V5, V6
+	WORD $0x4e6068e4 // sadalp.4s V4, V7
+	WORD $0x4e201cc7 // and V7, V6, V0
 	FMOVQ 176(R3), F8
 	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
 	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
 	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e3 // sadalp.4s V3, V7
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x4e6068e4 // sadalp.4s V4, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 16(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e27cc61 // fmla V1, V3, V7
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 192(R3), F7
-	WORD $0x0e27c048 // smull.8h V8, V2, V7
-	WORD $0x4e27c042 // smull2.8h V2, V2, V7
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 208(R3), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 112(R1), F2
-	FMOVQ 128(R1), F5
-	WORD $0x4e261c47 // and V7, V2, V6
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 208(R3), F6
+	WORD $0x0e26c067 // smull.8h V7, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
+	FMOVQ 112(R1), F3
+	FMOVQ 128(R1), F6
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc60 // fmla V0, V3, V8
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e28cc81 // fmla V1, V4, V8
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 224(R3), F8
 	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
 	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
 	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e3 // sadalp.4s V3, V7
-	WORD $0x4e261ca6 // and V6, V5, V6
-	FMOVQ 240(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 384(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 272(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 0(R26), F2
-	WORD $0x4e020082 // tbl V2, V4, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e6068e4 // sadalp.4s V4, V7
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 240(R3), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068e4 // sadalp.4s V4, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 256(R3), F7
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 272(R3), F6
+	WORD $0x0e26c067 // smull.8h V7, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606864 // sadalp.4s V4, V3
+	FMOVQ 0(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -2063,179 +2065,179 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	FMOVQ 0(R1), F3
 	FMOVQ 320(R26), F4
-	WORD $0x4e241c64 // and V4, V3, V4
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e040064 // tbl V4, V3, V4
 	FMOVQ 336(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 352(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e251c85 // and V5, V4, V5
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	FMOVQ 352(R26), F6
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4ea41ca4 // orr V4, V5, V4
 	FMOVQ 368(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x4e043865 // zip1.16b V5, V3, V4
-	WORD $0x4e047863 // zip2.16b V3, V3, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 48(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 64(R26), F6
-	WORD $0x6e261c42 // eor V2, V2, V6
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 384(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e053886 // zip1.16b V6, V4, V5
+	WORD $0x4e057884 // zip2.16b V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 16(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	FMOVQ 48(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	FMOVQ 64(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 80(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 96(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 80(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 96(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 80(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 96(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 320(R3), F5
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 336(R3), F5
-	WORD $0x4e25cc40 // fmla V0, V2, V5
-	FMOVQ 16(R1), F2
-	FMOVQ 32(R1), F5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c47 // and V7, V2, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 288(R3), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 320(R3), F6
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	FMOVQ 304(R3), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 336(R3), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F6
+	WORD $0x4e201c67 // and V7, V3, V0
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F9
 	WORD $0x4e8994e8 // sdot V8, V7, V9
-	WORD $0x4e261ca7 // and V7, V5, V6
+	WORD $0x4e201cc7 // and V7, V6, V0
 	FMOVQ 48(R3), F9
 	WORD $0x4e8994e8 // sdot V8, V7, V9
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 16(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd01 // fmla V1, V8, V7
+	WORD $0x4e27cd02 // fmla V2, V8, V7
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 64(R3), F8
-	WORD $0x4e889447 // sdot V7, V2, V8
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 80(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
-	FMOVQ 48(R1), F2
-	FMOVQ 64(R1), F5
-	WORD $0x4e261c48 // and V8, V2, V6
+	WORD $0x4e889467 // sdot V7, V3, V8
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 80(R3), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
 	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e090089 // tbl V9, V4, V9
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e29cce0 // fmla V0, V7, V9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 96(R3), F9
 	WORD $0x4e899507 // sdot V7, V8, V9
-	WORD $0x4e261ca8 // and V8, V5, V6
+	WORD $0x4e201cc8 // and V8, V6, V0
 	FMOVQ 112(R3), F9
 	WORD $0x4e899507 // sdot V7, V8, V9
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 384(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 400(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e28cce2 // fmla V2, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 128(R3), F8
-	WORD $0x4e889447 // sdot V7, V2, V8
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 144(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
-	FMOVQ 80(R1), F2
-	FMOVQ 96(R1), F5
-	WORD $0x4e261c48 // and V8, V2, V6
+	WORD $0x4e889467 // sdot V7, V3, V8
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 144(R3), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	FMOVQ 80(R1), F3
+	FMOVQ 96(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
 	FMOVQ 0(R26), F9
-	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4e090084 // tbl V4, V4, V9
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e23cce0 // fmla V0, V7, V3
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e24cce1 // fmla V1, V7, V4
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 160(R3), F7
-	WORD $0x4e879503 // sdot V3, V8, V7
-	WORD $0x4e261ca7 // and V7, V5, V6
+	WORD $0x4e879504 // sdot V4, V8, V7
+	WORD $0x4e201cc7 // and V7, V6, V0
 	FMOVQ 176(R3), F8
-	WORD $0x4e8894e3 // sdot V3, V7, V8
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x4e8894e4 // sdot V4, V7, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 16(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e27cc61 // fmla V1, V3, V7
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 192(R3), F7
-	WORD $0x4e879443 // sdot V3, V2, V7
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 208(R3), F5
-	WORD $0x4e859443 // sdot V3, V2, V5
-	FMOVQ 112(R1), F2
-	FMOVQ 128(R1), F5
-	WORD $0x4e261c47 // and V7, V2, V6
+	WORD $0x4e879464 // sdot V4, V3, V7
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 208(R3), F6
+	WORD $0x4e869464 // sdot V4, V3, V6
+	FMOVQ 112(R1), F3
+	FMOVQ 128(R1), F6
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc60 // fmla V0, V3, V8
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e28cc81 // fmla V1, V4, V8
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 224(R3), F8
-	WORD $0x4e8894e3 // sdot V3, V7, V8
-	WORD $0x4e261ca6 // and V6, V5, V6
-	FMOVQ 240(R3), F7
-	WORD $0x4e8794c3 // sdot V3, V6, V7
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 384(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F6
-	WORD $0x4e869443 // sdot V3, V2, V6
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	FMOVQ 272(R3), F5
-	WORD $0x4e859443 // sdot V3, V2, V5
-	FMOVQ 0(R26), F2
-	WORD $0x4e020082 // tbl V2, V4, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e8894e4 // sdot V4, V7, V8
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 240(R3), F8
+	WORD $0x4e8894e4 // sdot V4, V7, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	WORD $0x6f00e404 // movi #0 V4
+	FMOVQ 256(R3), F7
+	WORD $0x4e879464 // sdot V4, V3, V7
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 272(R3), F6
+	WORD $0x4e869464 // sdot V4, V3, V6
+	FMOVQ 0(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -2262,18 +2264,18 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	FMOVQ 0(R1), F4
-	FMOVQ 304(R26), F5
+	FMOVQ 320(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
+	FMOVQ 336(R26), F6
 	WORD $0x4e261ca6 // and V6, V5, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e060086 // tbl V6, V4, V6
 	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	FMOVQ 368(R26), F7
+	FMOVQ 384(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x4ea61ca5 // orr V5, V5, V6
 	WORD $0x6f00e406 // movi #0 V6
@@ -2317,7 +2319,7 @@ l5:
 	FMOVQ 32(R26), F8
 	WORD $0x4e281cc9 // and V9, V6, V8
 	WORD $0x4f14548a // shl.8h $4, V10, V4
-	FMOVQ 400(R26), F11
+	FMOVQ 416(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
 	FMOVQ F9, 16(RSP)
@@ -2562,276 +2564,276 @@ TEXT ·blockInt8Q5_K(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
+	FMOVQ 416(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
-	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 320(R26), F4
-	WORD $0x4e241c64 // and V4, V3, V4
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	FMOVQ 336(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 352(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	FMOVQ 368(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x4e043865 // zip1.16b V5, V3, V4
-	WORD $0x4e047863 // zip2.16b V3, V3, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 48(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 64(R26), F6
-	WORD $0x6e261c42 // eor V2, V2, V6
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 80(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 96(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 0(R1), F4
+	FMOVQ 320(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 336(R26), F6
+	WORD $0x4e261ca6 // and V6, V5, V6
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	FMOVQ 352(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 368(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
+	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 16(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 48(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	FMOVQ 64(R26), F8
+	WORD $0x6e281c84 // eor V4, V4, V8
+	FMOVQ 80(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 320(R3), F5
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 336(R3), F5
-	WORD $0x4e25cc40 // fmla V0, V2, V5
-	FMOVQ 16(R1), F2
-	FMOVQ 32(R1), F5
-	FMOVQ 48(R1), F6
-	FMOVQ 64(R1), F7
-	FMOVQ 32(R26), F8
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f14544a // shl.8h $4, V10, V2
-	FMOVQ 400(R26), F11
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 80(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900e7 // tbl V7, V7, V9
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 288(R3), F7
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	FMOVQ 320(R3), F7
+	WORD $0x4e27cd03 // fmla V3, V8, V7
+	FMOVQ 304(R3), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 336(R3), F7
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	FMOVQ 16(R1), F4
+	FMOVQ 32(R1), F7
+	FMOVQ 48(R1), F8
+	FMOVQ 64(R1), F9
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4f14548b // shl.8h $4, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	WORD $0x6f00e40b // movi #0 V11
 	FMOVQ 32(R3), F12
-	WORD $0x0e2cc12d // smull.8h V13, V9, V12
-	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1454ac // shl.8h $4, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4f1454ec // shl.8h $4, V12, V7
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d4a // orr V10, V10, V12
 	FMOVQ 48(R3), F12
-	WORD $0x0e2cc12d // smull.8h V13, V9, V12
-	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692a // sadalp.4s V10, V9
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f135449 // shl.8h $3, V9, V2
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
-	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 64(R3), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4f1354a7 // shl.8h $3, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 80(R3), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 80(R1), F6
-	FMOVQ 96(R1), F7
-	WORD $0x4e281cca // and V10, V6, V8
-	WORD $0x4f12544c // shl.8h $2, V12, V2
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ccd20 // fmla V0, V9, V12
-	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 96(R3), F12
 	WORD $0x0e2cc14d // smull.8h V13, V10, V12
 	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
 	WORD $0x4e6abdaa // addp.8h V10, V13, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	WORD $0x4e281cea // and V10, V7, V8
-	WORD $0x4f1254ac // shl.8h $2, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 112(R3), F12
-	WORD $0x0e2cc14d // smull.8h V13, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdaa // addp.8h V10, V13, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f11544a // shl.8h $1, V10, V2
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1cc6 // orr V6, V6, V10
-	FMOVQ 384(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 128(R3), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4f1154a7 // shl.8h $1, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 144(R3), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 112(R1), F6
-	FMOVQ 128(R1), F7
-	WORD $0x4e281cca // and V10, V6, V8
-	WORD $0x4e2b1c4c // and V12, V2, V11
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 0(R26), F12
-	WORD $0x4e0c0063 // tbl V3, V3, V12
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e23cd20 // fmla V0, V9, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F9
-	WORD $0x0e29c14c // smull.8h V12, V10, V9
-	WORD $0x4e29c149 // smull2.8h V9, V10, V9
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e606923 // sadalp.4s V3, V9
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4e2b1caa // and V10, V5, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 176(R3), F10
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e606923 // sadalp.4s V3, V9
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1f0449 // ushr.8h $1, V9, V2
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x6f1f04a7 // ushr.8h $1, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 208(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	FMOVQ 144(R1), F6
-	FMOVQ 160(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x6f1e044a // ushr.8h $2, V10, V2
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc60 // fmla V0, V3, V10
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F10
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e606923 // sadalp.4s V3, V9
-	WORD $0x4e281ce8 // and V8, V7, V8
-	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
-	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4f13548a // shl.8h $3, V10, V4
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	FMOVQ 16(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 64(R3), F11
+	WORD $0x0e2bc10c // smull.8h V12, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4f1354e9 // shl.8h $3, V9, V7
+	WORD $0x4e211d29 // and V9, V9, V1
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 240(R3), F9
+	FMOVQ 80(R3), F9
+	WORD $0x0e29c10b // smull.8h V11, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	FMOVQ 80(R1), F8
+	FMOVQ 96(R1), F9
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4f12548c // shl.8h $2, V12, V4
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 96(R3), F12
+	WORD $0x0e2cc16d // smull.8h V13, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696a // sadalp.4s V10, V11
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f1254ec // shl.8h $2, V12, V7
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 112(R3), F12
+	WORD $0x0e2cc16d // smull.8h V13, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696a // sadalp.4s V10, V11
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4f11548b // shl.8h $1, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	FMOVQ 400(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 128(R3), F11
+	WORD $0x0e2bc10c // smull.8h V12, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4f1154e9 // shl.8h $1, V9, V7
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 144(R3), F9
+	WORD $0x0e29c10b // smull.8h V11, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	FMOVQ 112(R1), F8
+	FMOVQ 128(R1), F9
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e211c8c // and V12, V4, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 0(R26), F12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e25cd42 // fmla V2, V10, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 160(R3), F10
+	WORD $0x0e2ac16c // smull.8h V12, V11, V10
+	WORD $0x4e2ac16a // smull2.8h V10, V11, V10
+	WORD $0x4e6abd8a // addp.8h V10, V12, V10
+	WORD $0x4e606945 // sadalp.4s V5, V10
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4e211ceb // and V11, V7, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 176(R3), F11
+	WORD $0x0e2bc14c // smull.8h V12, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abd8a // addp.8h V10, V12, V10
+	WORD $0x4e606945 // sadalp.4s V5, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x6f1f048a // ushr.8h $1, V10, V4
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	FMOVQ 16(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2acca3 // fmla V3, V5, V10
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 192(R3), F10
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e606905 // sadalp.4s V5, V8
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x6f1f04e9 // ushr.8h $1, V9, V7
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 208(R3), F9
 	WORD $0x0e29c10a // smull.8h V10, V8, V9
 	WORD $0x4e29c108 // smull2.8h V8, V8, V9
 	WORD $0x4e68bd48 // addp.8h V8, V10, V8
-	WORD $0x4e606903 // sadalp.4s V3, V8
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1d0442 // ushr.8h $3, V2, V2
-	WORD $0x4e2b1c42 // and V2, V2, V11
-	WORD $0x4ea21cc2 // orr V2, V6, V2
-	FMOVQ 384(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F6
-	WORD $0x0e26c048 // smull.8h V8, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	WORD $0x6f0c04e2 // ushr.16b $4, V2, V7
-	WORD $0x6f1d04a5 // ushr.8h $3, V5, V5
-	WORD $0x4e2b1ca5 // and V5, V5, V11
-	WORD $0x4ea51c42 // orr V2, V2, V5
-	FMOVQ 272(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 0(R26), F2
-	WORD $0x4e020082 // tbl V2, V4, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e606905 // sadalp.4s V5, V8
+	FMOVQ 144(R1), F8
+	FMOVQ 160(R1), F9
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x6f1e048b // ushr.8h $2, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2bcca2 // fmla V2, V5, V11
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 224(R3), F11
+	WORD $0x0e2bc14c // smull.8h V12, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abd8a // addp.8h V10, V12, V10
+	WORD $0x4e606945 // sadalp.4s V5, V10
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 240(R3), F11
+	WORD $0x0e2bc14c // smull.8h V12, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abd8a // addp.8h V10, V12, V10
+	WORD $0x4e606945 // sadalp.4s V5, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x6f1d0484 // ushr.8h $3, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41d04 // orr V4, V8, V4
+	FMOVQ 400(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 256(R3), F8
+	WORD $0x0e28c08a // smull.8h V10, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606885 // sadalp.4s V5, V4
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	WORD $0x6f1d04e7 // ushr.8h $3, V7, V7
+	WORD $0x4e211ce7 // and V7, V7, V1
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	FMOVQ 272(R3), F7
+	WORD $0x0e27c088 // smull.8h V8, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606885 // sadalp.4s V5, V4
+	FMOVQ 0(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca2 // fmla V2, V5, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -2840,228 +2842,228 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
+	FMOVQ 416(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
-	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 320(R26), F4
-	WORD $0x4e241c64 // and V4, V3, V4
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	FMOVQ 336(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 352(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	FMOVQ 368(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x4e043865 // zip1.16b V5, V3, V4
-	WORD $0x4e047863 // zip2.16b V3, V3, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 48(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 64(R26), F6
-	WORD $0x6e261c42 // eor V2, V2, V6
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 80(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 96(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 0(R1), F4
+	FMOVQ 320(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 336(R26), F6
+	WORD $0x4e261ca6 // and V6, V5, V6
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	FMOVQ 352(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 368(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
+	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 16(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 48(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	FMOVQ 64(R26), F8
+	WORD $0x6e281c84 // eor V4, V4, V8
+	FMOVQ 80(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 320(R3), F5
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 336(R3), F5
-	WORD $0x4e25cc40 // fmla V0, V2, V5
-	FMOVQ 16(R1), F2
-	FMOVQ 32(R1), F5
-	FMOVQ 48(R1), F6
-	FMOVQ 64(R1), F7
-	FMOVQ 32(R26), F8
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f14544a // shl.8h $4, V10, V2
-	FMOVQ 400(R26), F11
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 80(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900e7 // tbl V7, V7, V9
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 288(R3), F7
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	FMOVQ 320(R3), F7
+	WORD $0x4e27cd03 // fmla V3, V8, V7
+	FMOVQ 304(R3), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 336(R3), F7
+	WORD $0x4e27cc82 // fmla V2, V4, V7
+	FMOVQ 16(R1), F4
+	FMOVQ 32(R1), F7
+	FMOVQ 48(R1), F8
+	FMOVQ 64(R1), F9
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4f14548b // shl.8h $4, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	WORD $0x6f00e40b // movi #0 V11
 	FMOVQ 32(R3), F12
-	WORD $0x4e8c952a // sdot V10, V9, V12
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1454ac // shl.8h $4, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4f1454ec // shl.8h $4, V12, V7
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d4a // orr V10, V10, V12
 	FMOVQ 48(R3), F12
-	WORD $0x4e8c952a // sdot V10, V9, V12
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f135449 // shl.8h $3, V9, V2
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
-	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 64(R3), F10
-	WORD $0x4e8a94c9 // sdot V9, V6, V10
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4f1354a7 // shl.8h $3, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 80(R3), F7
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 80(R1), F6
-	FMOVQ 96(R1), F7
-	WORD $0x4e281cca // and V10, V6, V8
-	WORD $0x4f12544c // shl.8h $2, V12, V2
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c006c // tbl V12, V3, V12
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ccd20 // fmla V0, V9, V12
-	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 96(R3), F12
-	WORD $0x4e8c9549 // sdot V9, V10, V12
-	WORD $0x4e281cea // and V10, V7, V8
-	WORD $0x4f1254ac // shl.8h $2, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 112(R3), F12
-	WORD $0x4e8c9549 // sdot V9, V10, V12
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f11544a // shl.8h $1, V10, V2
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1cc6 // orr V6, V6, V10
-	FMOVQ 384(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 128(R3), F10
-	WORD $0x4e8a94c9 // sdot V9, V6, V10
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4f1154a7 // shl.8h $1, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 144(R3), F7
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 112(R1), F6
-	FMOVQ 128(R1), F7
-	WORD $0x4e281cca // and V10, V6, V8
-	WORD $0x4e2b1c4c // and V12, V2, V11
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 0(R26), F12
-	WORD $0x4e0c0063 // tbl V3, V3, V12
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e23cd20 // fmla V0, V9, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F9
-	WORD $0x4e899543 // sdot V3, V10, V9
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4e2b1caa // and V10, V5, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 176(R3), F10
-	WORD $0x4e8a9523 // sdot V3, V9, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1f0449 // ushr.8h $1, V9, V2
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F9
-	WORD $0x4e8994c3 // sdot V3, V6, V9
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x6f1f04a7 // ushr.8h $1, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 208(R3), F7
-	WORD $0x4e8794c3 // sdot V3, V6, V7
-	FMOVQ 144(R1), F6
-	FMOVQ 160(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x6f1e044a // ushr.8h $2, V10, V2
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc60 // fmla V0, V3, V10
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F10
-	WORD $0x4e8a9523 // sdot V3, V9, V10
-	WORD $0x4e281ce8 // and V8, V7, V8
-	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
-	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4f13548a // shl.8h $3, V10, V4
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	FMOVQ 16(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 64(R3), F11
+	WORD $0x4e8b950a // sdot V10, V8, V11
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4f1354e9 // shl.8h $3, V9, V7
+	WORD $0x4e211d29 // and V9, V9, V1
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 240(R3), F9
-	WORD $0x4e899503 // sdot V3, V8, V9
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1d0442 // ushr.8h $3, V2, V2
-	WORD $0x4e2b1c42 // and V2, V2, V11
-	WORD $0x4ea21cc2 // orr V2, V6, V2
-	FMOVQ 384(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F6
-	WORD $0x4e869443 // sdot V3, V2, V6
-	WORD $0x6f0c04e2 // ushr.16b $4, V2, V7
-	WORD $0x6f1d04a5 // ushr.8h $3, V5, V5
-	WORD $0x4e2b1ca5 // and V5, V5, V11
-	WORD $0x4ea51c42 // orr V2, V2, V5
-	FMOVQ 272(R3), F5
-	WORD $0x4e859443 // sdot V3, V2, V5
-	FMOVQ 0(R26), F2
-	WORD $0x4e020082 // tbl V2, V4, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 80(R3), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	FMOVQ 80(R1), F8
+	FMOVQ 96(R1), F9
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4f12548c // shl.8h $2, V12, V4
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 96(R3), F12
+	WORD $0x4e8c956a // sdot V10, V11, V12
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f1254ec // shl.8h $2, V12, V7
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 112(R3), F12
+	WORD $0x4e8c956a // sdot V10, V11, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4f11548b // shl.8h $1, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	FMOVQ 400(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	FMOVQ 128(R3), F11
+	WORD $0x4e8b950a // sdot V10, V8, V11
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4f1154e9 // shl.8h $1, V9, V7
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 144(R3), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	FMOVQ 112(R1), F8
+	FMOVQ 128(R1), F9
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e211c8c // and V12, V4, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 0(R26), F12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e25cd42 // fmla V2, V10, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 160(R3), F10
+	WORD $0x4e8a9565 // sdot V5, V11, V10
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4e211ceb // and V11, V7, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 176(R3), F11
+	WORD $0x4e8b9545 // sdot V5, V10, V11
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x6f1f048a // ushr.8h $1, V10, V4
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	FMOVQ 16(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2acca3 // fmla V3, V5, V10
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 192(R3), F10
+	WORD $0x4e8a9505 // sdot V5, V8, V10
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x6f1f04e9 // ushr.8h $1, V9, V7
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 208(R3), F9
+	WORD $0x4e899505 // sdot V5, V8, V9
+	FMOVQ 144(R1), F8
+	FMOVQ 160(R1), F9
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x6f1e048b // ushr.8h $2, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2bcca2 // fmla V2, V5, V11
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 224(R3), F11
+	WORD $0x4e8b9545 // sdot V5, V10, V11
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 240(R3), F11
+	WORD $0x4e8b9545 // sdot V5, V10, V11
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x6f1d0484 // ushr.8h $3, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41d04 // orr V4, V8, V4
+	FMOVQ 400(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 256(R3), F8
+	WORD $0x4e889485 // sdot V5, V4, V8
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	WORD $0x6f1d04e7 // ushr.8h $3, V7, V7
+	WORD $0x4e211ce7 // and V7, V7, V1
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	FMOVQ 272(R3), F7
+	WORD $0x4e879485 // sdot V5, V4, V7
+	FMOVQ 0(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca2 // fmla V2, V5, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -3088,12 +3090,9 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1216(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
 	MOVD $208(R1), R5
-	VLD1 (R5), V4.H[0]
+	VLD1R (R5), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 16(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
 	FMOVQ 192(R1), F5
 	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
 	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
@@ -3130,10 +3129,10 @@ l5:
 	FMOVQ 32(R26), F8
 	WORD $0x4e281cc9 // and V9, V6, V8
 	WORD $0x4f14548a // shl.8h $4, V10, V4
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 224(R26), F10
+	FMOVQ 240(R26), F10
 	WORD $0x4e2a8529 // add.16b V9, V9, V10
 	FMOVQ F9, 16(RSP)
 	WORD $0x4e281ce9 // and V9, V7, V8
@@ -3331,291 +3330,288 @@ TEXT ·blockInt8Q6_K(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
+	FMOVQ 224(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
-	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1216(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
 	MOVD $208(R1), R5
-	VLD1 (R5), V2.H[0]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 192(R1), F3
-	WORD $0x4e033864 // zip1.16b V4, V3, V3
-	WORD $0x4e037863 // zip2.16b V3, V3, V3
-	WORD $0x4f180484 // sshr.8h $8, V4, V4
-	WORD $0x4f180463 // sshr.8h $8, V3, V3
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e22dca5 // fmul V5, V5, V2
-	FMOVQ 96(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	VLD1R (R5), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 192(R1), F5
+	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 80(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 288(R3), F3
-	WORD $0x6e23dca3 // fmul V3, V5, V3
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 352(R3), F7
-	WORD $0x4ea7cca1 // fmls V1, V5, V7
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc85 // fmul V5, V4, V5
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dc84 // fmul V4, V4, V7
-	FMOVQ 368(R3), F7
-	WORD $0x4ea7cc80 // fmls V0, V4, V7
-	FMOVQ 320(R3), F4
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 384(R3), F7
-	WORD $0x4ea7ccc1 // fmls V1, V6, V7
-	FMOVQ 336(R3), F6
-	WORD $0x6e26dc46 // fmul V6, V2, V6
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dc42 // fmul V2, V2, V7
-	FMOVQ 400(R3), F7
-	WORD $0x4ea7cc40 // fmls V0, V2, V7
-	FMOVQ 128(R1), F2
-	FMOVQ 144(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 0(R1), F7
-	FMOVQ 16(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e291d4b // and V11, V10, V9
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	FMOVQ 208(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 80(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 288(R3), F5
+	WORD $0x6e25dce5 // fmul V5, V7, V5
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dce7 // fmul V7, V7, V9
+	FMOVQ 352(R3), F9
+	WORD $0x4ea9cce3 // fmls V3, V7, V9
+	FMOVQ 304(R3), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 368(R3), F9
+	WORD $0x4ea9ccc2 // fmls V2, V6, V9
+	FMOVQ 320(R3), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 384(R3), F9
+	WORD $0x4ea9cd03 // fmls V3, V8, V9
+	FMOVQ 336(R3), F8
+	WORD $0x6e28dc88 // fmul V8, V4, V8
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 400(R3), F9
+	WORD $0x4ea9cc82 // fmls V2, V4, V9
+	FMOVQ 128(R1), F4
+	FMOVQ 144(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 0(R1), F9
+	FMOVQ 16(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	WORD $0x6f00e40d // movi #0 V13
 	FMOVQ 32(R3), F14
 	WORD $0x0e2ec16f // smull.8h V15, V11, V14
 	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f14544e // shl.8h $4, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f14548e // shl.8h $4, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
 	FMOVQ 48(R3), F14
 	WORD $0x0e2ec16f // smull.8h V15, V11, V14
 	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e2d1d0b // and V11, V8, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	WORD $0x6f00e40b // movi #0 V11
-	FMOVQ 64(R3), F12
-	WORD $0x0e2cc14e // smull.8h V14, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e2d1c4a // and V10, V2, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 80(R3), F10
-	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 32(R1), F7
-	FMOVQ 48(R1), F10
-	WORD $0x4eca38ec // zip1.2d V12, V7, V10
-	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d8a // and V10, V12, V9
-	WORD $0x4f12550e // shl.8h $2, V14, V8
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d4a // orr V10, V10, V14
-	FMOVQ 128(R26), F14
-	WORD $0x4e0e00ae // tbl V14, V5, V14
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ecd60 // fmla V0, V11, V14
-	WORD $0x6f00e40b // movi #0 V11
-	FMOVQ 96(R3), F14
-	WORD $0x0e2ec14f // smull.8h V15, V10, V14
-	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x4e291cea // and V10, V7, V9
-	WORD $0x4f12544e // shl.8h $2, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d4a // orr V10, V10, V14
-	FMOVQ 112(R3), F14
-	WORD $0x0e2ec14f // smull.8h V15, V10, V14
-	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x6f0c058a // ushr.16b $4, V10, V12
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e2d1d08 // and V8, V8, V13
-	WORD $0x4ea81d48 // orr V8, V10, V8
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
-	WORD $0x4e21d96a // scvtf V10, V11
-	WORD $0x4e23cd41 // fmla V1, V10, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 128(R3), F10
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e606903 // sadalp.4s V3, V8
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e2d1c42 // and V2, V2, V13
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	FMOVQ 144(R3), F7
-	WORD $0x0e27c048 // smull.8h V8, V2, V7
-	WORD $0x4e27c042 // smull2.8h V2, V2, V7
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 160(R1), F2
-	FMOVQ 176(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 64(R1), F7
-	FMOVQ 80(R1), F10
-	WORD $0x4eca38eb // zip1.2d V11, V7, V10
-	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d6a // and V10, V11, V9
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d4a // orr V10, V10, V12
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	WORD $0x6f0c058b // ushr.16b $4, V11, V12
+	WORD $0x4e211d4c // and V12, V10, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
 	FMOVQ 144(R26), F12
-	WORD $0x4e0c00a5 // tbl V5, V5, V12
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc60 // fmla V0, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F5
-	WORD $0x0e25c14c // smull.8h V12, V10, V5
-	WORD $0x4e25c145 // smull2.8h V5, V10, V5
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x4e291ce5 // and V5, V7, V9
-	WORD $0x4f14544a // shl.8h $4, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 176(R3), F10
-	WORD $0x0e2ac0ac // smull.8h V12, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
-	WORD $0x4e2d1d0a // and V10, V8, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F10
-	WORD $0x0e2ac0ab // smull.8h V11, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e2d1c47 // and V7, V2, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	FMOVQ 208(R3), F7
-	WORD $0x0e27c0aa // smull.8h V10, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	FMOVQ 96(R1), F5
-	FMOVQ 112(R1), F7
-	WORD $0x4ec738aa // zip1.2d V10, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e291d47 // and V7, V10, V9
-	WORD $0x4f12550b // shl.8h $2, V11, V8
-	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4e0c00ac // tbl V12, V5, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 64(R3), F13
+	WORD $0x0e2dc16e // smull.8h V14, V11, V13
+	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x4e211c8b // and V11, V4, V1
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 80(R3), F11
+	WORD $0x0e2bc12d // smull.8h V13, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bda9 // addp.8h V9, V13, V9
+	WORD $0x4e60692c // sadalp.4s V12, V9
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392d // zip1.2d V13, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201dab // and V11, V13, V0
+	WORD $0x4f12554e // shl.8h $2, V14, V10
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 96(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
+	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f12548e // shl.8h $2, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 112(R3), F14
+	WORD $0x0e2ec16f // smull.8h V15, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
+	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	WORD $0x6f0c05ab // ushr.16b $4, V11, V13
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d6a // orr V10, V11, V10
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e25cd63 // fmla V3, V11, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R3), F11
+	WORD $0x0e2bc14c // smull.8h V12, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abd8a // addp.8h V10, V12, V10
+	WORD $0x4e606945 // sadalp.4s V5, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	FMOVQ 144(R3), F9
+	WORD $0x0e29c08a // smull.8h V10, V4, V9
+	WORD $0x4e29c084 // smull2.8h V4, V4, V9
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606885 // sadalp.4s V5, V4
+	FMOVQ 160(R1), F4
+	FMOVQ 176(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 64(R1), F9
+	FMOVQ 80(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 160(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e27cca2 // fmla V2, V5, V7
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 160(R3), F7
+	WORD $0x0e27c16d // smull.8h V13, V11, V7
+	WORD $0x4e27c167 // smull2.8h V7, V11, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	WORD $0x4f14548b // shl.8h $4, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
 	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 128(R26), F11
+	FMOVQ 176(R3), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
+	WORD $0x4e211d4b // and V11, V10, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 144(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2bcc60 // fmla V0, V3, V11
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 192(R3), F11
 	WORD $0x0e2bc0ec // smull.8h V12, V7, V11
 	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
 	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068e3 // sadalp.4s V3, V7
-	WORD $0x4e291ca7 // and V7, V5, V9
-	WORD $0x4f125449 // shl.8h $2, V9, V2
-	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x6f0c0527 // ushr.16b $4, V7, V9
+	WORD $0x4e211c89 // and V9, V4, V1
 	WORD $0x4ea91ce7 // orr V7, V7, V9
-	FMOVQ 240(R3), F9
+	FMOVQ 208(R3), F9
 	WORD $0x0e29c0eb // smull.8h V11, V7, V9
 	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
 	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e3 // sadalp.4s V3, V7
-	WORD $0x6f0c0547 // ushr.16b $4, V7, V10
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e2d1d08 // and V8, V8, V13
-	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F4
-	WORD $0x0e24c0e8 // smull.8h V8, V7, V4
-	WORD $0x4e24c0e4 // smull2.8h V4, V7, V4
-	WORD $0x4e64bd04 // addp.8h V4, V8, V4
-	WORD $0x4e606883 // sadalp.4s V3, V4
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e2d1c42 // and V2, V2, V13
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606843 // sadalp.4s V3, V2
-	FMOVQ 144(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	FMOVQ 96(R1), F7
+	FMOVQ 112(R1), F9
+	WORD $0x4ec938eb // zip1.2d V11, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d69 // and V9, V11, V0
+	WORD $0x4f12554c // shl.8h $2, V12, V10
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	FMOVQ 144(R26), F12
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2ccca2 // fmla V2, V5, V12
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 224(R3), F12
+	WORD $0x0e2cc12d // smull.8h V13, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bda9 // addp.8h V9, V13, V9
+	WORD $0x4e606925 // sadalp.4s V5, V9
+	WORD $0x4e201ce9 // and V9, V7, V0
+	WORD $0x4f12548c // shl.8h $2, V12, V4
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	FMOVQ 240(R3), F12
+	WORD $0x0e2cc12d // smull.8h V13, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bda9 // addp.8h V9, V13, V9
+	WORD $0x4e606925 // sadalp.4s V5, V9
+	WORD $0x6f0c0569 // ushr.16b $4, V9, V11
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca3 // fmla V3, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 256(R3), F6
+	WORD $0x0e26c12a // smull.8h V10, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c5 // sadalp.4s V5, V6
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R3), F6
+	WORD $0x0e26c087 // smull.8h V7, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e606885 // sadalp.4s V5, V4
+	FMOVQ 160(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca2 // fmla V2, V5, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3624,243 +3620,240 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
+	FMOVQ 224(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
-	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1216(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
 	MOVD $208(R1), R5
-	VLD1 (R5), V2.H[0]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 192(R1), F3
-	WORD $0x4e033864 // zip1.16b V4, V3, V3
-	WORD $0x4e037863 // zip2.16b V3, V3, V3
-	WORD $0x4f180484 // sshr.8h $8, V4, V4
-	WORD $0x4f180463 // sshr.8h $8, V3, V3
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e22dca5 // fmul V5, V5, V2
-	FMOVQ 96(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 80(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
+	VLD1R (R5), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 192(R1), F5
+	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 80(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e22dcc6 // fmul V6, V6, V2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 288(R3), F3
-	WORD $0x6e23dca3 // fmul V3, V5, V3
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 352(R3), F7
-	WORD $0x4ea7cca1 // fmls V1, V5, V7
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc85 // fmul V5, V4, V5
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dc84 // fmul V4, V4, V7
-	FMOVQ 368(R3), F7
-	WORD $0x4ea7cc80 // fmls V0, V4, V7
-	FMOVQ 320(R3), F4
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 384(R3), F7
-	WORD $0x4ea7ccc1 // fmls V1, V6, V7
-	FMOVQ 336(R3), F6
-	WORD $0x6e26dc46 // fmul V6, V2, V6
-	FMOVQ 416(R26), F7
-	WORD $0x6e27dc42 // fmul V2, V2, V7
-	FMOVQ 400(R3), F7
-	WORD $0x4ea7cc40 // fmls V0, V2, V7
-	FMOVQ 128(R1), F2
-	FMOVQ 144(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 0(R1), F7
-	FMOVQ 16(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e291d4b // and V11, V10, V9
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	FMOVQ 208(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 80(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 96(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 288(R3), F5
+	WORD $0x6e25dce5 // fmul V5, V7, V5
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dce7 // fmul V7, V7, V9
+	FMOVQ 352(R3), F9
+	WORD $0x4ea9cce3 // fmls V3, V7, V9
+	FMOVQ 304(R3), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 368(R3), F9
+	WORD $0x4ea9ccc2 // fmls V2, V6, V9
+	FMOVQ 320(R3), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 384(R3), F9
+	WORD $0x4ea9cd03 // fmls V3, V8, V9
+	FMOVQ 336(R3), F8
+	WORD $0x6e28dc88 // fmul V8, V4, V8
+	FMOVQ 432(R26), F9
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 400(R3), F9
+	WORD $0x4ea9cc82 // fmls V2, V4, V9
+	FMOVQ 128(R1), F4
+	FMOVQ 144(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 0(R1), F9
+	FMOVQ 16(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	WORD $0x6f00e40d // movi #0 V13
 	FMOVQ 32(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x4e291ceb // and V11, V7, V9
-	WORD $0x4f14544e // shl.8h $4, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4e8e956d // sdot V13, V11, V14
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f14548e // shl.8h $4, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
 	WORD $0x4eae1d6b // orr V11, V11, V14
 	FMOVQ 48(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e2d1d0b // and V11, V8, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 128(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	WORD $0x6f00e40b // movi #0 V11
-	FMOVQ 64(R3), F12
-	WORD $0x4e8c954b // sdot V11, V10, V12
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e2d1c4a // and V10, V2, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 80(R3), F10
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 32(R1), F7
-	FMOVQ 48(R1), F10
-	WORD $0x4eca38ec // zip1.2d V12, V7, V10
-	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d8a // and V10, V12, V9
-	WORD $0x4f12550e // shl.8h $2, V14, V8
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d4a // orr V10, V10, V14
-	FMOVQ 128(R26), F14
-	WORD $0x4e0e00ae // tbl V14, V5, V14
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ecd60 // fmla V0, V11, V14
-	WORD $0x6f00e40b // movi #0 V11
-	FMOVQ 96(R3), F14
-	WORD $0x4e8e954b // sdot V11, V10, V14
-	WORD $0x4e291cea // and V10, V7, V9
-	WORD $0x4f12544e // shl.8h $2, V14, V2
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d4a // orr V10, V10, V14
-	FMOVQ 112(R3), F14
-	WORD $0x4e8e954b // sdot V11, V10, V14
-	WORD $0x6f0c058a // ushr.16b $4, V10, V12
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e2d1d08 // and V8, V8, V13
-	WORD $0x4ea81d48 // orr V8, V10, V8
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
-	WORD $0x4e21d96a // scvtf V10, V11
-	WORD $0x4e23cd41 // fmla V1, V10, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 128(R3), F10
-	WORD $0x4e8a9503 // sdot V3, V8, V10
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e2d1c42 // and V2, V2, V13
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	FMOVQ 144(R3), F7
-	WORD $0x4e879443 // sdot V3, V2, V7
-	FMOVQ 160(R1), F2
-	FMOVQ 176(R1), F7
-	WORD $0x4ec73848 // zip1.2d V8, V2, V7
-	WORD $0x4ec77842 // zip2.2d V2, V2, V7
-	FMOVQ 64(R1), F7
-	FMOVQ 80(R1), F10
-	WORD $0x4eca38eb // zip1.2d V11, V7, V10
-	WORD $0x4eca78e7 // zip2.2d V7, V7, V10
-	WORD $0x4e291d6a // and V10, V11, V9
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	WORD $0x4eac1d4a // orr V10, V10, V12
+	WORD $0x4e8e956d // sdot V13, V11, V14
+	WORD $0x6f0c058b // ushr.16b $4, V11, V12
+	WORD $0x4e211d4c // and V12, V10, V1
+	WORD $0x4eac1d6b // orr V11, V11, V12
 	FMOVQ 144(R26), F12
-	WORD $0x4e0c00a5 // tbl V5, V5, V12
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e25cc60 // fmla V0, V3, V5
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 160(R3), F5
-	WORD $0x4e859543 // sdot V3, V10, V5
-	WORD $0x4e291ce5 // and V5, V7, V9
-	WORD $0x4f14544a // shl.8h $4, V10, V2
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 176(R3), F10
-	WORD $0x4e8a94a3 // sdot V3, V5, V10
-	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
-	WORD $0x4e2d1d0a // and V10, V8, V13
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2acc61 // fmla V1, V3, V10
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 192(R3), F10
-	WORD $0x4e8a94a3 // sdot V3, V5, V10
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e2d1c47 // and V7, V2, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	FMOVQ 208(R3), F7
-	WORD $0x4e8794a3 // sdot V3, V5, V7
-	FMOVQ 96(R1), F5
-	FMOVQ 112(R1), F7
-	WORD $0x4ec738aa // zip1.2d V10, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e291d47 // and V7, V10, V9
-	WORD $0x4f12550b // shl.8h $2, V11, V8
-	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4e0c00ac // tbl V12, V5, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 64(R3), F13
+	WORD $0x4e8d956c // sdot V12, V11, V13
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x4e211c8b // and V11, V4, V1
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 80(R3), F11
+	WORD $0x4e8b952c // sdot V12, V9, V11
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392d // zip1.2d V13, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201dab // and V11, V13, V0
+	WORD $0x4f12554e // shl.8h $2, V14, V10
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	FMOVQ 96(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4f12548e // shl.8h $2, V14, V4
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	FMOVQ 112(R3), F14
+	WORD $0x4e8e956c // sdot V12, V11, V14
+	WORD $0x6f0c05ab // ushr.16b $4, V11, V13
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d6a // orr V10, V11, V10
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e25cd63 // fmla V3, V11, V5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 128(R3), F11
+	WORD $0x4e8b9545 // sdot V5, V10, V11
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	FMOVQ 144(R3), F9
+	WORD $0x4e899485 // sdot V5, V4, V9
+	FMOVQ 160(R1), F4
+	FMOVQ 176(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 64(R1), F9
+	FMOVQ 80(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 160(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e27cca2 // fmla V2, V5, V7
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 160(R3), F7
+	WORD $0x4e879565 // sdot V5, V11, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	WORD $0x4f14548b // shl.8h $4, V11, V4
+	WORD $0x4e211d6b // and V11, V11, V1
 	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 128(R26), F11
+	FMOVQ 176(R3), F11
+	WORD $0x4e8b94e5 // sdot V5, V7, V11
+	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
+	WORD $0x4e211d4b // and V11, V10, V1
+	WORD $0x4eab1ce7 // orr V7, V7, V11
+	FMOVQ 144(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e2bcc60 // fmla V0, V3, V11
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 224(R3), F11
-	WORD $0x4e8b94e3 // sdot V3, V7, V11
-	WORD $0x4e291ca7 // and V7, V5, V9
-	WORD $0x4f125449 // shl.8h $2, V9, V2
-	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 192(R3), F11
+	WORD $0x4e8b94e5 // sdot V5, V7, V11
+	WORD $0x6f0c0527 // ushr.16b $4, V7, V9
+	WORD $0x4e211c89 // and V9, V4, V1
 	WORD $0x4ea91ce7 // orr V7, V7, V9
-	FMOVQ 240(R3), F9
-	WORD $0x4e8994e3 // sdot V3, V7, V9
-	WORD $0x6f0c0547 // ushr.16b $4, V7, V10
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e2d1d08 // and V8, V8, V13
-	WORD $0x4ea81ce7 // orr V7, V7, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 256(R3), F4
-	WORD $0x4e8494e3 // sdot V3, V7, V4
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e2d1c42 // and V2, V2, V13
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R3), F4
-	WORD $0x4e849443 // sdot V3, V2, V4
-	FMOVQ 144(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 208(R3), F9
+	WORD $0x4e8994e5 // sdot V5, V7, V9
+	FMOVQ 96(R1), F7
+	FMOVQ 112(R1), F9
+	WORD $0x4ec938eb // zip1.2d V11, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d69 // and V9, V11, V0
+	WORD $0x4f12554c // shl.8h $2, V12, V10
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	FMOVQ 144(R26), F12
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e2ccca2 // fmla V2, V5, V12
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 224(R3), F12
+	WORD $0x4e8c9525 // sdot V5, V9, V12
+	WORD $0x4e201ce9 // and V9, V7, V0
+	WORD $0x4f12548c // shl.8h $2, V12, V4
+	WORD $0x4e211d8c // and V12, V12, V1
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	FMOVQ 240(R3), F12
+	WORD $0x4e8c9525 // sdot V5, V9, V12
+	WORD $0x6f0c0569 // ushr.16b $4, V9, V11
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca3 // fmla V3, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 256(R3), F6
+	WORD $0x4e869525 // sdot V5, V9, V6
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e211c84 // and V4, V4, V1
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R3), F6
+	WORD $0x4e869485 // sdot V5, V4, V6
+	FMOVQ 160(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca2 // fmla V2, V5, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -3887,22 +3880,22 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	FMOVQ 0(R1), F4
-	FMOVQ 432(R26), F5
+	FMOVQ 448(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 448(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 464(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 480(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 496(R26), F6
 	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 496(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 512(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 528(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
 	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
 	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 528(R26), F6
+	FMOVQ 544(R26), F6
 	WORD $0x4e6684a5 // add.8h V5, V5, V6
 	WORD $0x0e217884 // fcvtl V4, V4
 	FMOVQ 16(R26), F6
@@ -3923,7 +3916,7 @@ l5:
 	FMOVQ 24(R1), F5
 	FMOVQ 32(R26), F6
 	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
 	FMOVQ F7, 16(RSP)
 	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
@@ -4120,99 +4113,99 @@ TEXT ·blockInt8IQ4_XS(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 432(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	FMOVQ 0(R1), F3
 	FMOVQ 448(R26), F4
-	WORD $0x4e649c63 // mul.8h V3, V3, V4
-	FMOVQ 464(R26), F4
-	WORD $0x4e241c63 // and V3, V3, V4
-	FMOVQ 480(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 496(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x6f180463 // ushr.8h $8, V3, V3
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	FMOVQ 528(R26), F4
-	WORD $0x4e648463 // add.8h V3, V3, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	FMOVQ 80(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 464(R26), F5
+	WORD $0x4e659c84 // mul.8h V4, V4, V5
+	FMOVQ 480(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	FMOVQ 512(R26), F6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
+	FMOVQ 528(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	FMOVQ 544(R26), F5
+	WORD $0x4e658484 // add.8h V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 16(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 80(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e23dca5 // fmul V5, V5, V3
+	FMOVQ 96(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 96(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 288(R3), F3
 	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 304(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 8(R1), F4
-	FMOVQ 24(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	FMOVQ 32(R26), F5
-	WORD $0x4e251cc7 // and V7, V6, V5
-	FMOVQ 544(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 288(R3), F4
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 304(R3), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 8(R1), F5
+	FMOVQ 24(R1), F6
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
+	FMOVQ 560(R26), F8
+	WORD $0x4e060106 // tbl V6, V8, V6
 	WORD $0x6f00e409 // movi #0 V9
 	FMOVQ 32(R3), F10
-	WORD $0x0e2ac0eb // smull.8h V11, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x0e2ac0cb // smull.8h V11, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 48(R3), F7
 	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 64(R3), F7
 	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
 	FMOVQ 80(R3), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
-	FMOVQ 40(R1), F4
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 40(R1), F5
 	FMOVQ 56(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x4e2acd22 // fmla V2, V9, V10
 	WORD $0x6f00e409 // movi #0 V9
 	FMOVQ 96(R3), F10
 	WORD $0x0e2ac0cb // smull.8h V11, V6, V10
@@ -4226,108 +4219,108 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 128(R3), F7
 	WORD $0x0e27c0ca // smull.8h V10, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
 	FMOVQ 144(R3), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
-	FMOVQ 72(R1), F4
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 72(R1), F5
 	FMOVQ 88(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e23cd20 // fmla V0, V9, V3
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e24cd21 // fmla V1, V9, V4
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 160(R3), F9
 	WORD $0x0e29c0ca // smull.8h V10, V6, V9
 	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 176(R3), F7
 	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 192(R3), F7
 	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
 	FMOVQ 208(R3), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606883 // sadalp.4s V3, V4
-	FMOVQ 104(R1), F4
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068a4 // sadalp.4s V4, V5
+	FMOVQ 104(R1), F5
 	FMOVQ 120(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 128(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 144(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e29cc82 // fmla V2, V4, V9
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 224(R3), F9
 	WORD $0x0e29c0ca // smull.8h V10, V6, V9
 	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 240(R3), F7
 	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x4e251c85 // and V5, V4, V5
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 256(R3), F7
+	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068c4 // sadalp.4s V4, V6
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 256(R3), F6
+	FMOVQ 272(R3), F6
 	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ 272(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606883 // sadalp.4s V3, V4
-	FMOVQ 144(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	WORD $0x4e6068a4 // sadalp.4s V4, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -4336,87 +4329,87 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 32(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 432(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	FMOVQ 0(R1), F3
 	FMOVQ 448(R26), F4
-	WORD $0x4e649c63 // mul.8h V3, V3, V4
-	FMOVQ 464(R26), F4
-	WORD $0x4e241c63 // and V3, V3, V4
-	FMOVQ 480(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 496(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x6f180463 // ushr.8h $8, V3, V3
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	FMOVQ 528(R26), F4
-	WORD $0x4e648463 // add.8h V3, V3, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	FMOVQ 80(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 464(R26), F5
+	WORD $0x4e659c84 // mul.8h V4, V4, V5
+	FMOVQ 480(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	FMOVQ 512(R26), F6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
+	FMOVQ 528(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	FMOVQ 544(R26), F5
+	WORD $0x4e658484 // add.8h V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 16(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 80(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e23dca5 // fmul V5, V5, V3
+	FMOVQ 96(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4f300484 // sshr.4s $16, V4, V4
 	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e22dc84 // fmul V4, V4, V2
-	FMOVQ 96(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e22dc62 // fmul V2, V3, V2
-	FMOVQ 288(R3), F3
 	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 304(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 8(R1), F4
-	FMOVQ 24(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	FMOVQ 32(R26), F5
-	WORD $0x4e251cc7 // and V7, V6, V5
-	FMOVQ 544(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 288(R3), F4
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 304(R3), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 8(R1), F5
+	FMOVQ 24(R1), F6
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
+	FMOVQ 560(R26), F8
+	WORD $0x4e060106 // tbl V6, V8, V6
 	WORD $0x6f00e409 // movi #0 V9
 	FMOVQ 32(R3), F10
-	WORD $0x4e8a94e9 // sdot V9, V7, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e8a94c9 // sdot V9, V6, V10
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 48(R3), F7
 	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 64(R3), F7
 	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
 	FMOVQ 80(R3), F6
-	WORD $0x4e869489 // sdot V9, V4, V6
-	FMOVQ 40(R1), F4
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	FMOVQ 40(R1), F5
 	FMOVQ 56(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 128(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x4e2acd22 // fmla V2, V9, V10
 	WORD $0x6f00e409 // movi #0 V9
 	FMOVQ 96(R3), F10
 	WORD $0x4e8a94c9 // sdot V9, V6, V10
@@ -4424,78 +4417,78 @@ x2:
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 112(R3), F7
 	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 128(R3), F7
 	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
 	FMOVQ 144(R3), F6
-	WORD $0x4e869489 // sdot V9, V4, V6
-	FMOVQ 72(R1), F4
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	FMOVQ 72(R1), F5
 	FMOVQ 88(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a0063 // tbl V3, V3, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e23cd20 // fmla V0, V9, V3
-	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x4e24cd21 // fmla V1, V9, V4
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 160(R3), F9
-	WORD $0x4e8994c3 // sdot V3, V6, V9
+	WORD $0x4e8994c4 // sdot V4, V6, V9
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 176(R3), F7
-	WORD $0x4e8794c3 // sdot V3, V6, V7
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e8794c4 // sdot V4, V6, V7
+	WORD $0x4e201ca6 // and V6, V5, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 192(R3), F7
-	WORD $0x4e8794c3 // sdot V3, V6, V7
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e8794c4 // sdot V4, V6, V7
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
 	FMOVQ 208(R3), F6
-	WORD $0x4e869483 // sdot V3, V4, V6
-	FMOVQ 104(R1), F4
+	WORD $0x4e8694a4 // sdot V4, V5, V6
+	FMOVQ 104(R1), F5
 	FMOVQ 120(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 128(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 144(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e29cc82 // fmla V2, V4, V9
+	WORD $0x6f00e404 // movi #0 V4
 	FMOVQ 224(R3), F9
-	WORD $0x4e8994c3 // sdot V3, V6, V9
+	WORD $0x4e8994c4 // sdot V4, V6, V9
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	WORD $0x4e060106 // tbl V6, V8, V6
 	FMOVQ 240(R3), F7
-	WORD $0x4e8794c3 // sdot V3, V6, V7
-	WORD $0x4e251c85 // and V5, V4, V5
+	WORD $0x4e8794c4 // sdot V4, V6, V7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 256(R3), F7
+	WORD $0x4e8794c4 // sdot V4, V6, V7
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 256(R3), F6
-	WORD $0x4e8694a3 // sdot V3, V5, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ 272(R3), F5
-	WORD $0x4e859483 // sdot V3, V4, V5
-	FMOVQ 144(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R3), F6
+	WORD $0x4e8694a4 // sdot V4, V5, V6
+	FMOVQ 160(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -4520,7 +4513,7 @@ l1:
 l5:
 	PRFM 1024(R1), PLDL1KEEP
 	FMOVQ 38(R1), F4
-	FMOVQ 240(R26), F5
+	FMOVQ 256(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ F5, 272(RSP)
@@ -4529,7 +4522,7 @@ l5:
 	WORD $0x6f0f04a6 // ushr.16b $1, V6, V5
 	WORD $0x6e2604a6 // uhadd.16b V6, V5, V6
 	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
-	FMOVQ 560(R26), F7
+	FMOVQ 576(R26), F7
 	WORD $0x4e2784c6 // add.16b V6, V6, V7
 	FMOVQ F6, 16(RSP)
 	FMOVQ 112(R26), F6
@@ -4617,22 +4610,22 @@ l5:
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
 	WORD $0x4e2784a5 // add.16b V5, V5, V7
 	FMOVQ F5, 240(RSP)
-	FMOVQ 576(R26), F5
+	FMOVQ 592(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 592(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
 	FMOVQ 608(R26), F6
+	WORD $0x4e669ca5 // mul.8h V5, V5, V6
+	FMOVQ 624(R26), F6
 	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 624(R26), F8
+	FMOVQ 640(R26), F8
 	WORD $0x4e689ca5 // mul.8h V5, V5, V8
-	FMOVQ 640(R26), F9
+	FMOVQ 656(R26), F9
 	WORD $0x4e090084 // tbl V4, V4, V9
-	FMOVQ 592(R26), F9
+	FMOVQ 608(R26), F9
 	WORD $0x4e699c84 // mul.8h V4, V4, V9
 	WORD $0x4e261c84 // and V4, V4, V6
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
 	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 656(R26), F6
+	FMOVQ 672(R26), F6
 	WORD $0x4e261c84 // and V4, V4, V6
 	WORD $0x4ea41ca4 // orr V4, V5, V4
 	WORD $0x4e278484 // add.16b V4, V4, V7
@@ -4792,13 +4785,11 @@ l1:
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	FMOVQ 38(R1), F2
-	FMOVQ 240(R26), F3
+	FMOVQ 256(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x0e217863 // fcvtl V3, V3
 	FMOVQ 288(R3), F4
 	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 672(R26), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
 	FMOVQ 304(R3), F5
 	WORD $0x4ea5cc61 // fmls V1, V3, V5
 	FMOVQ 0(R1), F3
@@ -4938,22 +4929,22 @@ l2:
 	WORD $0x4e25c063 // smull2.8h V3, V3, V5
 	WORD $0x4e63bce3 // addp.8h V3, V7, V3
 	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 576(R26), F3
+	FMOVQ 592(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 592(R26), F5
-	WORD $0x4e659c63 // mul.8h V3, V3, V5
 	FMOVQ 608(R26), F5
+	WORD $0x4e659c63 // mul.8h V3, V3, V5
+	FMOVQ 624(R26), F5
 	WORD $0x4e251c63 // and V3, V3, V5
-	FMOVQ 624(R26), F7
+	FMOVQ 640(R26), F7
 	WORD $0x4e679c63 // mul.8h V3, V3, V7
-	FMOVQ 640(R26), F8
+	FMOVQ 656(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
+	FMOVQ 608(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x4e679c42 // mul.8h V2, V2, V7
 	WORD $0x6f180463 // ushr.8h $8, V3, V3
-	FMOVQ 656(R26), F5
+	FMOVQ 672(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x4ea21c62 // orr V2, V3, V2
 	FMOVQ 272(R3), F3
@@ -4993,13 +4984,11 @@ x1:
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	FMOVQ 38(R1), F2
-	FMOVQ 240(R26), F3
+	FMOVQ 256(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x0e217863 // fcvtl V3, V3
 	FMOVQ 288(R3), F4
 	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 672(R26), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
 	FMOVQ 304(R3), F5
 	WORD $0x4ea5cc61 // fmls V1, V3, V5
 	FMOVQ 0(R1), F3
@@ -5094,22 +5083,22 @@ x2:
 	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
 	FMOVQ 256(R3), F5
 	WORD $0x4e859466 // sdot V6, V3, V5
-	FMOVQ 576(R26), F3
+	FMOVQ 592(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 592(R26), F5
-	WORD $0x4e659c63 // mul.8h V3, V3, V5
 	FMOVQ 608(R26), F5
+	WORD $0x4e659c63 // mul.8h V3, V3, V5
+	FMOVQ 624(R26), F5
 	WORD $0x4e251c63 // and V3, V3, V5
-	FMOVQ 624(R26), F7
+	FMOVQ 640(R26), F7
 	WORD $0x4e679c63 // mul.8h V3, V3, V7
-	FMOVQ 640(R26), F8
+	FMOVQ 656(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
+	FMOVQ 608(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x4e679c42 // mul.8h V2, V2, V7
 	WORD $0x6f180463 // ushr.8h $8, V3, V3
-	FMOVQ 656(R26), F5
+	FMOVQ 672(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x4ea21c62 // orr V2, V3, V2
 	FMOVQ 272(R3), F3
@@ -5150,18 +5139,15 @@ l1:
 l5:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
 	MOVD $64(R1), R5
-	VLD1 (R5), V4.H[0]
+	VLD1R (R5), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 16(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
 	FMOVQ F4, 272(RSP)
 	FMOVQ F4, 288(RSP)
 	FMOVQ 0(R1), F4
 	FMOVQ 112(R26), F5
 	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 560(R26), F7
+	FMOVQ 576(R26), F7
 	WORD $0x4e2784c6 // add.16b V6, V6, V7
 	FMOVQ F6, 16(RSP)
 	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
@@ -5367,156 +5353,152 @@ TEXT ·blockInt8TQ2_0(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 112(R26), F0
+	FMOVQ 128(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
 	MOVD $64(R1), R5
-	VLD1 (R5), V2.H[0]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 288(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 672(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 304(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 112(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
+	VLD1R (R5), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 288(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 304(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVQ 0(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 32(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 48(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 16(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	FMOVQ 16(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 96(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 112(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 128(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 144(R3), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 32(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	FMOVQ 32(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 160(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 176(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 192(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 208(R3), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 48(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	FMOVQ 48(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 224(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 240(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 256(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 272(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	WORD $0x4e21d8c2 // scvtf V2, V6
-	WORD $0x4e23cc40 // fmla V0, V2, V3
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R3), F5
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e24cc61 // fmla V1, V3, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -5525,108 +5507,104 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 112(R26), F0
+	FMOVQ 128(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
 	MOVD $64(R1), R5
-	VLD1 (R5), V2.H[0]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 16(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 288(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 672(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 304(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 112(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
+	VLD1R (R5), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 288(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 304(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVQ 0(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 32(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 48(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 80(R3), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 16(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e859466 // sdot V6, V3, V5
+	FMOVQ 16(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 96(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 112(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 128(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 144(R3), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 32(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e859466 // sdot V6, V3, V5
+	FMOVQ 32(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 160(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 176(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 192(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 208(R3), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 48(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e859466 // sdot V6, V3, V5
+	FMOVQ 48(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 224(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 240(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 256(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 272(R3), F4
-	WORD $0x4e849446 // sdot V6, V2, V4
-	WORD $0x4e21d8c2 // scvtf V2, V6
-	WORD $0x4e23cc40 // fmla V0, V2, V3
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R3), F5
+	WORD $0x4e859466 // sdot V6, V3, V5
+	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e24cc61 // fmla V1, V3, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -5648,73 +5626,73 @@ DATA constants<>+96(SB)/8, $0x0b0a0b0a09080908
 DATA constants<>+104(SB)/8, $0x0f0e0f0e0d0c0d0c
 DATA constants<>+112(SB)/8, $0x0303030303030303
 DATA constants<>+120(SB)/8, $0x0303030303030303
-DATA constants<>+128(SB)/8, $0x0302010003020100
-DATA constants<>+136(SB)/8, $0x0706050407060504
-DATA constants<>+144(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+152(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+160(SB)/8, $0x0908070605040302
-DATA constants<>+168(SB)/8, $0x0908070605040302
-DATA constants<>+176(SB)/8, $0x0d0c0b0a0d0c0b0a
-DATA constants<>+184(SB)/8, $0x0d0c0b0a0d0c0b0a
-DATA constants<>+192(SB)/8, $0x0000000400000006
-DATA constants<>+200(SB)/8, $0x0000000000000002
-DATA constants<>+208(SB)/8, $0x3030303030303030
-DATA constants<>+216(SB)/8, $0x3030303030303030
-DATA constants<>+224(SB)/8, $0xe0e0e0e0e0e0e0e0
-DATA constants<>+232(SB)/8, $0xe0e0e0e0e0e0e0e0
-DATA constants<>+240(SB)/8, $0x0f0e0f0e0f0e0f0e
-DATA constants<>+248(SB)/8, $0x0f0e0f0e0f0e0f0e
-DATA constants<>+256(SB)/8, $0x0404040404040404
-DATA constants<>+264(SB)/8, $0x0404040404040404
-DATA constants<>+272(SB)/8, $0xfcfcfcfcfcfcfcfc
-DATA constants<>+280(SB)/8, $0xfcfcfcfcfcfcfcfc
-DATA constants<>+288(SB)/8, $0x4080000040800000
-DATA constants<>+296(SB)/8, $0x4080000040800000
-DATA constants<>+304(SB)/8, $0x0f0e0d0c07060504
-DATA constants<>+312(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+320(SB)/8, $0x0f0f0f0f3f3f3f3f
-DATA constants<>+328(SB)/8, $0x000000003f3f3f3f
-DATA constants<>+344(SB)/8, $0x0f0f0f0f00000000
-DATA constants<>+352(SB)/8, $0x0706050407060504
-DATA constants<>+360(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+368(SB)/8, $0x3030303000000000
-DATA constants<>+376(SB)/8, $0x3030303000000000
-DATA constants<>+384(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+392(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+400(SB)/8, $0x1010101010101010
-DATA constants<>+408(SB)/8, $0x1010101010101010
-DATA constants<>+416(SB)/8, $0x4200000042000000
-DATA constants<>+424(SB)/8, $0x4200000042000000
-DATA constants<>+432(SB)/8, $0x0605060505040504
-DATA constants<>+440(SB)/8, $0x0807080707060706
-DATA constants<>+448(SB)/8, $0x0010010000100100
-DATA constants<>+456(SB)/8, $0x0010010000100100
-DATA constants<>+464(SB)/8, $0x0f000f000f000f00
-DATA constants<>+472(SB)/8, $0x0f000f000f000f00
-DATA constants<>+480(SB)/8, $0x0302030203020302
-DATA constants<>+488(SB)/8, $0x0403040304030403
-DATA constants<>+496(SB)/8, $0x0004001000400100
-DATA constants<>+504(SB)/8, $0x0004001000400100
-DATA constants<>+512(SB)/8, $0x0300030003000300
-DATA constants<>+520(SB)/8, $0x0300030003000300
-DATA constants<>+528(SB)/8, $0xffe0ffe0ffe0ffe0
-DATA constants<>+536(SB)/8, $0xffe0ffe0ffe0ffe0
-DATA constants<>+544(SB)/8, $0xf6eaddcfbfad9881
-DATA constants<>+552(SB)/8, $0x7159453526190d01
-DATA constants<>+560(SB)/8, $0xffffffffffffffff
-DATA constants<>+568(SB)/8, $0xffffffffffffffff
-DATA constants<>+576(SB)/8, $0x800c800a800c800a
-DATA constants<>+584(SB)/8, $0x800c800a800c800a
-DATA constants<>+592(SB)/8, $0x0003000300010001
-DATA constants<>+600(SB)/8, $0x001b001b00090009
-DATA constants<>+608(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+616(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+624(SB)/8, $0x0003000300030003
-DATA constants<>+632(SB)/8, $0x0003000300030003
-DATA constants<>+640(SB)/8, $0x800d800b800d800b
-DATA constants<>+648(SB)/8, $0x800d800b800d800b
-DATA constants<>+656(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+664(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+672(SB)/8, $0x3f8000003f800000
-DATA constants<>+680(SB)/8, $0x3f8000003f800000
+DATA constants<>+128(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+136(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+144(SB)/8, $0x0302010003020100
+DATA constants<>+152(SB)/8, $0x0706050407060504
+DATA constants<>+160(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+168(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+176(SB)/8, $0x0908070605040302
+DATA constants<>+184(SB)/8, $0x0908070605040302
+DATA constants<>+192(SB)/8, $0x0d0c0b0a0d0c0b0a
+DATA constants<>+200(SB)/8, $0x0d0c0b0a0d0c0b0a
+DATA constants<>+208(SB)/8, $0x0000000400000006
+DATA constants<>+216(SB)/8, $0x0000000000000002
+DATA constants<>+224(SB)/8, $0x3030303030303030
+DATA constants<>+232(SB)/8, $0x3030303030303030
+DATA constants<>+240(SB)/8, $0xe0e0e0e0e0e0e0e0
+DATA constants<>+248(SB)/8, $0xe0e0e0e0e0e0e0e0
+DATA constants<>+256(SB)/8, $0x0f0e0f0e0f0e0f0e
+DATA constants<>+264(SB)/8, $0x0f0e0f0e0f0e0f0e
+DATA constants<>+272(SB)/8, $0x0404040404040404
+DATA constants<>+280(SB)/8, $0x0404040404040404
+DATA constants<>+288(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+296(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+304(SB)/8, $0x4080000040800000
+DATA constants<>+312(SB)/8, $0x4080000040800000
+DATA constants<>+320(SB)/8, $0x0f0e0d0c07060504
+DATA constants<>+328(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+336(SB)/8, $0x0f0f0f0f3f3f3f3f
+DATA constants<>+344(SB)/8, $0x000000003f3f3f3f
+DATA constants<>+360(SB)/8, $0x0f0f0f0f00000000
+DATA constants<>+368(SB)/8, $0x0706050407060504
+DATA constants<>+376(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+384(SB)/8, $0x3030303000000000
+DATA constants<>+392(SB)/8, $0x3030303000000000
+DATA constants<>+400(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+408(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+416(SB)/8, $0x1010101010101010
+DATA constants<>+424(SB)/8, $0x1010101010101010
+DATA constants<>+432(SB)/8, $0x4200000042000000
+DATA constants<>+440(SB)/8, $0x4200000042000000
+DATA constants<>+448(SB)/8, $0x0605060505040504
+DATA constants<>+456(SB)/8, $0x0807080707060706
+DATA constants<>+464(SB)/8, $0x0010010000100100
+DATA constants<>+472(SB)/8, $0x0010010000100100
+DATA constants<>+480(SB)/8, $0x0f000f000f000f00
+DATA constants<>+488(SB)/8, $0x0f000f000f000f00
+DATA constants<>+496(SB)/8, $0x0302030203020302
+DATA constants<>+504(SB)/8, $0x0403040304030403
+DATA constants<>+512(SB)/8, $0x0004001000400100
+DATA constants<>+520(SB)/8, $0x0004001000400100
+DATA constants<>+528(SB)/8, $0x0300030003000300
+DATA constants<>+536(SB)/8, $0x0300030003000300
+DATA constants<>+544(SB)/8, $0xffe0ffe0ffe0ffe0
+DATA constants<>+552(SB)/8, $0xffe0ffe0ffe0ffe0
+DATA constants<>+560(SB)/8, $0xf6eaddcfbfad9881
+DATA constants<>+568(SB)/8, $0x7159453526190d01
+DATA constants<>+576(SB)/8, $0xffffffffffffffff
+DATA constants<>+584(SB)/8, $0xffffffffffffffff
+DATA constants<>+592(SB)/8, $0x800c800a800c800a
+DATA constants<>+600(SB)/8, $0x800c800a800c800a
+DATA constants<>+608(SB)/8, $0x0003000300010001
+DATA constants<>+616(SB)/8, $0x001b001b00090009
+DATA constants<>+624(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+632(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+640(SB)/8, $0x0003000300030003
+DATA constants<>+648(SB)/8, $0x0003000300030003
+DATA constants<>+656(SB)/8, $0x800d800b800d800b
+DATA constants<>+664(SB)/8, $0x800d800b800d800b
+DATA constants<>+672(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+680(SB)/8, $0xff00ff00ff00ff00
 GLOBL constants<>(SB), RODATA|NOPTR, $688

@@ -206,72 +206,72 @@ TEXT ·blockInt8Q4_0(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $18(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V3.H[1]
 	MOVD $36(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V3.H[2]
 	MOVD $54(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 32(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVQ 2(R1), F2
-	FMOVQ 20(R1), F4
-	WORD $0x4ec43845 // zip1.2d V5, V2, V4
-	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	VLD1 (R5), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 32(R26), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVQ 2(R1), F3
+	FMOVQ 20(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 32(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 48(R3), F6
 	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F6
 	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 38(R1), F2
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 38(R1), F3
 	FMOVQ 56(R1), F5
-	WORD $0x4ec53846 // zip1.2d V6, V2, V5
-	WORD $0x4ec57842 // zip2.2d V2, V2, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 96(R3), F8
 	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
@@ -284,32 +284,32 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 128(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606887 // sadalp.4s V7, V4
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 128(R3), F6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -318,86 +318,86 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $18(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V3.H[1]
 	MOVD $36(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V3.H[2]
 	MOVD $54(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 32(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVQ 2(R1), F2
-	FMOVQ 20(R1), F4
-	WORD $0x4ec43845 // zip1.2d V5, V2, V4
-	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	VLD1 (R5), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 32(R26), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVQ 2(R1), F3
+	FMOVQ 20(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 32(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e8894a7 // sdot V7, V5, V8
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 48(R3), F6
 	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F6
 	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 80(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
-	FMOVQ 38(R1), F2
+	WORD $0x4e859467 // sdot V7, V3, V5
+	FMOVQ 38(R1), F3
 	FMOVQ 56(R1), F5
-	WORD $0x4ec53846 // zip1.2d V6, V2, V5
-	WORD $0x4ec57842 // zip2.2d V2, V2, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 96(R3), F8
 	WORD $0x4e8894a7 // sdot V7, V5, V8
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 112(R3), F6
 	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 128(R3), F5
-	WORD $0x4e859487 // sdot V7, V4, V5
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R3), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 128(R3), F6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R3), F5
+	WORD $0x4e859467 // sdot V7, V3, V5
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -620,74 +620,74 @@ TEXT ·blockInt8Q4_1(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F2
+	FMOVS 0(R1), F3
 	MOVD $20(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $40(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $60(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 80(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	VLD1 (R5), V3.S[3]
+	FMOVQ 80(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 96(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
 	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 96(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
-	FMOVQ 4(R1), F2
-	FMOVQ 24(R1), F4
-	WORD $0x4ec43845 // zip1.2d V5, V2, V4
-	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	FMOVQ 160(R3), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4e25cc62 // fmla V2, V3, V5
+	FMOVQ 4(R1), F3
+	FMOVQ 24(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 32(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 48(R3), F6
 	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F6
 	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 44(R1), F2
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 44(R1), F3
 	FMOVQ 64(R1), F5
-	WORD $0x4ec53846 // zip1.2d V6, V2, V5
-	WORD $0x4ec57842 // zip2.2d V2, V2, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 96(R3), F8
 	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
@@ -700,32 +700,32 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 128(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606887 // sadalp.4s V7, V4
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 128(R3), F6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -734,88 +734,88 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F2
+	FMOVS 0(R1), F3
 	MOVD $20(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $40(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $60(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 80(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	VLD1 (R5), V3.S[3]
+	FMOVQ 80(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 96(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
 	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 96(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
-	FMOVQ 4(R1), F2
-	FMOVQ 24(R1), F4
-	WORD $0x4ec43845 // zip1.2d V5, V2, V4
-	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	FMOVQ 160(R3), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4e25cc62 // fmla V2, V3, V5
+	FMOVQ 4(R1), F3
+	FMOVQ 24(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 32(R3), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e8894a7 // sdot V7, V5, V8
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 48(R3), F6
 	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F6
 	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 80(R3), F5
-	WORD $0x4e859447 // sdot V7, V2, V5
-	FMOVQ 44(R1), F2
+	WORD $0x4e859467 // sdot V7, V3, V5
+	FMOVQ 44(R1), F3
 	FMOVQ 64(R1), F5
-	WORD $0x4ec53846 // zip1.2d V6, V2, V5
-	WORD $0x4ec57842 // zip2.2d V2, V2, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 48(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
+	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	FMOVQ 96(R3), F8
 	WORD $0x4e8894a7 // sdot V7, V5, V8
 	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	FMOVQ 112(R3), F6
 	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 128(R3), F5
-	WORD $0x4e859487 // sdot V7, V4, V5
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R3), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 128(R3), F6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R3), F5
+	WORD $0x4e859467 // sdot V7, V3, V5
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -1072,62 +1072,62 @@ TEXT ·blockInt8Q5_0(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $22(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V3.H[1]
 	MOVD $44(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V3.H[2]
 	MOVD $66(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 288(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVS 2(R1), F2
+	VLD1 (R5), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 288(R26), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVS 2(R1), F3
 	MOVD $24(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $46(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $68(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 6(R1), F4
-	FMOVQ 28(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	FMOVQ 0(R26), F5
-	WORD $0x4e251cc7 // and V7, V6, V5
+	VLD1 (R5), V3.S[3]
+	FMOVQ 6(R1), F5
+	FMOVQ 28(R1), F6
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4ea81cc6 // orr V6, V6, V8
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F11
-	WORD $0x0e2bc0ec // smull.8h V12, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 320(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
@@ -1136,9 +1136,9 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd66 // addp.8h V6, V11, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	FMOVQ 336(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
@@ -1147,31 +1147,31 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd66 // addp.8h V6, V11, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 352(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61c84 // orr V4, V4, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 80(R3), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 50(R1), F4
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 50(R1), F5
 	FMOVQ 72(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 368(R26), F11
-	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e0b006b // tbl V11, V3, V11
 	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
 	WORD $0x4e2a1d6b // and V11, V11, V10
 	WORD $0x4eab1cc6 // orr V6, V6, V11
 	FMOVQ 48(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e0b008b // tbl V11, V4, V11
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F11
 	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
@@ -1180,7 +1180,7 @@ l2:
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
@@ -1189,42 +1189,42 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd66 // addp.8h V6, V11, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 400(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
-	WORD $0x4e2a1c42 // and V2, V2, V10
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 400(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
+	WORD $0x4e2a1ce7 // and V7, V7, V10
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 128(R3), F7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 416(R26), F6
+	WORD $0x4e060063 // tbl V3, V3, V6
+	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
+	WORD $0x4e2a1c63 // and V3, V3, V10
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 144(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1233,135 +1233,135 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $22(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V3.H[1]
 	MOVD $44(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V3.H[2]
 	MOVD $66(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 288(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVS 2(R1), F2
+	VLD1 (R5), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 288(R26), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVS 2(R1), F3
 	MOVD $24(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $46(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $68(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 6(R1), F4
-	FMOVQ 28(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	FMOVQ 0(R26), F5
-	WORD $0x4e251cc7 // and V7, V6, V5
+	VLD1 (R5), V3.S[3]
+	FMOVQ 6(R1), F5
+	FMOVQ 28(R1), F6
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4ea81cc6 // orr V6, V6, V8
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F11
-	WORD $0x4e8b94e8 // sdot V8, V7, V11
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e8b94c8 // sdot V8, V6, V11
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 320(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 48(R3), F7
 	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	FMOVQ 336(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 64(R3), F7
 	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 352(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61c84 // orr V4, V4, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 80(R3), F6
-	WORD $0x4e869488 // sdot V8, V4, V6
-	FMOVQ 50(R1), F4
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	FMOVQ 50(R1), F5
 	FMOVQ 72(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 368(R26), F11
-	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e0b006b // tbl V11, V3, V11
 	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
 	WORD $0x4e2a1d6b // and V11, V11, V10
 	WORD $0x4eab1cc6 // orr V6, V6, V11
 	FMOVQ 48(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e0b008b // tbl V11, V4, V11
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F11
 	WORD $0x4e8b94c8 // sdot V8, V6, V11
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 112(R3), F7
 	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 400(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
-	WORD $0x4e2a1c42 // and V2, V2, V10
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R3), F4
-	WORD $0x4e849448 // sdot V8, V2, V4
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 400(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
+	WORD $0x4e2a1ce7 // and V7, V7, V10
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 128(R3), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 416(R26), F6
+	WORD $0x4e060063 // tbl V3, V3, V6
+	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
+	WORD $0x4e2a1c63 // and V3, V3, V10
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 144(R3), F5
+	WORD $0x4e859468 // sdot V8, V3, V5
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -1633,64 +1633,64 @@ TEXT ·blockInt8Q5_1(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F2
+	FMOVS 0(R1), F3
 	MOVD $24(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $48(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $72(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 80(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	VLD1 (R5), V3.S[3]
+	FMOVQ 80(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 96(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
 	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 96(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
-	FMOVS 4(R1), F2
+	FMOVQ 160(R3), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4e25cc62 // fmla V2, V3, V5
+	FMOVS 4(R1), F3
 	MOVD $28(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $52(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $76(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 8(R1), F4
-	FMOVQ 32(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	FMOVQ 0(R26), F5
-	WORD $0x4e251cc7 // and V7, V6, V5
+	VLD1 (R5), V3.S[3]
+	FMOVQ 8(R1), F5
+	FMOVQ 32(R1), F6
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4ea81cc6 // orr V6, V6, V8
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F11
-	WORD $0x0e2bc0ec // smull.8h V12, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 320(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
@@ -1699,9 +1699,9 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd66 // addp.8h V6, V11, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	FMOVQ 336(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
@@ -1710,31 +1710,31 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd66 // addp.8h V6, V11, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 352(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61c84 // orr V4, V4, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 80(R3), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 56(R1), F4
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 56(R1), F5
 	FMOVQ 80(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 368(R26), F11
-	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e0b006b // tbl V11, V3, V11
 	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
 	WORD $0x4e2a1d6b // and V11, V11, V10
 	WORD $0x4eab1cc6 // orr V6, V6, V11
 	FMOVQ 48(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e0b008b // tbl V11, V4, V11
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F11
 	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
@@ -1743,7 +1743,7 @@ l2:
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
@@ -1752,42 +1752,42 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd66 // addp.8h V6, V11, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 400(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
-	WORD $0x4e2a1c42 // and V2, V2, V10
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 400(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
+	WORD $0x4e2a1ce7 // and V7, V7, V10
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 128(R3), F7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 416(R26), F6
+	WORD $0x4e060063 // tbl V3, V3, V6
+	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
+	WORD $0x4e2a1c63 // and V3, V3, V10
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 144(R3), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1796,137 +1796,137 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F2
+	FMOVS 0(R1), F3
 	MOVD $24(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $48(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $72(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 80(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
+	VLD1 (R5), V3.S[3]
+	FMOVQ 80(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 96(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
 	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 96(R26), F4
-	WORD $0x4e040042 // tbl V2, V2, V4
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
-	FMOVS 4(R1), F2
+	FMOVQ 160(R3), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 176(R3), F5
+	WORD $0x4e25cc62 // fmla V2, V3, V5
+	FMOVS 4(R1), F3
 	MOVD $28(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $52(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $76(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 8(R1), F4
-	FMOVQ 32(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	FMOVQ 0(R26), F5
-	WORD $0x4e251cc7 // and V7, V6, V5
+	VLD1 (R5), V3.S[3]
+	FMOVQ 8(R1), F5
+	FMOVQ 32(R1), F6
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	FMOVQ 128(R26), F9
 	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
 	FMOVQ 144(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4ea81cc6 // orr V6, V6, V8
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F11
-	WORD $0x4e8b94e8 // sdot V8, V7, V11
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e8b94c8 // sdot V8, V6, V11
+	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 320(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 48(R3), F7
 	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e251c86 // and V6, V4, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
 	FMOVQ 336(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 64(R3), F7
 	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 352(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
 	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61c84 // orr V4, V4, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
 	FMOVQ 80(R3), F6
-	WORD $0x4e869488 // sdot V8, V4, V6
-	FMOVQ 56(R1), F4
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	FMOVQ 56(R1), F5
 	FMOVQ 80(R1), F6
-	WORD $0x4ec63887 // zip1.2d V7, V4, V6
-	WORD $0x4ec67884 // zip2.2d V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
+	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
+	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x4e201ce6 // and V6, V7, V0
 	FMOVQ 368(R26), F11
-	WORD $0x4e0b004b // tbl V11, V2, V11
+	WORD $0x4e0b006b // tbl V11, V3, V11
 	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
 	WORD $0x4e2a1d6b // and V11, V11, V10
 	WORD $0x4eab1cc6 // orr V6, V6, V11
 	FMOVQ 48(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e0b008b // tbl V11, V4, V11
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F11
 	WORD $0x4e8b94c8 // sdot V8, V6, V11
 	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
+	WORD $0x4e070067 // tbl V7, V3, V7
 	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
 	WORD $0x4e2a1ce7 // and V7, V7, V10
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	FMOVQ 112(R3), F7
 	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e251c85 // and V5, V4, V5
-	FMOVQ 400(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	WORD $0x4e298c42 // cmtst.16b V2, V2, V9
-	WORD $0x4e2a1c42 // and V2, V2, V10
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R3), F4
-	WORD $0x4e849448 // sdot V8, V2, V4
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 400(R26), F7
+	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
+	WORD $0x4e2a1ce7 // and V7, V7, V10
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	FMOVQ 128(R3), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 416(R26), F6
+	WORD $0x4e060063 // tbl V3, V3, V6
+	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
+	WORD $0x4e2a1c63 // and V3, V3, V10
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 144(R3), F5
+	WORD $0x4e859468 // sdot V8, V3, V5
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -2515,74 +2515,74 @@ TEXT ·blockInt8IQ4_NL(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $18(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V3.H[1]
 	MOVD $36(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V3.H[2]
 	MOVD $54(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 2(R1), F3
-	FMOVQ 20(R1), F4
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	VLD1 (R5), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 2(R1), F4
+	FMOVQ 20(R1), F5
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 496(R26), F7
-	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x0e29c0aa // smull.8h V10, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
 	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e241c65 // and V5, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
 	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 38(R1), F3
+	WORD $0x0e25c086 // smull.8h V6, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 38(R1), F4
 	FMOVQ 56(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e090069 // tbl V9, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F9
 	WORD $0x0e29c0aa // smull.8h V10, V5, V9
@@ -2596,34 +2596,34 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e241c64 // and V4, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 128(R3), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F5
 	WORD $0x0e25c086 // smull.8h V6, V4, V5
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
 	WORD $0x4e606888 // sadalp.4s V8, V4
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c065 // smull.8h V5, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
-	WORD $0x4e63bca3 // addp.8h V3, V5, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 64(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -2632,62 +2632,62 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $18(R1), R5
-	VLD1 (R5), V2.H[1]
+	VLD1 (R5), V3.H[1]
 	MOVD $36(R1), R5
-	VLD1 (R5), V2.H[2]
+	VLD1 (R5), V3.H[2]
 	MOVD $54(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 2(R1), F3
-	FMOVQ 20(R1), F4
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	VLD1 (R5), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 2(R1), F4
+	FMOVQ 20(R1), F5
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 496(R26), F7
-	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F9
-	WORD $0x4e8994c8 // sdot V8, V6, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e8994a8 // sdot V8, V5, V9
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e241c65 // and V5, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 80(R3), F5
-	WORD $0x4e859468 // sdot V8, V3, V5
-	FMOVQ 38(R1), F3
+	WORD $0x4e859488 // sdot V8, V4, V5
+	FMOVQ 38(R1), F4
 	FMOVQ 56(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e090069 // tbl V9, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F9
 	WORD $0x4e8994a8 // sdot V8, V5, V9
@@ -2695,28 +2695,28 @@ x2:
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 112(R3), F6
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e241c64 // and V4, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 128(R3), F6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F5
 	WORD $0x4e859488 // sdot V8, V4, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
-	FMOVQ 144(R3), F4
-	WORD $0x4e849468 // sdot V8, V3, V4
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 64(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -2933,83 +2933,83 @@ TEXT ·blockInt8MXFP4(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F2
+	FMOVS 0(R1), F3
 	MOVD $17(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $34(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $51(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 512(R26), F3
-	WORD $0x4e231c42 // and V2, V2, V3
-	FMOVQ 528(R26), F3
-	WORD $0x4ea38443 // add.4s V3, V2, V3
-	FMOVQ 544(R26), F4
-	WORD $0x4ea46c63 // smin.4s V3, V3, V4
-	WORD $0x4f355463 // shl.4s $21, V3, V3
+	VLD1 (R5), V3.S[3]
+	FMOVQ 512(R26), F4
+	WORD $0x4e241c63 // and V3, V3, V4
 	FMOVQ 528(R26), F4
-	WORD $0x6ea48442 // sub.4s V2, V2, V4
-	WORD $0x4f375442 // shl.4s $23, V2, V2
-	WORD $0x4ea36442 // smax.4s V2, V2, V3
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 1(R1), F3
-	FMOVQ 18(R1), F4
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x4ea48464 // add.4s V4, V3, V4
+	FMOVQ 544(R26), F5
+	WORD $0x4ea56c84 // smin.4s V4, V4, V5
+	WORD $0x4f355484 // shl.4s $21, V4, V4
+	FMOVQ 528(R26), F5
+	WORD $0x6ea58463 // sub.4s V3, V3, V5
+	WORD $0x4f375463 // shl.4s $23, V3, V3
+	WORD $0x4ea46463 // smax.4s V3, V3, V4
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 1(R1), F4
+	FMOVQ 18(R1), F5
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 560(R26), F7
-	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x0e29c0aa // smull.8h V10, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
 	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e241c65 // and V5, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
 	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 35(R1), F3
+	WORD $0x0e25c086 // smull.8h V6, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 35(R1), F4
 	FMOVQ 52(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e090069 // tbl V9, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F9
 	WORD $0x0e29c0aa // smull.8h V10, V5, V9
@@ -3023,34 +3023,34 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e241c64 // and V4, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 128(R3), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F5
 	WORD $0x0e25c086 // smull.8h V6, V4, V5
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
 	WORD $0x4e606888 // sadalp.4s V8, V4
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c065 // smull.8h V5, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
-	WORD $0x4e63bca3 // addp.8h V3, V5, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 64(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3059,71 +3059,71 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F2
+	FMOVS 0(R1), F3
 	MOVD $17(R1), R5
-	VLD1 (R5), V2.S[1]
+	VLD1 (R5), V3.S[1]
 	MOVD $34(R1), R5
-	VLD1 (R5), V2.S[2]
+	VLD1 (R5), V3.S[2]
 	MOVD $51(R1), R5
-	VLD1 (R5), V2.S[3]
-	FMOVQ 512(R26), F3
-	WORD $0x4e231c42 // and V2, V2, V3
-	FMOVQ 528(R26), F3
-	WORD $0x4ea38443 // add.4s V3, V2, V3
-	FMOVQ 544(R26), F4
-	WORD $0x4ea46c63 // smin.4s V3, V3, V4
-	WORD $0x4f355463 // shl.4s $21, V3, V3
+	VLD1 (R5), V3.S[3]
+	FMOVQ 512(R26), F4
+	WORD $0x4e241c63 // and V3, V3, V4
 	FMOVQ 528(R26), F4
-	WORD $0x6ea48442 // sub.4s V2, V2, V4
-	WORD $0x4f375442 // shl.4s $23, V2, V2
-	WORD $0x4ea36442 // smax.4s V2, V2, V3
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 1(R1), F3
-	FMOVQ 18(R1), F4
-	WORD $0x4ec43865 // zip1.2d V5, V3, V4
-	WORD $0x4ec47863 // zip2.2d V3, V3, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x4ea48464 // add.4s V4, V3, V4
+	FMOVQ 544(R26), F5
+	WORD $0x4ea56c84 // smin.4s V4, V4, V5
+	WORD $0x4f355484 // shl.4s $21, V4, V4
+	FMOVQ 528(R26), F5
+	WORD $0x6ea58463 // sub.4s V3, V3, V5
+	WORD $0x4f375463 // shl.4s $23, V3, V3
+	WORD $0x4ea46463 // smax.4s V3, V3, V4
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 1(R1), F4
+	FMOVQ 18(R1), F5
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	FMOVQ 560(R26), F7
-	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F9
-	WORD $0x4e8994c8 // sdot V8, V6, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e8994a8 // sdot V8, V5, V9
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e241c65 // and V5, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 64(R3), F6
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
 	FMOVQ 80(R3), F5
-	WORD $0x4e859468 // sdot V8, V3, V5
-	FMOVQ 35(R1), F3
+	WORD $0x4e859488 // sdot V8, V4, V5
+	FMOVQ 35(R1), F4
 	FMOVQ 52(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e241cc5 // and V5, V6, V4
+	WORD $0x4ec53886 // zip1.2d V6, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e090069 // tbl V9, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 96(R3), F9
 	WORD $0x4e8994a8 // sdot V8, V5, V9
@@ -3131,28 +3131,28 @@ x2:
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 112(R3), F6
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e241c64 // and V4, V3, V4
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 128(R3), F6
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F5
 	WORD $0x4e859488 // sdot V8, V4, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	WORD $0x4e0300e3 // tbl V3, V7, V3
-	FMOVQ 144(R3), F4
-	WORD $0x4e849468 // sdot V8, V3, V4
-	FMOVQ 64(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 64(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -3348,34 +3348,20 @@ TEXT ·blockInt8NVFP4(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 576(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 592(R26), F3
-	WORD $0x6e238c43 // cmeq.16b V3, V2, V3
-	FMOVQ 608(R26), F4
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x4e631c42 // bic V2, V2, V3
-	WORD $0x4f345442 // shl.4s $20, V2, V2
-	FMOVQ 624(R26), F3
-	WORD $0x4ea38442 // add.4s V2, V2, V3
-	WORD $0x4e22d443 // fadd V3, V2, V2
-	FMOVQ 640(R26), F4
-	WORD $0x4ea4d463 // fsub V3, V3, V4
-	WORD $0x4ea3f442 // fmin V2, V2, V3
-	FMOVQ 36(R1), F3
+	FMOVQ 0(R1), F3
 	FMOVQ 576(R26), F4
 	WORD $0x4e040063 // tbl V3, V3, V4
 	FMOVQ 592(R26), F4
@@ -3390,14 +3376,28 @@ l2:
 	FMOVQ 640(R26), F5
 	WORD $0x4ea5d484 // fsub V4, V4, V5
 	WORD $0x4ea4f463 // fmin V3, V3, V4
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 4(R1), F4
-	FMOVQ 0(R26), F5
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 36(R1), F4
+	FMOVQ 576(R26), F5
+	WORD $0x4e050084 // tbl V4, V4, V5
+	FMOVQ 592(R26), F5
+	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
+	FMOVQ 608(R26), F6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e651c84 // bic V4, V4, V5
+	WORD $0x4f345484 // shl.4s $20, V4, V4
+	FMOVQ 624(R26), F5
+	WORD $0x4ea58484 // add.4s V4, V4, V5
+	WORD $0x4e24d485 // fadd V5, V4, V4
+	FMOVQ 640(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x4ea5f484 // fmin V4, V4, V5
+	FMOVQ 160(R3), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 176(R3), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 4(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 560(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x6f00e408 // movi #0 V8
@@ -3406,86 +3406,86 @@ l2:
 	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
-	WORD $0x0e26c089 // smull.8h V9, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bd24 // addp.8h V4, V9, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 20(R1), F4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 20(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e090069 // tbl V9, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 64(R3), F9
 	WORD $0x0e29c0ca // smull.8h V10, V6, V9
 	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 80(R3), F6
-	WORD $0x0e26c089 // smull.8h V9, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bd24 // addp.8h V4, V9, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 40(R1), F4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 40(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	FMOVQ 64(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e090063 // tbl V3, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e22cd00 // fmla V0, V8, V2
-	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x4e23cd01 // fmla V1, V8, V3
+	WORD $0x6f00e403 // movi #0 V3
 	FMOVQ 96(R3), F8
 	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
 	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c2 // sadalp.4s V2, V6
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c088 // smull.8h V8, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bd04 // addp.8h V4, V8, V4
-	WORD $0x4e606882 // sadalp.4s V2, V4
-	FMOVQ 56(R1), F4
-	WORD $0x4e251c85 // and V5, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e6068c3 // sadalp.4s V3, V6
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d842 // scvtf V2, V2
-	WORD $0x4e26cc41 // fmla V1, V2, V6
-	WORD $0x6f00e402 // movi #0 V2
-	FMOVQ 128(R3), F6
+	FMOVQ 112(R3), F6
 	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a2 // sadalp.4s V2, V5
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606882 // sadalp.4s V2, V4
-	FMOVQ 64(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x4e21d842 // scvtf V2, V2
-	WORD $0x4e23cc40 // fmla V0, V2, V3
+	WORD $0x4e6068a3 // sadalp.4s V3, V5
+	FMOVQ 56(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 48(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x4e28cc62 // fmla V2, V3, V8
+	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068c3 // sadalp.4s V3, V6
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 144(R3), F6
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068a3 // sadalp.4s V3, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050084 // tbl V4, V4, V5
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x4e24cc61 // fmla V1, V3, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3494,34 +3494,20 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 0(R1), F2
-	FMOVQ 576(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 592(R26), F3
-	WORD $0x6e238c43 // cmeq.16b V3, V2, V3
-	FMOVQ 608(R26), F4
-	WORD $0x4ea41c63 // orr V3, V3, V4
-	WORD $0x4e631c42 // bic V2, V2, V3
-	WORD $0x4f345442 // shl.4s $20, V2, V2
-	FMOVQ 624(R26), F3
-	WORD $0x4ea38442 // add.4s V2, V2, V3
-	WORD $0x4e22d443 // fadd V3, V2, V2
-	FMOVQ 640(R26), F4
-	WORD $0x4ea4d463 // fsub V3, V3, V4
-	WORD $0x4ea3f442 // fmin V2, V2, V3
-	FMOVQ 36(R1), F3
+	FMOVQ 0(R1), F3
 	FMOVQ 576(R26), F4
 	WORD $0x4e040063 // tbl V3, V3, V4
 	FMOVQ 592(R26), F4
@@ -3536,78 +3522,92 @@ x2:
 	FMOVQ 640(R26), F5
 	WORD $0x4ea5d484 // fsub V4, V4, V5
 	WORD $0x4ea4f463 // fmin V3, V3, V4
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 4(R1), F4
-	FMOVQ 0(R26), F5
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 36(R1), F4
+	FMOVQ 576(R26), F5
+	WORD $0x4e050084 // tbl V4, V4, V5
+	FMOVQ 592(R26), F5
+	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
+	FMOVQ 608(R26), F6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e651c84 // bic V4, V4, V5
+	WORD $0x4f345484 // shl.4s $20, V4, V4
+	FMOVQ 624(R26), F5
+	WORD $0x4ea58484 // add.4s V4, V4, V5
+	WORD $0x4e24d485 // fadd V5, V4, V4
+	FMOVQ 640(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x4ea5f484 // fmin V4, V4, V5
+	FMOVQ 160(R3), F5
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 176(R3), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 4(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	FMOVQ 560(R26), F7
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 32(R3), F9
 	WORD $0x4e8994c8 // sdot V8, V6, V9
-	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 48(R3), F6
-	WORD $0x4e869488 // sdot V8, V4, V6
-	FMOVQ 20(R1), F4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	FMOVQ 20(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	FMOVQ 48(R26), F9
-	WORD $0x4e090049 // tbl V9, V2, V9
+	WORD $0x4e090069 // tbl V9, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
 	WORD $0x6f00e408 // movi #0 V8
 	FMOVQ 64(R3), F9
 	WORD $0x4e8994c8 // sdot V8, V6, V9
-	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4e0500e5 // tbl V5, V7, V5
 	FMOVQ 80(R3), F6
-	WORD $0x4e869488 // sdot V8, V4, V6
-	FMOVQ 40(R1), F4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	FMOVQ 40(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	FMOVQ 64(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e090063 // tbl V3, V3, V9
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e22cd00 // fmla V0, V8, V2
-	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x4e23cd01 // fmla V1, V8, V3
+	WORD $0x6f00e403 // movi #0 V3
 	FMOVQ 96(R3), F8
-	WORD $0x4e8894c2 // sdot V2, V6, V8
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 112(R3), F6
-	WORD $0x4e869482 // sdot V2, V4, V6
-	FMOVQ 56(R1), F4
-	WORD $0x4e251c85 // and V5, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e8894c3 // sdot V3, V6, V8
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d842 // scvtf V2, V2
-	WORD $0x4e26cc41 // fmla V1, V2, V6
-	WORD $0x6f00e402 // movi #0 V2
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a2 // sdot V2, V5, V6
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 144(R3), F5
-	WORD $0x4e859482 // sdot V2, V4, V5
-	FMOVQ 64(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x4e21d842 // scvtf V2, V2
-	WORD $0x4e23cc40 // fmla V0, V2, V3
+	FMOVQ 112(R3), F6
+	WORD $0x4e8694a3 // sdot V3, V5, V6
+	FMOVQ 56(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 48(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x4e28cc62 // fmla V2, V3, V8
+	WORD $0x6f00e403 // movi #0 V3
+	FMOVQ 128(R3), F8
+	WORD $0x4e8894c3 // sdot V3, V6, V8
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 144(R3), F6
+	WORD $0x4e8694a3 // sdot V3, V5, V6
+	FMOVQ 64(R26), F5
+	WORD $0x4e050084 // tbl V4, V4, V5
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x4e24cc61 // fmla V1, V3, V4
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -3631,11 +3631,9 @@ l1:
 	MOVD steps+72(FP), R4
 l5:
 	PRFM 1024(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
+	MOVD $0(R1), R5
+	VLD1R (R5), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 432(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
 	FMOVQ 2(R1), F5
 	FMOVQ F4, 144(RSP)
 	FMOVQ 112(R26), F4
@@ -3832,99 +3830,98 @@ TEXT ·blockInt8Q1_0(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 688(R26), F0
+	FMOVQ 656(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 432(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 2(R1), F3
-	WORD $0x4e22d444 // fadd V4, V2, V2
-	FMOVQ 688(R26), F5
-	WORD $0x6e251c42 // eor V2, V2, V5
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4e25cc41 // fmla V1, V2, V5
-	FMOVQ 704(R26), F2
-	WORD $0x4e221c65 // and V5, V3, V2
+	MOVD $0(R1), R5
+	VLD1R (R5), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 2(R1), F4
+	WORD $0x4e23d465 // fadd V5, V3, V3
+	FMOVQ 704(R26), F6
+	WORD $0x6e261c63 // eor V3, V3, V6
+	FMOVQ 160(R3), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R3), F6
+	WORD $0x4e26cc62 // fmla V2, V3, V6
+	WORD $0x4e201c83 // and V3, V4, V0
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 32(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1f0465 // ushr.8h $1, V5, V3
-	WORD $0x4e221ca5 // and V5, V5, V2
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 48(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
-	WORD $0x4e221ca7 // and V7, V5, V2
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	WORD $0x6f1e0483 // ushr.8h $2, V3, V4
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 64(R3), F8
 	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
 	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
 	WORD $0x4e67bd27 // addp.8h V7, V9, V7
 	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e221ca5 // and V5, V5, V2
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 80(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0465 // ushr.8h $4, V5, V3
-	WORD $0x4e221ca7 // and V7, V5, V2
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	WORD $0x6f1c0483 // ushr.8h $4, V3, V4
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 96(R3), F8
 	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
 	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
 	WORD $0x4e67bd27 // addp.8h V7, V9, V7
 	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 112(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1a0463 // ushr.8h $6, V3, V3
-	WORD $0x4e221c65 // and V5, V3, V2
-	FMOVQ 128(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
 	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e221c62 // and V2, V3, V2
-	FMOVQ 144(R3), F3
-	WORD $0x0e23c045 // smull.8h V5, V2, V3
-	WORD $0x4e23c042 // smull2.8h V2, V2, V3
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	WORD $0x4e21d8c2 // scvtf V2, V6
-	WORD $0x4e24cc40 // fmla V0, V2, V4
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 112(R3), F7
+	WORD $0x0e27c068 // smull.8h V8, V3, V7
+	WORD $0x4e27c063 // smull2.8h V3, V3, V7
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	WORD $0x6f1a0483 // ushr.8h $6, V3, V4
+	WORD $0x4e201c64 // and V4, V3, V0
+	FMOVQ 128(R3), F7
+	WORD $0x0e27c088 // smull.8h V8, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606886 // sadalp.4s V6, V4
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R3), F4
+	WORD $0x0e24c067 // smull.8h V7, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e25cc61 // fmla V1, V3, V5
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3933,75 +3930,74 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 688(R26), F0
+	FMOVQ 656(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 432(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 2(R1), F3
-	WORD $0x4e22d444 // fadd V4, V2, V2
-	FMOVQ 688(R26), F5
-	WORD $0x6e251c42 // eor V2, V2, V5
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4e25cc41 // fmla V1, V2, V5
-	FMOVQ 704(R26), F2
-	WORD $0x4e221c65 // and V5, V3, V2
+	MOVD $0(R1), R5
+	VLD1R (R5), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 2(R1), F4
+	WORD $0x4e23d465 // fadd V5, V3, V3
+	FMOVQ 704(R26), F6
+	WORD $0x6e261c63 // eor V3, V3, V6
+	FMOVQ 160(R3), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R3), F6
+	WORD $0x4e26cc62 // fmla V2, V3, V6
+	WORD $0x4e201c83 // and V3, V4, V0
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 32(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1f0465 // ushr.8h $1, V5, V3
-	WORD $0x4e221ca5 // and V5, V5, V2
+	WORD $0x4e879466 // sdot V6, V3, V7
+	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 48(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
-	WORD $0x4e221ca7 // and V7, V5, V2
+	WORD $0x4e879466 // sdot V6, V3, V7
+	WORD $0x6f1e0483 // ushr.8h $2, V3, V4
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 64(R3), F8
 	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e221ca5 // and V5, V5, V2
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 80(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0465 // ushr.8h $4, V5, V3
-	WORD $0x4e221ca7 // and V7, V5, V2
+	WORD $0x4e879466 // sdot V6, V3, V7
+	WORD $0x6f1c0483 // ushr.8h $4, V3, V4
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 96(R3), F8
 	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e221ca5 // and V5, V5, V2
-	FMOVQ 112(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1a0463 // ushr.8h $6, V3, V3
-	WORD $0x4e221c65 // and V5, V3, V2
-	FMOVQ 128(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
 	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e221c62 // and V2, V3, V2
-	FMOVQ 144(R3), F3
-	WORD $0x4e839446 // sdot V6, V2, V3
-	WORD $0x4e21d8c2 // scvtf V2, V6
-	WORD $0x4e24cc40 // fmla V0, V2, V4
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 112(R3), F7
+	WORD $0x4e879466 // sdot V6, V3, V7
+	WORD $0x6f1a0483 // ushr.8h $6, V3, V4
+	WORD $0x4e201c64 // and V4, V3, V0
+	FMOVQ 128(R3), F7
+	WORD $0x4e879486 // sdot V6, V4, V7
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R3), F4
+	WORD $0x4e849466 // sdot V6, V3, V4
+	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e25cc61 // fmla V1, V3, V5
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -4222,107 +4218,106 @@ TEXT ·blockInt8Q2_0(SB), 0, $0-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 720(R26), F0
+	FMOVQ 736(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 l2:
 	PRFM 1024(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $18(R1), R5
-	VLD1 (R5), V2.H[1]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 48(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 736(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVQ 2(R1), F2
-	FMOVQ 720(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
+	VLD1 (R5), V3.H[1]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 48(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 176(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVQ 2(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 32(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 48(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 80(R3), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 20(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	FMOVQ 20(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 48(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x4e27ccc1 // fmla V1, V6, V7
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 96(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 112(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 128(R3), F7
 	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R3), F5
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8c4 // scvtf V4, V6
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -4331,83 +4326,82 @@ extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	FMOVQ 720(R26), F0
+	FMOVQ 736(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
 	MOVD records_base+80(FP), R3
-	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
 	MOVD steps+72(FP), R4
 x2:
 	PRFM 1024(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
 	MOVD $18(R1), R5
-	VLD1 (R5), V2.H[1]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 48(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc43 // fmul V3, V2, V3
-	FMOVQ 736(R26), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	FMOVQ 176(R3), F4
-	WORD $0x4ea4cc41 // fmls V1, V2, V4
-	FMOVQ 2(R1), F2
-	FMOVQ 720(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
+	VLD1 (R5), V3.H[1]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 48(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	FMOVQ 160(R3), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 176(R3), F5
+	WORD $0x4ea5cc62 // fmls V2, V3, V5
+	FMOVQ 2(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 32(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 48(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 64(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
 	FMOVQ 80(R3), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 20(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x4e859466 // sdot V6, V3, V5
+	FMOVQ 20(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 48(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
+	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
+	WORD $0x4e27ccc1 // fmla V1, V6, V7
 	WORD $0x6f00e406 // movi #0 V6
 	FMOVQ 96(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ca5 // and V5, V5, V0
 	FMOVQ 112(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c65 // and V5, V3, V0
 	FMOVQ 128(R3), F7
 	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R3), F4
-	WORD $0x4e849446 // sdot V6, V2, V4
-	FMOVQ 64(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R3), F5
+	WORD $0x4e859466 // sdot V6, V3, V5
+	FMOVQ 64(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8c4 // scvtf V4, V6
+	WORD $0x4e23cc82 // fmla V2, V4, V3
 	MOVWU 0(R3), R5
 	ADD R5, R1
 	MOVD stride+104(FP), R5
 	ADD R5, R3
 	SUBS $1, R4
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R0)
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -4497,12 +4491,12 @@ DATA constants<>+656(SB)/8, $0x0202020202020202
 DATA constants<>+664(SB)/8, $0x0202020202020202
 DATA constants<>+672(SB)/8, $0xffffffffffffffff
 DATA constants<>+680(SB)/8, $0xffffffffffffffff
-DATA constants<>+688(SB)/8, $0x8000000080000000
-DATA constants<>+696(SB)/8, $0x8000000080000000
-DATA constants<>+704(SB)/8, $0x0101010101010101
-DATA constants<>+712(SB)/8, $0x0101010101010101
+DATA constants<>+688(SB)/8, $0x0101010101010101
+DATA constants<>+696(SB)/8, $0x0101010101010101
+DATA constants<>+704(SB)/8, $0x8000000080000000
+DATA constants<>+712(SB)/8, $0x8000000080000000
 DATA constants<>+720(SB)/8, $0x0303030303030303
 DATA constants<>+728(SB)/8, $0x0303030303030303
-DATA constants<>+736(SB)/8, $0x3f8000003f800000
-DATA constants<>+744(SB)/8, $0x3f8000003f800000
+DATA constants<>+736(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+744(SB)/8, $0x0c0c0c0c0c0c0c0c
 GLOBL constants<>(SB), RODATA|NOPTR, $752

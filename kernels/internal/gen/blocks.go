@@ -18,6 +18,8 @@ type blockFormat struct {
 	// weights and bytes are the size of a step, and group is how many weights share a scale.
 	weights, bytes, group int
 	unpack                func(s *step)
+	// masks are the constant bytes that the 8-bit kernel keeps in registers from step to step.
+	masks []int
 	// further is how much beyond the usual distance to read ahead.
 	further int
 	// order is the weights of a step as the 8-bit kernel meets them, known once that is generated.

@@ -10,12 +10,17 @@ import (
 // int8Kernel multiplies codes by 8-bit activations as they are unpacked, in whatever order that is.
 func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 	dst := spaced(k, k.Arg("dst"), k.Arg("dstGap"), k.Parts())
+	kept := &step{Kernel: k, held: map[string]vec.V{}}
+	for _, mask := range f.masks {
+		kept.everyByte(mask)
+	}
 	f.eachRow(k, func() (func(*step), func()) {
 		sums := [2]vec.V{k.Zero(), k.Zero()}
 		body := func(s *step) {
 			d := &dot{step: s, sums: sums, partials: map[int]*partial{}}
 			s.sink, s.anyOrder, f.order = d, true, nil
-			k.Interleave(len(sums), func() {
+			maps.Copy(s.held, kept.held)
+			k.Interleave(len(sums)+len(f.masks), func() {
 				f.unpack(s)
 				d.finish()
 			})
@@ -85,8 +90,11 @@ func (d *dot) takeScales(scales, offsets []vec.V) {
 		if offsets != nil {
 			d.MulAdd(d.nextSum(), offsets[i], d.recorded(activationSums, i))
 		}
-		if d.zero != 0 {
-			d.MulSub(d.nextSum(), d.Mul(scale, d.Const(float32(d.zero))), d.recorded(activationSums, i))
+		if d.zero > 1 {
+			scale = d.Mul(scale, d.Const(float32(d.zero)))
+		}
+		if d.zero > 0 {
+			d.MulSub(d.nextSum(), scale, d.recorded(activationSums, i))
 		}
 	}
 }
@@ -165,7 +173,7 @@ func (d *dot) retire(shift int) {
 		}
 		d.addWide(d.Binary(multiplyWords, p.v, *d.laneMultiples))
 	default:
-		d.addWide(d.Binary(multiplyWords, p.v, d.everyWord(1)))
+		d.addWide(d.Binary(multiplyWords, p.v, d.Bits(0x00010001)))
 	}
 }
 

@@ -4,14 +4,14 @@ import "qeval/kernels/internal/vec"
 
 func init() {
 	addBlockFormats("blocks_k",
-		&blockFormat{name: "q2_k", weights: 256, bytes: 84, group: 16, unpack: unpackQ2K},
-		&blockFormat{name: "q3_k", weights: 256, bytes: 110, group: 16, unpack: unpackQ3K},
-		&blockFormat{name: "q4_k", weights: 256, bytes: 144, group: 32, unpack: q4kq5k(4)},
-		&blockFormat{name: "q5_k", weights: 256, bytes: 176, group: 32, unpack: q4kq5k(5)},
-		&blockFormat{name: "q6_k", weights: 256, bytes: 210, group: 16, unpack: unpackQ6K},
-		&blockFormat{name: "iq4_xs", weights: 256, bytes: 136, group: 32, unpack: unpackIQ4XS},
+		&blockFormat{name: "q2_k", weights: 256, bytes: 84, group: 16, unpack: unpackQ2K, masks: []int{3, 12}},
+		&blockFormat{name: "q3_k", weights: 256, bytes: 110, group: 16, unpack: unpackQ3K, masks: []int{3, 4}},
+		&blockFormat{name: "q4_k", weights: 256, bytes: 144, group: 32, unpack: q4kq5k(4), masks: []int{15}},
+		&blockFormat{name: "q5_k", weights: 256, bytes: 176, group: 32, unpack: q4kq5k(5), masks: []int{15, 16}},
+		&blockFormat{name: "q6_k", weights: 256, bytes: 210, group: 16, unpack: unpackQ6K, masks: []int{15, 48}},
+		&blockFormat{name: "iq4_xs", weights: 256, bytes: 136, group: 32, unpack: unpackIQ4XS, masks: []int{15}},
 		&blockFormat{name: "tq1_0", weights: 256, bytes: 54, group: 256, unpack: unpackTQ1},
-		&blockFormat{name: "tq2_0", weights: 256, bytes: 66, group: 256, unpack: unpackTQ2},
+		&blockFormat{name: "tq2_0", weights: 256, bytes: 66, group: 256, unpack: unpackTQ2, masks: []int{3, 12}},
 	)
 }
 

@@ -8,16 +8,16 @@ import (
 
 func init() {
 	addBlockFormats("blocks_small",
-		&blockFormat{name: "q4_0", weights: 128, bytes: 4 * 18, group: 32, unpack: q4q5(4, false)},
-		&blockFormat{name: "q4_1", weights: 128, bytes: 4 * 20, group: 32, unpack: q4q5(4, true)},
-		&blockFormat{name: "q5_0", weights: 128, bytes: 4 * 22, group: 32, unpack: q4q5(5, false)},
-		&blockFormat{name: "q5_1", weights: 128, bytes: 4 * 24, group: 32, unpack: q4q5(5, true)},
+		&blockFormat{name: "q4_0", weights: 128, bytes: 4 * 18, group: 32, unpack: q4q5(4, false), masks: []int{15}},
+		&blockFormat{name: "q4_1", weights: 128, bytes: 4 * 20, group: 32, unpack: q4q5(4, true), masks: []int{15}},
+		&blockFormat{name: "q5_0", weights: 128, bytes: 4 * 22, group: 32, unpack: q4q5(5, false), masks: []int{15}},
+		&blockFormat{name: "q5_1", weights: 128, bytes: 4 * 24, group: 32, unpack: q4q5(5, true), masks: []int{15}},
 		&blockFormat{name: "q8_0", weights: 128, bytes: 4 * 34, group: 32, unpack: unpackQ8},
-		&blockFormat{name: "iq4_nl", weights: 128, bytes: 4 * 18, group: 32, unpack: unpackIQ4NL},
-		&blockFormat{name: "mxfp4", weights: 128, bytes: 4 * 17, group: 32, unpack: unpackMXFP4},
-		&blockFormat{name: "nvfp4", weights: 128, bytes: 2 * 36, group: 16, unpack: unpackNVFP4},
-		&blockFormat{name: "q1_0", weights: 128, bytes: 18, group: 32, unpack: unpackQ1},
-		&blockFormat{name: "q2_0", weights: 128, bytes: 2 * 18, group: 32, unpack: unpackQ2},
+		&blockFormat{name: "iq4_nl", weights: 128, bytes: 4 * 18, group: 32, unpack: unpackIQ4NL, masks: []int{15}},
+		&blockFormat{name: "mxfp4", weights: 128, bytes: 4 * 17, group: 32, unpack: unpackMXFP4, masks: []int{15}},
+		&blockFormat{name: "nvfp4", weights: 128, bytes: 2 * 36, group: 16, unpack: unpackNVFP4, masks: []int{15}},
+		&blockFormat{name: "q1_0", weights: 128, bytes: 18, group: 32, unpack: unpackQ1, masks: []int{1, 2}},
+		&blockFormat{name: "q2_0", weights: 128, bytes: 2 * 18, group: 32, unpack: unpackQ2, masks: []int{3, 12}},
 	)
 	// The scales at the end of a row are read first.
 	const toRowEnd = 6 << 10

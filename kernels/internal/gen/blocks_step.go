@@ -185,7 +185,9 @@ func (s *step) spread(v vec.V, lane int) vec.V {
 	return s.pick(v, func(j int) int { return 4*lane + j%4 })
 }
 
-func (s *step) half(offset int) vec.V { return s.spread(s.halves(offset, 0, 1), 0) }
+func (s *step) half(offset int) vec.V {
+	return s.SpreadHalves(func(part int) vec.Mem { return s.rows[part].At(offset) })
+}
 
 // dwords returns 32 bits from each of four blocks.
 func (s *step) dwords(offset, stride int) vec.V {

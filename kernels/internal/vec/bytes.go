@@ -84,6 +84,20 @@ func (k *Kernel) LoadHalfItems(count int, at func(part, item int) Mem) V {
 	return k.fromHalves(v)
 }
 
+// SpreadHalves fills each part with one f16 value, converted.
+func (k *Kernel) SpreadHalves(at func(part int) Mem) V {
+	first := k.Vector()
+	if k.NEON {
+		k.Emit("VLD1R (%v), [%v]", k.Address(at(0)), first.As("H4"))
+		return k.fromHalves(first)
+	}
+	second := k.Vector()
+	k.Emit("VPBROADCASTW %v, %v", at(0), first.Low())
+	k.Emit("VPBROADCASTW %v, %v", at(1), second.Low())
+	k.Emit("VPBLENDD $12, %v, %[2]v, %[2]v", second.Low(), first.Low())
+	return k.fromHalves(first)
+}
+
 // FirstHalves converts the first four f16 values of each part.
 func (k *Kernel) FirstHalves(a V) V {
 	if !k.NEON {
