@@ -71,7 +71,7 @@ func (p curves) draw(c draw.Canvas) {
 		}
 		if len(p.lines) <= mostBands && len(upper) > 1 {
 			slices.Reverse(upper)
-			r, g, b, _ := glyph(i).Color.RGBA()
+			r, g, b, _ := glyph(i).RGBA()
 			f.FillPolygon(color.NRGBA{R: uint8(r >> 8), G: uint8(g >> 8), B: uint8(b >> 8), A: 40}, append(lower, upper...))
 		}
 		ends = append(ends, end{paths[i][len(paths[i])-1], i})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"qeval/eval"
 	"qeval/metrics"
@@ -15,7 +16,11 @@ func askedTables(r *eval.Results, rows []*eval.Row) []*table {
 	for _, task := range r.Tasks() {
 		keys := []string{"name", "acc:" + task, "acc_norm:" + task, "acc_change:" + task, "flips:" + task}
 		withReference := append([]*eval.Row{{Name: "reference", Tasks: r.Reference.Tasks}}, rows...)
-		tables = append(tables, &table{title: "Task " + task, columns: filled(columnsOf(r, withReference, keys...)...)})
+		columns := filled(columnsOf(r, withReference, keys...)...)
+		for i := range columns {
+			columns[i].title = strings.TrimPrefix(columns[i].title, task+" ")
+		}
+		tables = append(tables, &table{title: "Task " + task, columns: columns})
 	}
 	if r.Kind == eval.KindBench {
 		tables = append(tables, measurementTables(rows)...)
