@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"qeval/eval"
 	"qeval/metrics"
@@ -16,11 +15,7 @@ func askedTables(r *eval.Results, rows []*eval.Row) []*table {
 	for _, task := range r.Tasks() {
 		keys := []string{"name", "acc:" + task, "acc_norm:" + task, "acc_change:" + task, "flips:" + task}
 		withReference := append([]*eval.Row{{Name: "reference", Tasks: r.Reference.Tasks}}, rows...)
-		columns := filled(columnsOf(r, withReference, keys...)...)
-		for i := range columns {
-			columns[i].title = strings.TrimPrefix(columns[i].title, task+" ")
-		}
-		tables = append(tables, &table{title: "Task " + task, columns: columns})
+		tables = append(tables, &table{title: "Task " + task, columns: filled(columnsOf(r, withReference, keys...)...)})
 	}
 	if r.Kind == eval.KindBench {
 		tables = append(tables, measurementTables(rows)...)
