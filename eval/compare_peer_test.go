@@ -20,7 +20,7 @@ const (
 // inWindows returns the arguments that run a model on a text, followed by more.
 func inWindows(model, text string, context, chunks int, more ...string) []string {
 	size := strconv.Itoa(context)
-	return append([]string{"-m", model, "-f", text, "--no-escape", "--no-warmup", "-t", "1", "-c", size, "-b", size, "--chunks", strconv.Itoa(chunks)}, more...)
+	return append([]string{"-m", model, "-f", text, "--no-escape", "-t", "1", "-c", size, "-b", size, "--chunks", strconv.Itoa(chunks)}, more...)
 }
 
 // llamaCppLogits returns the file of a model's logits for the evaluation text. Tests judge by that,
@@ -45,7 +45,7 @@ func TestLlamaCppStillWritesTheSavedLogits(t *testing.T) {
 }
 
 func TestLlamaCppAgreesOnRealModelsInF16(t *testing.T) {
-	const context, chunks = 64, 2
+	const context, chunks = 64, 4
 	for _, name := range []string{"openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"} {
 		t.Run(name, func(t *testing.T) {
 			model := quantizedFile(t, Config{Model: "hf:" + name}, "preset:f16")

@@ -256,7 +256,7 @@ func (s *Scorer) stored(c *contender, first int) transformer.Predictions {
 	file := s.Engines[c.Name]
 	c.Positions = s.Positions[slices.Index(s.Positions, file.First):]
 	rows := func(window int) []logits.Row { return file.Rows(first+window, c.Positions) }
-	return transformer.Predictions{Stored: &transformer.Stored{Rows: rows, CutOff: &c.CutOff}}
+	return transformer.Predictions{Head: &transformer.Head{Stored: &transformer.Stored{Rows: rows, CutOff: &c.CutOff}}}
 }
 
 // run takes a contender through the blocks.

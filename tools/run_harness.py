@@ -16,10 +16,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-import datasets
 import lm_eval
 import torch
 import transformers
+from datasets.arrow_dataset import Dataset
+from datasets.dataset_dict import DatasetDict
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks._yaml_loader import load_yaml
@@ -56,10 +57,10 @@ def read_rows(path: Path) -> tuple[str, list[Row]]:
     ]
 
 
-def answer(model: Any, path: Path, limit: int | None) -> list[Row]:
+def answer(model: HFLM, path: Path, limit: int | None) -> list[Row]:
     definition, rows = read_rows(path)
     config = load_yaml(Path(lm_eval.__file__).parent / "tasks" / f"{definition}.yaml")
-    splits = datasets.DatasetDict(test=datasets.Dataset.from_list(rows[:limit]))
+    splits = DatasetDict(test=Dataset.from_list(rows[:limit]))
     config.update(
         custom_dataset=lambda **_: splits,
         process_docs=None,
@@ -80,7 +81,13 @@ def answer(model: Any, path: Path, limit: int | None) -> list[Row]:
     ]
 
 
-def perplexity(model: Any, tokenizer: Any, text: str, context: int, chunks: int) -> float:
+def perplexity(
+    model: torch.nn.Module,
+    tokenizer: transformers.PreTrainedTokenizerBase,
+    text: str,
+    context: int,
+    chunks: int,
+) -> float:
     rows = [line if line.strip() else "" for line in text.splitlines(keepends=True)]
     tokens = tokenizer("\n\n".join(rows), return_tensors="pt").input_ids
     windows = tokens[0, : chunks * context].reshape(chunks, 1, context)

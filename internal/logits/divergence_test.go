@@ -72,7 +72,7 @@ func (e experiment) measure(t *testing.T, data []byte) ([]metrics.Token, metrics
 	var cut metrics.CutOff
 	stored := &transformer.Stored{Rows: func(w int) []logits.Row { return file.Rows(w, positions) }, CutOff: &cut}
 	tokens, err := transformer.New(model.Config{Width: width, Vocabulary: vocabulary}, transformer.Options{Threads: 2}).Compare(t.Context(),
-		[]transformer.Predictions{e.reference, {Stored: stored}}, [][]int32{e.tokens[0][context-scored:], e.tokens[1][context-scored:]}, func(float64) {})
+		[]transformer.Predictions{e.reference, {Head: &transformer.Head{Stored: stored}}}, [][]int32{e.tokens[0][context-scored:], e.tokens[1][context-scored:]}, func(float64) {})
 	if err != nil || file.Err() != nil {
 		t.Fatal(err, file.Err())
 	}

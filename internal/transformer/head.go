@@ -17,6 +17,8 @@ type Head struct {
 	// Float32 and Int8Block are as in Options.
 	Float32   bool
 	Int8Block int
+	// Stored takes the place of all these, and of the hidden states, in any model but the first.
+	Stored *Stored
 }
 
 // Predictions stand for one model's logits: a few KB a token, where logits take hundreds.
@@ -24,8 +26,6 @@ type Predictions struct {
 	Head *Head
 	// Hidden is what Run returned.
 	Hidden [][]float32
-	// Stored may take the place of both, in any model but the first.
-	Stored *Stored
 }
 
 const (
@@ -78,8 +78,8 @@ func (t *Transformer) Compare(ctx context.Context, models []Predictions, targets
 			for _, tile := range c.tiles {
 				tokens := &results[m][first+tile.sequence]
 				for i := range tile.targets {
-					if model.Stored != nil {
-						*tokens = append(*tokens, model.Stored.token(tile.stored[m], &tile.folds[0][i], i))
+					if model.Head.Stored != nil {
+						*tokens = append(*tokens, model.Head.Stored.token(tile.stored[m], &tile.folds[0][i], i))
 					} else {
 						*tokens = append(*tokens, metrics.NewToken(&tile.folds[0][i], &tile.folds[m][i]))
 					}
@@ -130,7 +130,7 @@ func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end
 	}
 	c.models = c.models[:0]
 	for _, m := range models {
-		if m.Stored != nil {
+		if m.Head.Stored != nil {
 			c.models = append(c.models, headUser{})
 			continue
 		}
@@ -156,8 +156,8 @@ func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end
 			})
 		}
 		for m, model := range models {
-			if model.Stored != nil {
-				model.Stored.split(first+sequence, tiles[sequence], m)
+			if model.Head.Stored != nil {
+				model.Head.Stored.split(first+sequence, tiles[sequence], m)
 				continue
 			}
 			mean := c.models[m].means[(c.models[m].firstMean+sequence)*c.Width:][:c.Width]

@@ -1,7 +1,7 @@
 package transformer
 
 import (
-	"qeval/internal/logits"
+	engine "qeval/internal/logits"
 	"qeval/kernels"
 	"qeval/metrics"
 )
@@ -10,7 +10,7 @@ import (
 type Stored struct {
 	// Rows returns a row for each of a sequence's last outputs, which may be all of them.
 	// The Tokens of the others mean nothing.
-	Rows   func(sequence int) []logits.Row
+	Rows   func(sequence int) []engine.Row
 	CutOff *metrics.CutOff
 }
 
@@ -18,7 +18,7 @@ type Stored struct {
 type storedTile struct {
 	// rows and folds are for the tile's outputs from skipped on.
 	skipped int
-	rows    []logits.Row
+	rows    []engine.Row
 	folds   []metrics.CutFold
 }
 
