@@ -63,18 +63,20 @@ func parseCodebook(text string) (Codebook, error) {
 	}
 	var file struct {
 		Kind, Model string
-		Version     int
+		Version     float64
 		Points      [][]float64
 	}
 	// A value of the wrong type leaves the others read, and another version explains it best.
 	err := json.Unmarshal([]byte(text), &file)
 	switch {
-	case file.Kind == codebookKind && file.Version != codebookVersion:
-		return Codebook{}, fmt.Errorf("it is a codebook of version %d, and this qeval reads version %d", file.Version, codebookVersion)
+	case file.Kind == codebookKind && file.Version > codebookVersion:
+		return Codebook{}, fmt.Errorf("it is a codebook of version %v, and this qeval reads version %d", file.Version, codebookVersion)
 	case err != nil:
 		return Codebook{}, fmt.Errorf("it is not a file that qeval codebook wrote: %w", err)
 	case file.Kind != codebookKind:
 		return Codebook{}, fmt.Errorf("it is not a file that qeval codebook wrote: its kind is %q, not %q", file.Kind, codebookKind)
+	case file.Version != codebookVersion:
+		return Codebook{}, fmt.Errorf("its version is missing, or not %d", codebookVersion)
 	case len(file.Points) != ggml.CodebookPoints:
 		return Codebook{}, fmt.Errorf("it has %d points, not %d", len(file.Points), ggml.CodebookPoints)
 	}

@@ -25,6 +25,8 @@ func TestCodebookFilesAreChecked(t *testing.T) {
 	const first = "[8, 8, 8, 8, 8, 8, 8, 8],"
 	for _, c := range []struct{ old, new, want string }{
 		{`"version": 1`, `"version": 2`, "of version 2"},
+		{`"version": 1`, `"version": "1"`, "Version"},
+		{`"version": 1,`, "", "version is missing"},
 		{codebookKind, "results", `its kind is "results"`},
 		{"]\n}", "", "unexpected end"},
 		{first, "", "255 points"},

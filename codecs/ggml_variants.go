@@ -24,15 +24,16 @@ func parseIQ2XXS(texts []string) (Codec, error) {
 	}
 	c := iq2xxsVariant(format, spell("iq2_xxs", options))
 	if options[0].form == "row" {
-		return &rowScaledCodec{ggml.RowScaled{Blocks: format}, c.info}, nil
+		return &rowScaledCodec{ggml.RowScaled{Blocks: format}, c.Info()}, nil
 	}
 	return c, nil
 }
 
-func iq2xxsVariant(format *ggml.Format, name string) *ggmlCodec {
+func iq2xxsVariant(format *ggml.Format, name string) Codec {
 	c := newGGMLCodec(format, "variants", "iq4_nl")
 	c.info.Name, c.info.Origin = name, "after ggml's iq2_xxs"
-	return c
+	// This hides the fused product, which knows only the standard points.
+	return struct{ Rounder }{c}
 }
 
 type rowScaledCodec struct {

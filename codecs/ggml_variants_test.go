@@ -51,6 +51,15 @@ func TestLearnedCodebookSuitsItsWeights(t *testing.T) {
 		if _, ok := codecs.GGMLType(c); ok {
 			t.Errorf("%s has a GGUF type", spelling)
 		}
+		stored := codecs.Encoded{Codec: c, Size: in.Shape, Bytes: encodeWhole(t, c, in)}
+		decoded, column, x := codecs.ReadAll(stored), make([]float32, in.Rows), make([]float32, in.Cols)
+		x[5] = 1
+		codecs.Matvec(column, stored, x, 1)
+		for row, got := range column {
+			if want := decoded[row*in.Cols+5]; got != want {
+				t.Fatalf("%s: a product reads %g in row %d, which decodes to %g", spelling, got, row, want)
+			}
+		}
 		codectest.Run(t, c)
 	}
 }

@@ -29,7 +29,7 @@ var (
 	modelSpec  = flag.String("model", "hf:openai-community/gpt2", "the `model` to take rows from")
 	imatrix    = flag.String("imatrix", "", "the model's importance matrix `file`, from qeval calibrate")
 	types      = flag.String("types", "", "a `list` of types (default: all)")
-	rows       = flag.Int("rows", 8, "rows to take from each block matrix")
+	rows       = flag.Int("rows", 4, "rows to take from each block matrix")
 	repeats    = flag.Int("repeats", 3, "times to encode each matrix; the fastest counts")
 )
 
