@@ -188,7 +188,6 @@ func (s *scoring) prober(ctx context.Context, plan recipes.Plan, source importan
 	calibrate := sync.OnceValue(func() (err error) {
 		source.expect(s.Reference, s.Resources)
 		s.Importance, err = source.collect(ctx, s.Reference, s.Resources)
-		s.Meter.Step("probing")
 		return err
 	})
 	encode := func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {

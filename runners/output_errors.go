@@ -1,27 +1,33 @@
 package runners
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
 	"qeval/codecs"
 	"qeval/datasets"
+	"qeval/internal/feedback"
 	"qeval/internal/importance"
 	"qeval/internal/transformer"
 	"qeval/internal/weights"
 	"qeval/kernels"
 )
 
-// sampleRows of a tensor stand for it: they give the ratio of two codecs' errors to a few percent.
+// sampleRows of a tensor stand for it when codecs are compared.
 const sampleRows = 32
 
-// An OutputError is the squared error that a codec brings to some of a tensor's outputs, in a unit
-// of that tensor's own. Weights is infinite if the codec cannot hold them.
-type OutputError struct {
-	// Weights is from the stored weights, and Inputs from rounding activations as that codec has them.
-	Weights, Inputs float64
+// OutputErrors are the squared errors of some of a tensor's outputs, in a unit of that tensor's own.
+type OutputErrors struct {
+	// Probe is from the Sampler's, rounded to nearest.
+	Probe float64
+	// Codecs has an entry for each of the Sampler's, which is infinite if it cannot hold the weights.
+	Codecs []float64
+	// Inputs is from rounding activations to 8 bits, by the length of their blocks.
+	Inputs map[int]float64
 }
 
 // A Sampler tries codecs on a few rows of each tensor, with the inputs that they have in some text.
@@ -29,123 +35,219 @@ type Sampler struct {
 	Resources
 	Reference  *Model
 	Importance *importance.Matrix
+	Probe      codecs.Codec
 	// Codecs has those to try on each tensor, which is named as in a Probe.
 	Codecs map[string][]codecs.Codec
 }
 
-// seenInputs holds the inputs of each tensor and expert.
-type seenInputs map[string]map[int][]float32
+// An input is what some tensors, or one expert of each, are multiplied by.
+type input struct {
+	tensors []string
+	expert  int
+	// fitted gives the covariance for feedback, and errors are measured on heldOut.
+	fitted  *tape
+	heldOut []float32
+}
 
-func (s seenInputs) observe(tensors []string, expert int, inputs []float32, _ int) (commit func()) {
-	inputs = slices.Clone(inputs)
+// A sampling is one run of a Sampler. It holds one layer's inputs at a time.
+type sampling struct {
+	Sampler
+	ctx      context.Context
+	errors   map[string]OutputErrors
+	tokens   []int32
+	inputs   []*input
+	spool    spool
+	holdsOut bool
+}
+
+// SamplingWork is what OutputErrors tells the meter in all. A covariance costs about as much as a product.
+func SamplingWork(m *Model, fitted, heldOut datasets.Windows) float64 {
+	return 2*CalibrationWork(m, fitted) + CalibrationWork(m, heldOut)
+}
+
+// OutputErrors measures on heldOut. If fitted has windows, codecs round with error feedback from them.
+func (s Sampler) OutputErrors(ctx context.Context, fitted, heldOut datasets.Windows) (map[string]OutputErrors, error) {
+	config, err := s.Reference.Config(max(fitted.Context, heldOut.Context))
+	if err != nil {
+		return nil, err
+	}
+	r := &sampling{Sampler: s, ctx: ctx, errors: map[string]OutputErrors{}, tokens: slices.Concat(heldOut.Tokens...), spool: spool{budget: &budget{room: s.Memory / 2}}}
+	defer r.spool.close()
+	t := transformer.New(config, transformer.Options{Threads: s.Threads, Observe: r.observe})
+	var states [2]*transformer.State
+	for i, windows := range []datasets.Windows{fitted, heldOut} {
+		if states[i], err = t.Embed(s.Reference.Stored, Sequences(windows.Tokens, span(0, windows.Context))); err != nil {
+			return nil, err
+		}
+	}
+	var layer transformer.Layer
+	for index := range config.Layers {
+		err := t.Load(ctx, &layer, s.Reference.Stored, index)
+		for i := 0; err == nil && i < len(states); i++ {
+			r.holdsOut = i == 1
+			err = t.Apply(ctx, &layer, states[i])
+		}
+		if err = cmp.Or(err, r.measureInputs()); err != nil {
+			return nil, err
+		}
+		s.Meter.Advance(SamplingWork(s.Reference, fitted, heldOut) / float64(len(config.Layers)))
+	}
+
+	// A tied embedding is rounded for the head's sake. Any other has no inputs.
+	ends := []string{Head, Embedding}
+	if s.Reference.HeadName() != Embedding {
+		ends, r.inputs = ends[:1], []*input{{tensors: ends[1:], fitted: r.spool.newTape(config.Width)}}
+	}
+	for i, state := range states {
+		outputs, _ := t.Finish(s.Reference.Stored, state) // Stored never fails.
+		r.holdsOut = i == 1
+		for _, hidden := range outputs {
+			r.observe(ends, 0, hidden, config.Width)()
+		}
+	}
+	return r.errors, r.measureInputs()
+}
+
+func (r *sampling) observe(tensors []string, expert int, values []float32, cols int) (commit func()) {
+	values = slices.Clone(values)
 	return func() {
-		for _, name := range tensors {
-			if s[name] == nil {
-				s[name] = map[int][]float32{}
-			}
-			s[name][expert] = append(s[name][expert], inputs...)
+		i := slices.IndexFunc(r.inputs, func(in *input) bool { return in.expert == expert && in.tensors[0] == tensors[0] })
+		if i < 0 {
+			i, r.inputs = len(r.inputs), append(r.inputs, &input{tensors: tensors, expert: expert, fitted: r.spool.newTape(cols)})
+		}
+		if limitNorms(values, cols); r.holdsOut {
+			r.inputs[i].heldOut = append(r.inputs[i].heldOut, values...)
+		} else {
+			r.inputs[i].fitted.add(values)
 		}
 	}
 }
 
-// OutputErrors returns an error for each of Codecs. It holds one layer's inputs at a time.
-func (s Sampler) OutputErrors(ctx context.Context, windows datasets.Windows) (map[string][]OutputError, error) {
-	config, err := s.Reference.Config(windows.Context)
-	if err != nil {
-		return nil, err
-	}
-	all, seen, tokens := map[string][]OutputError{}, seenInputs{}, slices.Concat(windows.Tokens...)
-	var failure error
-	measureSeen := func() {
-		for name, byExpert := range seen {
-			if s.Codecs[name] != nil && failure == nil {
-				all[name], failure = s.tensorErrors(ctx, name, byExpert, tokens)
-			}
+// measureInputs uses up the inputs that have been seen.
+func (r *sampling) measureInputs() (err error) {
+	for _, in := range r.inputs {
+		if err == nil && (in.heldOut != nil || in.tensors[0] == Embedding) {
+			err = r.measure(in)
 		}
-		clear(seen)
 	}
-	t := transformer.New(config, transformer.Options{Threads: s.Threads, Observe: seen.observe})
-	outputs, err := t.Run(ctx, s.Reference.Stored, Sequences(windows.Tokens, span(0, windows.Context)), func(int, *transformer.State) {
-		measureSeen()
-		s.Meter.Advance(CalibrationWork(s.Reference, windows) / float64(len(config.Layers)))
-	})
-	if err != nil {
-		return nil, err
-	}
-	seen[Embedding], seen[Head] = map[int][]float32{0: nil}, map[int][]float32{0: slices.Concat(outputs...)}
-	measureSeen()
-	return all, errors.Join(failure, ctx.Err())
+	r.inputs = nil
+	r.spool.close()
+	return cmp.Or(r.spool.err(), r.ctx.Err(), err)
 }
 
-// tensorErrors sums over the experts that some token reached.
-func (s Sampler) tensorErrors(ctx context.Context, name string, inputs map[int][]float32, tokens []int32) ([]OutputError, error) {
-	tensor, _ := s.Reference.Tensor(name)
-	if name == Head {
-		tensor, _ = s.Reference.Tensor(s.Reference.HeadName())
+func (r *sampling) measure(in *input) (err error) {
+	var fit *feedback.Fit
+	if shape := in.fitted.Shape(); shape.Rows > 0 {
+		in.fitted.add(in.heldOut)
+		if fit, err = feedback.NewFit(r.ctx, feedback.Samples{Inputs: in.fitted, HeldOut: len(in.heldOut) / shape.Cols}, r.Threads); err != nil {
+			return fmt.Errorf("tensor %s: %w", in.tensors[0], err)
+		}
 	}
-	sums, failures := make([]OutputError, len(s.Codecs[name])), make([]error, len(s.Codecs[name]))
-	experts, each := importance.Experts(tensor)
-	for expert := range experts {
-		x, reached := inputs[expert]
-		if !reached {
+	var trials []trial
+	for _, name := range in.tensors {
+		if r.Codecs[name] == nil {
 			continue
 		}
-		rows := Spread(span(expert*each.Rows, (expert+1)*each.Rows), max(2, sampleRows/experts))
-		if name == Embedding || name == Head {
-			// A token's row matters about as often as the token occurs.
-			rows = rows[:0]
-			for _, token := range Spread(tokens, 8*sampleRows) {
-				rows = append(rows, int(token))
-			}
+		part, sums := r.newSample(name, in), r.errors[name]
+		if sums.Codecs == nil {
+			sums.Codecs, sums.Inputs = make([]float64, len(r.Codecs[name])), map[int]float64{}
 		}
-		part := newSample(tensor, rows, x)
-		kernels.Parallel(s.Threads, len(sums), func(_, i int) {
-			codec := s.Codecs[name][i]
-			sums[i].Inputs += part.inputsError[Int8Block(codec)]
-			if codec.Info().Name == tensor.Codec().Info().Name {
-				return
-			}
-			encoded, err := codecs.Encode(ctx, codec, tensor.Name, part.Floats, s.Importance.Of(tensor.Name, expert), 1)
-			switch {
-			case errors.Is(err, codecs.ErrRange):
-				sums[i].Weights = math.Inf(1)
-			case err != nil:
-				failures[i] = err
-			default:
-				sums[i].Weights += part.weightsError(encoded)
-			}
-		})
+		for _, block := range Int8Blocks {
+			sums.Inputs[block] += part.inputsError(block)
+		}
+		if err := r.try(trial{part, r.Probe, &sums.Probe}, nil); err != nil {
+			return err
+		}
+		for i, codec := range r.Codecs[name] {
+			trials = append(trials, trial{part, codec, &sums.Codecs[i]})
+		}
+		r.errors[name] = sums
 	}
-	return sums, errors.Join(failures...)
+	// A fit factorizes anew whenever the codec's step or block changes.
+	slices.SortStableFunc(trials, func(a, b trial) int { return slices.Compare(a.layout(), b.layout()) })
+	for _, trial := range trials {
+		if err := r.try(trial, fit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A trial adds a sample's error in a codec to a sum.
+type trial struct {
+	*sample
+	codec codecs.Codec
+	sum   *float64
+}
+
+func (t trial) layout() []int {
+	if rounder, ok := t.codec.(codecs.Rounder); ok {
+		return []int{rounder.Step(), t.codec.Info().Block}
+	}
+	return nil
+}
+
+// try rounds to nearest if fit is nil.
+func (r *sampling) try(t trial, fit *feedback.Fit) (err error) {
+	if t.codec.Info().Name == t.tensor.Codec().Info().Name {
+		return nil
+	}
+	encoded := codecs.Encoded{Codec: t.codec, Size: t.Size}
+	if rounder, ok := t.codec.(codecs.Rounder); ok && fit != nil {
+		encoded.Bytes, err = fit.Encode(r.ctx, rounder, t.tensor.Name, t.Floats)
+	} else {
+		encoded, err = codecs.Encode(r.ctx, t.codec, t.tensor.Name, t.Floats, t.importance, r.Threads)
+	}
+	switch {
+	case errors.Is(err, codecs.ErrRange):
+		*t.sum, err = math.Inf(1), nil
+	case err == nil:
+		*t.sum += t.weightsError(encoded)
+	}
+	return err
 }
 
 // A sample is some rows of a tensor, and some tokens' inputs to it. An embedding has no inputs.
 type sample struct {
 	codecs.Floats
-	inputs []float32
-	// inputsError is by the length of the blocks in which inputs are rounded.
-	inputsError map[int]float64
+	tensor             weights.Tensor
+	inputs, importance []float32
 }
 
-func newSample(tensor weights.Tensor, rows []int, inputs []float32) sample {
-	shape := codecs.Shape{Rows: len(rows), Cols: tensor.Shape().Cols}
-	s := sample{codecs.Floats{Size: shape, Values: make([]float32, shape.Len())}, inputs, map[int]float64{}}
-	for i, row := range rows {
-		tensor.ReadRows(s.Values[i*shape.Cols:][:shape.Cols], row)
+func (r *sampling) newSample(name string, in *input) *sample {
+	s := &sample{inputs: in.heldOut}
+	if s.tensor, _ = r.Reference.Tensor(name); name == Head {
+		s.tensor, _ = r.Reference.Tensor(r.Reference.HeadName())
+	} else if name == Embedding {
+		s.inputs = nil
 	}
-	if inputs == nil {
-		return s
-	}
-	limitNorms(inputs, shape.Cols)
-	for _, block := range Int8Blocks {
-		rounded := slices.Clone(inputs)
-		for row := range slices.Chunk(rounded, shape.Cols) {
-			kernels.RoundInt8(row, block)
+	experts, each := importance.Experts(s.tensor)
+	rows := Spread(span(in.expert*each.Rows, (in.expert+1)*each.Rows), max(2, sampleRows/experts))
+	if name == Embedding || name == Head {
+		// A token's row matters about as often as the token occurs.
+		rows = rows[:0]
+		for _, token := range Spread(r.tokens, 8*sampleRows) {
+			rows = append(rows, int(token))
 		}
-		kernels.AddScaled(rounded, inputs, -1)
-		s.inputsError[block] = productSquares(rounded, s.Values, shape.Cols)
+	}
+	s.Size, s.importance = codecs.Shape{Rows: len(rows), Cols: each.Cols}, r.Importance.Of(s.tensor.Name, in.expert)
+	s.Values = make([]float32, s.Size.Len())
+	for i, row := range rows {
+		s.tensor.ReadRows(s.Values[i*each.Cols:][:each.Cols], row)
 	}
 	return s
+}
+
+func (s sample) inputsError(block int) float64 {
+	if s.inputs == nil {
+		return 0
+	}
+	rounded := slices.Clone(s.inputs)
+	for row := range slices.Chunk(rounded, s.Size.Cols) {
+		kernels.RoundInt8(row, block)
+	}
+	kernels.AddScaled(rounded, s.inputs, -1)
+	return productSquares(rounded, s.Values, s.Size.Cols)
 }
 
 // Int8Blocks are the lengths that Int8Block gives.

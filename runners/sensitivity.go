@@ -112,6 +112,7 @@ func (p *Prober) Measure(ctx context.Context, windows datasets.Windows, probes [
 			group = append(group, probes[i])
 		}
 		for tokens := range slices.Chunk(windows.Tokens, batch) {
+			p.Meter.Step("probing")
 			part := windows
 			part.Tokens = tokens
 			measured, err := p.measureGroup(ctx, config, part, group)

@@ -1,0 +1,69 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"qeval/eval"
+	"qeval/metrics"
+)
+
+// Tuning prints the mixtures beside the presets, and then what each is made of.
+func Tuning(w io.Writer, t *eval.Tuning, o Options) error {
+	if err := Terminal(w, []*eval.Results{t.Results}, o); err != nil {
+		return err
+	}
+	for _, mix := range t.Mixtures {
+		row := t.Row(mix.Name)
+		size := fmt.Sprintf("%.3f bits a weight", row.TotalBitsPerWeight)
+		if row.FileBytes > 0 {
+			size = fmt.Sprintf("a file of %d bytes, %s", row.FileBytes, size)
+		}
+		kinds := kindsTable(mix.Tensors)
+		kinds.title = mix.Name + ": " + size
+		kinds.notes = []string{fmt.Sprintf("KL divergence: predicted %.3g on the calibration text, measured %s on %s.",
+			mix.PredictedKLD, text(eval.UnitPlain, *row.KLD), t.Text.Name)}
+		for _, name := range mix.Presets {
+			if preset := t.Row(name); preset.KLD != nil && preset.KLD.Value > 0 {
+				kinds.notes = append(kinds.notes, fmt.Sprintf("Against %s: %.2fx the divergence, at %.3fx the size.",
+					name, row.KLD.Value/preset.KLD.Value, float64(row.Bytes)/float64(preset.Bytes)))
+			}
+		}
+		if len(mix.Files) > 0 {
+			kinds.notes = append(kinds.notes, "Wrote "+strings.Join(mix.Files, " and ")+".")
+		} else {
+			kinds.notes = append(kinds.notes, "Nothing was written: add --output or --recipe.")
+		}
+		if _, err := io.WriteString(w, "\n"+kinds.terminal()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// kindsTable counts each kind's codecs, the commonest first.
+func kindsTable(tensors []eval.TunedTensor) *table {
+	counts, klds := map[string]map[string]int{}, map[string]float64{}
+	for _, tensor := range tensors {
+		kind := placeOf(tensor.Name).kind
+		if counts[kind] == nil {
+			counts[kind] = map[string]int{}
+		}
+		counts[kind][tensor.Codec]++
+		klds[kind] += tensor.PredictedKLD
+	}
+	kinds := slices.Sorted(maps.Keys(counts))
+	return &table{columns: []column{
+		textColumn("kind", kinds, func(kind string) string { return kind }),
+		numberColumn("predicted KL", plainScale, 0, each(kinds, func(kind string) *metrics.Estimate { return &metrics.Estimate{Value: klds[kind]} })),
+		textColumn("codecs", kinds, func(kind string) string {
+			uses := counts[kind]
+			names := slices.SortedFunc(maps.Keys(uses), func(a, b string) int { return cmp.Or(uses[b]-uses[a], cmp.Compare(a, b)) })
+			return strings.Join(each(names, func(name string) string { return fmt.Sprint(uses[name], " ", name) }), ", ")
+		}),
+	}}
+}
