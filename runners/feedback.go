@@ -13,7 +13,7 @@ import (
 	"qeval/internal/weights"
 )
 
-// Rounded holds a plan's tensors as error feedback rounds them. Close it when done.
+// Rounded holds a plan's tensors as error feedback rounds them, in a temporary file. Close it when done.
 type Rounded struct {
 	plan    recipes.Plan
 	threads int

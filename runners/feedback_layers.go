@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"qeval/codecs"
@@ -27,9 +28,8 @@ type feedbackRun struct {
 	model   *Model
 	config  model.Config
 	rounded *Rounded
-	// waiting has the matrices that are yet to be rounded, and kept is the bytes of the others in memory.
+	// waiting has the matrices that are yet to be rounded.
 	waiting map[string]recipes.Choice
-	kept    int64
 	// dampings has the latest choice for each kind of matrix.
 	dampings map[string]feedback.Damping
 
@@ -80,14 +80,13 @@ func runFeedback(ctx context.Context, m *Model, rounded *Rounded, windows datase
 	if err := r.roundHead(whole); err != nil {
 		return err
 	}
-	for name := range r.waiting {
-		return fmt.Errorf("tensor %s cannot take error feedback, since the model never multiplies by it", name)
+	if unused := slices.Sorted(maps.Keys(r.waiting)); len(unused) > 0 {
+		return fmt.Errorf("tensor %s cannot take error feedback, since the model never multiplies by it", unused[0])
 	}
 	return nil
 }
 
-// cut makes the batches, and shares out the memory: half to the tapes, and a quarter each
-// to the batch in hand and to the encoded tensors.
+// cut makes the batches, and shares out the memory: a quarter to the batch in hand, and the rest to the tapes.
 func (r *feedbackRun) cut(windows datasets.Windows) {
 	var fitted, heldOut [][]int32
 	for i, window := range windows.Tokens {
@@ -97,7 +96,7 @@ func (r *feedbackRun) cut(windows datasets.Windows) {
 			fitted = append(fitted, window)
 		}
 	}
-	r.tokens, r.heldOut, r.budget.room = len(windows.Tokens)*windows.Context, len(heldOut)*windows.Context, r.Memory/2
+	r.tokens, r.heldOut, r.budget.room = len(windows.Tokens)*windows.Context, len(heldOut)*windows.Context, r.Memory/4*3
 	size := max(1, min(2*kernels.Threads(r.Threads), int(r.Memory/4/int64(4*windows.Context*r.config.Width))))
 	for _, part := range [][][]int32{fitted, heldOut} {
 		r.batches = slices.AppendSeq(r.batches, slices.Chunk(Sequences(part, span(0, windows.Context)), size))
@@ -304,13 +303,10 @@ func (r *feedbackRun) round(kind string, choices []recipes.Choice, samples ...fe
 		r.dampings[kind] = fit.Damping
 	}
 	for i, c := range choices {
-		known := &storedTensor{codec: c.Codec, offset: r.rounded.spill.size}
-		if size := int64(len(encoded[i])); r.kept+size <= r.Memory/4 {
-			known.matrix, r.kept = codecs.Encoded{Codec: c.Codec, Size: c.Source.Shape(), Bytes: encoded[i]}, r.kept+size
-		} else if _, err := r.rounded.spill.Write(encoded[i]); err != nil {
+		r.rounded.tensors[c.Source.Name] = &storedTensor{codec: c.Codec, offset: r.rounded.spill.size}
+		if _, err := r.rounded.spill.Write(encoded[i]); err != nil {
 			return err
 		}
-		r.rounded.tensors[c.Source.Name] = known
 		delete(r.waiting, c.Source.Name)
 		r.Meter.Advance(roundingWork(c, r.tokens))
 	}

@@ -18,7 +18,7 @@ func spillError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return diskError{fmt.Errorf("keeping layers in a temporary file (raise --memory, or set TMPDIR): %w", err)}
+	return diskError{fmt.Errorf("keeping layers in a temporary file (set TMPDIR to a folder with room, or raise --memory): %w", err)}
 }
 
 // A spill is a temporary file, made when it is first written.

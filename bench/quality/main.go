@@ -38,9 +38,13 @@ func main() {
 	const line = "%-8s %-16s %10.5f %10.5f %6.2fx\n"
 	fmt.Printf("%-8s %-16s %10s %10s %7s\n", "preset", "text", "llama.cpp", "feedback", "ratio")
 	for _, preset := range names {
-		theirs, ours := quantize(preset)
+		theirs, baselines := theirFile(preset), []float64{}
+		for _, text := range flag.Args() {
+			baselines = append(baselines, divergence(theirs, text))
+		}
+		ours := ourFile(preset, theirs)
 		for i, text := range flag.Args() {
-			a, b := divergence(theirs, text), divergence(ours, text)
+			a, b := baselines[i], divergence(ours, text)
 			fmt.Printf(line, preset, filepath.Base(text), a, b, b/a)
 			logRatios[i] += math.Log(b / a)
 		}
@@ -80,29 +84,35 @@ func evaluate(program, model, text, windows string, args ...string) []byte {
 	return run(filepath.Join(*llama, program), append(args, "-m", model, "-f", text, "-c", "512", "--chunks", windows, "-t", *threads)...)
 }
 
-// quantize returns both tools' files, which must be of one size but for their metadata.
-func quantize(preset string) (theirs, ours string) {
-	var shared []string
-	if *embedding != "" {
-		shared = []string{"--token-embedding-type", *embedding}
+func typeFlags() []string {
+	if *embedding == "" {
+		return nil
 	}
-	theirs = once("llama-"+preset+".gguf", func(path string) {
+	return []string{"--token-embedding-type", *embedding}
+}
+
+func theirFile(preset string) string {
+	return once("llama-"+preset+".gguf", func(path string) {
 		imatrix := once("imatrix.gguf", func(path string) {
 			evaluate("llama-imatrix", *model, *calibration, *calibrationChunks, "--no-ppl", "-o", path)
 		})
-		run(filepath.Join(*llama, "llama-quantize"), append(shared, "--imatrix", imatrix, *model, path, preset, *threads)...)
+		run(filepath.Join(*llama, "llama-quantize"), append(typeFlags(), "--imatrix", imatrix, *model, path, preset, *threads)...)
 	})
-	ours = once("feedback-"+preset+".gguf", func(path string) {
+}
+
+// ourFile must have the size of theirs, but for the metadata.
+func ourFile(preset, theirs string) string {
+	ours := once("feedback-"+preset+".gguf", func(path string) {
 		run(*qeval, append([]string{
 			"quantize", *model, "--format", "preset:" + preset, "--rounding", "feedback", "--output", path,
 			"--calibration", *calibration, "--calibration-chunks", *calibrationChunks, "--threads", *threads,
-		}, shared...)...)
+		}, typeFlags()...)...)
 	})
 	const metadata = 4096
 	if size(ours) > size(theirs)+metadata || size(theirs) > size(ours)+metadata {
 		log.Fatalf("%s has %d bytes and %s has %d, so their types differ", theirs, size(theirs), ours, size(ours))
 	}
-	return theirs, ours
+	return ours
 }
 
 func size(path string) int64 {

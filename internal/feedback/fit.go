@@ -100,13 +100,18 @@ func (f *Fit) order(step, span int) []int {
 	return order
 }
 
-// factorize damps with the typical variance too: an input that is quiet here may be loud in other text.
-func (f *Fit) factorize(ctx context.Context, dst *factor, order []int, damping Damping) error {
+// added is what a damping adds to the diagonal. It counts the typical variance too,
+// since an input that is quiet here may be loud in other text.
+func (f *Fit) added(damping Damping) []float32 {
 	added := make([]float32, len(f.squares))
 	for i, square := range f.squares {
 		added[i] = damping.share() * (square + f.typical) / 2
 	}
-	return dst.factorize(ctx, f.covariance, added, order, f.threads)
+	return added
+}
+
+func (f *Fit) factorize(ctx context.Context, dst *factor, order []int, damping Damping) error {
+	return dst.factorize(ctx, f.covariance, f.added(damping), order, f.threads)
 }
 
 // prepare readies the factor and the aim for one order of the columns.

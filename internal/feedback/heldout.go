@@ -2,7 +2,6 @@ package feedback
 
 import (
 	"context"
-	"slices"
 
 	"qeval/codecs"
 	"qeval/kernels"
@@ -76,7 +75,7 @@ func (f *Fit) chooseTrust(ctx context.Context) {
 		return sums
 	})
 	if sums[0] > 0 {
-		f.trust = float32(min(1, sums[0]/sums[1]))
+		f.trust = min(1, float32(sums[0]/sums[1]))
 	}
 }
 
@@ -101,7 +100,7 @@ func (f *Fit) sumHeldOut(ctx context.Context, l *factor, measure func(first int,
 		l.solve(strips, 0, len(l.below))
 		sums[job] = measure(job*jobRows, strips)
 	})
-	for sum := range slices.Values(sums) {
+	for _, sum := range sums {
 		total[0], total[1] = total[0]+sum[0], total[1]+sum[1]
 	}
 	return total

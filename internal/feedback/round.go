@@ -9,19 +9,33 @@ import (
 	"qeval/kernels"
 )
 
+// Under coarseBits a weight, feedback moves the weights so far that a block's scales had better wait
+// for it. Above, it is worth more to take the whole row's columns in order of strength.
+const coarseBits = 3
+
+// coarseStretch widens those scales. A least-squares fit shrinks the weights and clips the largest,
+// which leaves feedback no room.
+const coarseStretch = 1.07
+
 // Encode stores a matrix that takes the fit's inputs. The bytes do not depend on the threads.
 func (f *Fit) Encode(ctx context.Context, codec codecs.Rounder, name string, m codecs.Matrix) ([]byte, error) {
 	shape := m.Shape()
-	e := encoding{Fit: f, codec: codec, name: name, source: m, span: shape.Cols, bytes: make([]byte, codec.Size(shape))}
-	if _, ok := codecs.GGMLType(codec); ok {
-		e.span = codec.Info().Block
+	e := encoding{Fit: f, codec: codec, name: name, source: m, span: shape.Cols, stretch: 1, bytes: make([]byte, codec.Size(shape))}
+	_, ggml := codecs.GGMLType(codec)
+	coarse := ggml && 8*len(e.bytes) < coarseBits*shape.Len()
+	if coarse {
+		e.span, e.stretch = codec.Info().Block, coarseStretch
 	}
 	if err := f.prepare(ctx, f.order(codec.Step(), e.span)); err != nil {
 		return nil, err
 	}
 	e.stepImportance, e.importance = f.factor.variances(codec.Step()), make([]float32, shape.Cols)
+	importance := e.stepImportance
+	if coarse {
+		importance = f.factor.variances(e.span)
+	}
 	for k, column := range f.factor.order {
-		e.importance[column] = e.stepImportance[k] / f.typical
+		e.importance[column] = importance[k] / f.typical
 	}
 
 	workers := make([]rounder, f.threads)
@@ -41,9 +55,10 @@ type encoding struct {
 	codec  codecs.Rounder
 	name   string
 	source codecs.Matrix
-	// span is how many columns have their scales chosen at once: a block if the blocks' bytes
-	// lie end to end, since it can then wait for the feedback from the others, and otherwise a row.
-	span int
+	// span is how many columns have their scales chosen at once: a row, or a block of
+	// one of GGML's types, whose blocks lie end to end.
+	span    int
+	stretch float32
 	// importance is in the natural order, and stepImportance in the factor's.
 	importance, stepImportance []float32
 	bytes                      []byte
@@ -125,7 +140,7 @@ func (r *rounder) chooseScales(first int) error {
 		values := r.values[r.factor.order[k]-start:]
 		for row := range r.rows {
 			at := k*lanes + row%lanes
-			values[row*r.span] = r.weights[row/lanes][at] - r.excess[row/lanes][at]
+			values[row*r.span] = r.stretch * (r.weights[row/lanes][at] - r.excess[row/lanes][at])
 		}
 	}
 	if !kernels.AllFinite(r.values) {
