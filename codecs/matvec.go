@@ -91,7 +91,7 @@ func (c *floatCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x
 }
 
 func (c *ggmlCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
-	c.Layout.Prepare(a, x, rounded)
+	c.Prepare(a, x, rounded)
 	return func(dst []float32, firstRow int) { c.Matvec(dst, src[c.Size(Shape{firstRow, shape.Cols}):], a) }
 }
 

@@ -58,8 +58,13 @@ func (h *PlanesHead) Top(x []float32, k, rescore, threads int) (best []Scored, r
 	h.activations.PreparePlanes(x, 0)
 	full, scores := c.rowProducts(&h.activations, 1, h.m.Bytes, h.m.Size, allPlanes), h.least[:len(candidates)]
 	RowProducts(func(dst []float32, first int) {
-		for i := range dst {
-			full(dst[i:i+1], candidates[first+i].Row)
+		for rows := candidates[first:]; len(dst) > 0; {
+			run := 1
+			for run < len(dst) && rows[run].Row == rows[0].Row+run {
+				run++
+			}
+			full(dst[:run], rows[0].Row)
+			dst, rows = dst[run:], rows[run:]
 		}
 	}).inParallel(scores, Shape{len(candidates), h.m.Size.Cols}, threads)
 	best = Best(scores, k)

@@ -42,6 +42,8 @@ func RoundingBlock(rounded bool, block int) int {
 	return 0
 }
 
+// recordHeader is the bytes before a record's activations: the distance to the next step, at 0,
+// and for Linear the offset of the step's first scale, at 4, and which scale each 32 weights take, at 16.
 const recordHeader = 32
 
 // prepare is Set, and also lays x out for a format's kernel if there is one that fits.
