@@ -69,8 +69,9 @@ type Part struct {
 // Sensitivity measures the divergence that each tensor causes in config's one format, ProbeFormat
 // by default. Without Chunks, it takes a few windows from all over the text.
 func Sensitivity(ctx context.Context, config Config, options Options) (*Sensitivities, error) {
-	if len(config.Formats) > 1 {
-		return nil, errors.New("sensitivity takes one format")
+	// Under feedback a tensor makes up for others' errors, so it cannot be measured alone.
+	if rounding, _ := config.rounding(); len(config.Formats) > 1 || rounding != RoundNearest {
+		return nil, errors.New("sensitivity takes one format, and rounds to nearest")
 	}
 	recipe, err := recipes.Parse(append(slices.Clone(config.Formats), ProbeFormat)[0])
 	if err != nil {
