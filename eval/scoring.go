@@ -217,6 +217,7 @@ func (s *scoring) fill(row *Row, outcome runners.Outcome) {
 	}
 	summary := total.Summary()
 	row.Weights, row.RMSE, row.Layers = &summary, &summary.RMSE, outcome.Layers
+	row.Notes = append(row.Notes, culpritNotes(outcome.Culprit)...)
 	for i, answers := range outcome.Answers {
 		row.Tasks = append(row.Tasks, scoreTasks(s.Tasks[i], answers, &s.results.Reference.Tasks[i]))
 	}

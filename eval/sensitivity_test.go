@@ -77,3 +77,17 @@ func TestSensitivitiesDependOnNoOptionAndResume(t *testing.T) {
 		t.Errorf("the first run did %q, and the second %q", first, second)
 	}
 }
+
+func TestASweepNamesTheTensorThatCausesMostOfTheLoss(t *testing.T) {
+	for format, culprit := range map[string]string{
+		"q8_0+head=q4_0":            "the head",
+		`q8_0+blk\.1\.attn_v=q2_k`:  "blk.1.attn_v.weight",
+		"q4_0+head=q8_0":            "",
+		`q3_k+blk\.0\.attn_q=iq1_s`: "", // Its weights' error stands out, but it matters little.
+	} {
+		notes := strings.Join(sweep(t, brief(format), eval.Options{}).Rows[0].Notes, " ")
+		if named, _, _ := strings.Cut(notes, " causes most of the loss"); named != culprit {
+			t.Errorf("%s: the notes are %q, and should name %q", format, notes, culprit)
+		}
+	}
+}

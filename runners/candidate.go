@@ -96,16 +96,8 @@ func (s *store) measure(tensor weights.Tensor) {
 	}
 }
 
-// int8Block is the block in which llama.cpp's CPU back end rounds the inputs of a tensor already given out.
-func (s *store) int8Block(name string) int {
-	switch info := s.seen[name].codec.Info(); {
-	case info.Family == codecs.F32.Info().Family:
-		return 0
-	case info.Block == 256:
-		return 256
-	}
-	return 32
-}
+// int8Block is for a tensor already given out.
+func (s *store) int8Block(name string) int { return Int8Block(s.seen[name].codec) }
 
 func (s *store) close() {
 	if s.spill.close(); s.Done != nil {

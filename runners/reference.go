@@ -113,10 +113,5 @@ func (s *Scorer) noiseFloor(ctx context.Context, hidden [][]float32) (float64, e
 	if err != nil {
 		return 0, err
 	}
-	var sum float64
-	scored := s.scored(tokens[1][0])
-	for _, token := range scored {
-		sum += float64(token.KLD)
-	}
-	return sum / float64(len(scored)), nil
+	return meanKLD(s.scored(tokens[1][0])), nil
 }

@@ -44,6 +44,8 @@ type Scorer struct {
 	latest        trace
 	latestFirst   int
 	referenceDone int
+	// firstHidden is the reference's, of the first window.
+	firstHidden [][]float32
 }
 
 // NewScorer refuses windows longer than the model was trained on.
@@ -98,7 +100,8 @@ type Outcome struct {
 	Answers []Answers
 	Tensors []TensorError
 	// Layers is the error of each layer's output, as a share of the reference's norm.
-	Layers []float64
+	Layers  []float64
+	Culprit Culprit
 }
 
 // split returns how many candidates share the making of the reference's logits,
@@ -181,6 +184,10 @@ func (s *Scorer) scoreGroup(ctx context.Context, candidates []Candidate, batch i
 		if err := s.answerAll(ctx, c); err != nil {
 			return nil, err
 		}
+		var err error
+		if c.Culprit, err = s.findCulprit(ctx, c); err != nil {
+			return nil, err
+		}
 		c.Tensors = c.errors
 		for _, sums := range c.layers {
 			c.Layers = append(c.Layers, math.Sqrt(sums[0]/max(sums[1], math.SmallestNonzeroFloat32)))
@@ -193,6 +200,7 @@ func (s *Scorer) scoreGroup(ctx context.Context, candidates []Candidate, batch i
 func (s *Scorer) scoreBatch(ctx context.Context, contenders []*contender, first int, windows [][]int32, baseline *Baseline) error {
 	reference, err := s.referenceTrace(ctx, first, windows)
 	if err == nil && baseline != nil && first == 0 {
+		s.firstHidden = [][]float32{reference.hidden[0]}
 		baseline.NoiseFloor, err = s.noiseFloor(ctx, reference.hidden)
 	}
 	if err != nil {
