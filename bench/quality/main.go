@@ -121,22 +121,27 @@ func size(path string) int64 {
 	return info.Size()
 }
 
-var meanDivergence = regexp.MustCompile(`Mean\s+KLD:\s+(\S+)`)
-
 func divergence(file, text string) float64 {
 	windows := filepath.Base(text) + "-" + *chunks
+	// The last window's line has the running mean.
+	mean := regexp.MustCompile(`(?m)^ *` + regexp.QuoteMeta(*chunks) + `(?: +\S+ ± +\S+){2} +(\S+) ±`)
 	report, err := os.ReadFile(once(filepath.Base(file)+"-"+windows+".log", func(path string) {
 		logits := once(windows+".logits", func(path string) {
 			evaluate("llama-perplexity", *model, text, *chunks, "--kl-divergence-base", path)
 		})
-		check(os.WriteFile(path, evaluate("llama-perplexity", file, text, *chunks, "--kl-divergence-base", logits, "--kl-divergence"), 0o666))
+		// On a busy machine, llama-perplexity can exit before it has printed its last lines.
+		const mostTries = 4
+		var report []byte
+		for tries := 0; !mean.Match(report); tries++ {
+			if tries == mostTries {
+				log.Fatalf("llama-perplexity gave no divergence for %s on %s windows of %s:\n%s", file, *chunks, text, report)
+			}
+			report = evaluate("llama-perplexity", file, text, *chunks, "--kl-divergence-base", logits, "--kl-divergence")
+		}
+		check(os.WriteFile(path, report, 0o666))
 	}))
 	check(err)
-	match := meanDivergence.FindSubmatch(report)
-	if match == nil {
-		log.Fatalf("llama-perplexity gave no divergence for %s on %s:\n%s", file, text, report)
-	}
-	value, err := strconv.ParseFloat(string(match[1]), 64)
+	value, err := strconv.ParseFloat(string(mean.FindSubmatch(report)[1]), 64)
 	check(err)
 	return value
 }
