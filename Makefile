@@ -10,10 +10,10 @@ test:
 
 # Needs golangci-lint, actionlint, ruff and mypy.
 lint:
-	go vet -tags hub,peer ./...
-	golangci-lint run --build-tags hub,peer
+	go vet -tags hub,peer,study ./...
+	golangci-lint run --build-tags hub,peer,study,study
 	cd examples/hadamard && go vet ./... && golangci-lint run
-	actionlint .github/workflows/*.yml examples/sharding/matrix.yml
+	actionlint .github/workflows/*.yml examples/sharding/matrix.yml examples/gate/github.yml
 	ruff check .
 	ruff format --check .
 	mypy --strict --ignore-missing-imports $$(git ls-files '*.py')

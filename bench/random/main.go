@@ -93,7 +93,7 @@ func write() error {
 
 func headers() (all []weights.Header) {
 	add := func(name string, dims ...int) {
-		codec := codecs.Codec(codecs.F16)
+		codec := codecs.F16
 		if len(dims) == 1 {
 			codec = codecs.F32
 		}
