@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"encoding/json"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,10 +52,4 @@ are the model's own hidden states. With --shape, head and inputs are random.`,
 	flags.Lookup("chunks").Usage = "take the hidden states of the first `N` windows (default: 1)"
 	run.registerTiming(cmd)
 	return cmd
-}
-
-func printJSON(cmd *cobra.Command, value any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

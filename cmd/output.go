@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -55,6 +56,12 @@ func (o *outputFlags) emitAll(cmd *cobra.Command, all []*eval.Results) error {
 		err = errors.Join(err, results.WriteJSON(cmd.OutOrStdout()))
 	}
 	return err
+}
+
+func printJSON(cmd *cobra.Command, value any) error {
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }
 
 // incidentalFlags cannot change results, but for the threads of a bench. They are left out of the

@@ -41,12 +41,17 @@ func TestThePageSortsAndShowsItsPlots(t *testing.T) {
 		const first = () => { table.querySelectorAll("button")[3].click(); return table.rows[1].cells[0].textContent };
 		document.title = [first(), first(), [...document.images].every(image => image.naturalWidth > 0)].join(" ");
 	}</script>`
+	// Chromium's sandbox does not start for root.
+	sandbox := "--enable-sandbox"
+	if os.Geteuid() == 0 {
+		sandbox = "--no-sandbox"
+	}
 	page := runIn(t, func(dir string) {
 		page, _ := os.ReadFile(filepath.Join(dir, "report.html"))
 		if err := os.WriteFile(filepath.Join(dir, "probe.html"), append(page, probe...), 0o600); err != nil {
 			t.Fatal(err)
 		}
-	}, "chromium", "--headless", "--no-sandbox", "--disable-background-networking", "--user-data-dir=profile", "--dump-dom", "probe.html")
+	}, "chromium", "--headless", sandbox, "--disable-background-networking", "--user-data-dir=profile", "--dump-dom", "probe.html")
 	if want := "<title>format_49 format_1 true</title>"; !strings.Contains(page, want) {
 		t.Errorf("want %s in %.400s", want, page)
 	}
