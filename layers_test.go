@@ -13,6 +13,9 @@ import (
 // layers is the table of docs/architecture.md, from the top.
 var layers = []string{"cmd", "reports", "eval", "runners", "datasets", "internal", "metrics", "codecs", "kernels"}
 
+// plumbing reads the text files of every layer, and imports none of them.
+const plumbing = "internal/textfile"
+
 func layerOf(path string) int {
 	top, _, _ := strings.Cut(filepath.ToSlash(path), "/")
 	return slices.Index(layers, top)
@@ -29,7 +32,7 @@ func TestImportsPointDown(t *testing.T) {
 				return err
 			}
 			for _, spec := range file.Imports {
-				if imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "qeval/"); ours && layerOf(imported) < layerOf(path) {
+				if imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "qeval/"); ours && imported != plumbing && layerOf(imported) < layerOf(path) {
 					t.Errorf("%s imports %s", path, imported)
 				}
 			}

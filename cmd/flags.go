@@ -94,16 +94,6 @@ func slurmShard() (index, count int, err error) {
 	return id - first + 1, count, nil
 }
 
-// lines is a flag that may be repeated.
-type lines struct{ joined *string }
-
-func (l lines) String() string { return *l.joined }
-func (l lines) Type() string   { return "file" }
-func (l lines) Set(value string) error {
-	*l.joined = strings.TrimPrefix(*l.joined+"\n"+value, "\n")
-	return nil
-}
-
 // registerText adds the flags that choose what is scored.
 func registerText(cmd *cobra.Command, config *eval.Config) {
 	registerWindows(cmd, config)
@@ -115,7 +105,7 @@ func registerText(cmd *cobra.Command, config *eval.Config) {
 // registerWindows adds the flags that choose the windows.
 func registerWindows(cmd *cobra.Command, config *eval.Config) {
 	flags := cmd.Flags()
-	flags.Var(lines{&config.Text}, "text", "score this `file` of text or JSON Lines, - or wikitext2; may be repeated (default: built in)")
+	flags.StringArrayVar(&config.Text, "text", nil, "score this `file` of text or JSON Lines, - or wikitext2; may be repeated (default: built in)")
 	flags.IntVar(&config.Chunks, "chunks", 0, "score the first `N` windows (default: all)")
 	flags.IntVar(&config.Context, "context", 0, "`tokens` in a window (default: 512, or 2048 under gptq)")
 	flags.StringVar(&config.Protocol, "protocol", "", "`name` of the way to cut and score windows: llama.cpp (default) or gptq")
@@ -129,7 +119,7 @@ func registerParseSpecial(cmd *cobra.Command, config *eval.Config) {
 // registerImportance adds the flags that say where importance comes from.
 func registerImportance(cmd *cobra.Command, config *eval.Config) {
 	flags := cmd.Flags()
-	flags.Var(lines{&config.Calibration}, "calibration", "collect importance from this `file`; may be repeated (default: built in)")
+	flags.StringArrayVar(&config.Calibration, "calibration", nil, "collect importance from this `file`; may be repeated (default: built in)")
 	flags.IntVar(&config.CalibrationChunks, "calibration-chunks", 0, "calibrate on the first `N` windows (default: up to 16,384 tokens)")
 	flags.StringVar(&config.Imatrix, "imatrix", "", "take importance from this `file` of llama.cpp's, GGUF or .dat")
 }

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -94,7 +93,7 @@ func (f *gateFlags) gate(cmd *cobra.Command, paths []string) error {
 	verdict, err := eval.Gate(baseline, current, f.rules...)
 	switch {
 	case err == nil:
-		err = f.emit(cmd.OutOrStdout(), verdict)
+		err = f.emit(cmd, verdict)
 	case f.update && errors.Is(err, eval.ErrIncomparable):
 		_, err = fmt.Fprintln(cmd.ErrOrStderr(), "qeval:", err)
 	}
@@ -130,13 +129,11 @@ func (f *gateFlags) current(cmd *cobra.Command, baseline *eval.Results, paths []
 	return results, err
 }
 
-func (f *gateFlags) emit(stdout io.Writer, verdict *eval.Verdict) (err error) {
+func (f *gateFlags) emit(cmd *cobra.Command, verdict *eval.Verdict) (err error) {
 	if f.json {
-		encoder := json.NewEncoder(stdout)
-		encoder.SetIndent("", " ")
-		err = encoder.Encode(verdict)
+		err = printJSON(cmd, verdict)
 	} else {
-		err = reports.GateTerminal(stdout, verdict)
+		err = reports.GateTerminal(cmd.OutOrStdout(), verdict)
 	}
 	write := func(path string, render func(io.Writer, *eval.Verdict) error) {
 		if path != "" {

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"encoding/json"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,9 +35,7 @@ func newQuantize() *cobra.Command {
 			case err != nil:
 				return err
 			case asJSON:
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(result)
+				return printJSON(cmd, result)
 			}
 			return reports.Quantization(cmd.OutOrStdout(), result, config.DryRun)
 		},

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -33,6 +34,7 @@ Without one, a small built-in model is used.`,
 	cmd.Flags().StringSliceVar(&flags.config.Formats, "formats", nil,
 		"`list` of formats, families or all (default: "+strings.Join(eval.DefaultFormats(), ",")+")")
 	cmd.Flags().StringVar(&flags.keep, "keep", "", "save each format's GGUF in this `folder`")
+	cmd.Flags().BoolVar(&flags.config.Speed, "speed", false, "also time each format's matvec at the model's shapes")
 	registerImportance(cmd, &flags.config)
 	registerRounding(cmd, &flags.config)
 	flags.register(cmd)
@@ -74,8 +76,13 @@ func (f *scoringFlags) score(cmd *cobra.Command) error {
 		f.output.out = ""
 	}
 	err = errors.Join(err, f.output.emit(cmd, results))
-	if err == nil && len(results.Rows) > 0 && !slices.ContainsFunc(results.Rows, func(row eval.Row) bool { return row.Error == "" }) {
-		return errors.New("no row could be measured: " + results.Rows[0].Error)
+	return cmp.Or(err, anyMeasured(results))
+}
+
+// anyMeasured makes an error of results whose rows all failed.
+func anyMeasured(results *eval.Results) error {
+	if len(results.Rows) == 0 || slices.ContainsFunc(results.Rows, func(row eval.Row) bool { return row.Error == "" }) {
+		return nil
 	}
-	return err
+	return errors.New("no row could be measured: " + results.Rows[0].Error)
 }

@@ -1,8 +1,7 @@
 package cmd
 
 import (
-	"errors"
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,13 +35,10 @@ Without one, a small built-in model is used. --details lists each tensor.`,
 				results, err = eval.Tensors(cmd.Context(), config, options)
 				return err
 			})
-			if err == nil {
-				err = output.emit(cmd, results)
+			if err != nil {
+				return err
 			}
-			if err == nil && len(results.Rows) > 0 && !slices.ContainsFunc(results.Rows, func(row eval.Row) bool { return row.Error == "" }) {
-				return errors.New("no row could be measured: " + results.Rows[0].Error)
-			}
-			return err
+			return cmp.Or(output.emit(cmd, results), anyMeasured(results))
 		},
 	}
 	cmd.Flags().StringSliceVar(&config.Formats, "formats", nil,

@@ -22,11 +22,7 @@ const DefaultShape = "4096x4096"
 // the products out of cache, and 0 means one. Nothing else in the process may use the kernels meanwhile.
 func Bench(ctx context.Context, config Config, options Options) (*Results, error) {
 	config.Kind = KindBench
-	formats := config.Formats
-	if len(formats) == 0 {
-		formats = DefaultFormats()
-	}
-	names, err := recipes.Expand(formats)
+	names, err := config.formatNames()
 	if err != nil {
 		return nil, err
 	}

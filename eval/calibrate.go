@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strings"
 
 	"qeval/datasets"
 	"qeval/internal/atomicfile"
@@ -29,7 +28,7 @@ func Calibrate(ctx context.Context, config Config, output string, options Option
 		return Text{}, err
 	}
 	defer m.Close()
-	if err := runners.CheckNotInput(output, m.Set, strings.Split(config.Calibration, "\n")...); err != nil {
+	if err := runners.CheckNotInput(output, m.Set, config.Calibration...); err != nil {
 		return Text{}, err
 	}
 	text, err := calibrationCorpus(ctx, m.Model, config, cmp.Or(config.Context, usualCalibrationContext(m.Model)), 0, options)
@@ -79,7 +78,7 @@ func openImportance(ctx context.Context, m *model.Model, config Config, options 
 	case config.Imatrix == "":
 		usual := usualCalibrationContext(m)
 		source.text, err = calibrationCorpus(ctx, m, config, min(usual, cmp.Or(config.Context, usual)), calibrationTokens, options)
-	case config.Calibration != "" || config.CalibrationChunks != 0:
+	case len(config.Calibration) > 0 || config.CalibrationChunks != 0:
 		err = errors.New("give an importance matrix or a calibration text, not both")
 	default:
 		if source.matrix, err = importance.Read(config.Imatrix); err == nil {

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"context"
-	"strings"
 
 	"qeval/internal/atomicfile"
 	"qeval/internal/recipes"
@@ -21,7 +20,7 @@ func LearnCodebook(ctx context.Context, config Config, output string, options Op
 		return nil, err
 	}
 	defer m.Close()
-	if err := runners.CheckNotInput(output, m.Set, append(strings.Split(config.Calibration, "\n"), config.Imatrix)...); err != nil {
+	if err := runners.CheckNotInput(output, m.Set, append([]string{config.Imatrix}, config.Calibration...)...); err != nil {
 		return nil, err
 	}
 	recipe, err := recipes.Parse("blocks:iq2_xxs")

@@ -50,7 +50,7 @@ func TestLlamaCppAgreesOnRealModelsInF16(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			model := quantizedFile(t, Config{Model: "hf:" + name}, "preset:f16")
 			logits := llamaCppLogits(t, model, context, chunks)
-			results := mustCompare(t, Config{Model: model, Candidates: []string{logits}, Context: context, Chunks: chunks, Text: evaluationText}, Options{})
+			results := mustCompare(t, Config{Model: model, Candidates: []string{logits}, Context: context, Chunks: chunks, Text: []string{evaluationText}}, Options{})
 			row := results.Rows[0]
 			if row.Perplexity == nil {
 				t.Fatal(row.Error, row.Notes)

@@ -135,7 +135,7 @@ func TestLlamaCppsSavedLogits(t *testing.T) {
 		t.Errorf("what was cut off is reported: %+v", row)
 	}
 
-	config.Text, config.Context, config.Chunks = savedText, results.Text.Context, 3
+	config.Text, config.Context, config.Chunks = []string{savedText}, results.Text.Context, 3
 	if got := mustCompare(t, config, Options{Memory: 1, Threads: 3}); got.Text.Hash != results.Text.Hash || !reflect.DeepEqual(got.Rows, results.Rows) {
 		t.Error("the text itself, a window at a time, gives other results")
 	}

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"qeval/internal/logits"
+	"qeval/datasets/logits"
 	"qeval/internal/model"
 	"qeval/runners"
 )
@@ -46,7 +46,7 @@ func (e engines) close() {
 
 // corpus is a corpusSource that takes a file's windows if config has no text.
 func (e engines) corpus(ctx context.Context, m *model.Model, config Config, options Options) (corpus, error) {
-	if e.windows == nil || config.Text != "" || config.Chunks < 0 || m.TokenizerError != nil {
+	if e.windows == nil || len(config.Text) > 0 || config.Chunks < 0 || m.TokenizerError != nil {
 		return evaluationCorpus(ctx, m, config, options)
 	}
 	settings, err := m.Config(1)

@@ -25,7 +25,7 @@ func TestCoverageOnWikiText(t *testing.T) {
 	if folder == "" {
 		t.Skip("QEVAL_WIKITEXT is not set")
 	}
-	whole, err := Sweep(t.Context(), Config{Text: filepath.Join(folder, "wiki.test.raw"), Formats: []string{"q8_0", "q4_0", "q2_k"}}, Options{})
+	whole, err := Sweep(t.Context(), Config{Text: []string{filepath.Join(folder, "wiki.test.raw")}, Formats: []string{"q8_0", "q4_0", "q2_k"}}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

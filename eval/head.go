@@ -51,7 +51,7 @@ func Head(ctx context.Context, config Config, rescore []int, options Options) (*
 	var head codecs.Matrix
 	var states [][]float32
 	switch {
-	case config.Shape != "" && (config.Model != "" || config.Text != ""):
+	case config.Shape != "" && (config.Model != "" || len(config.Text) > 0):
 		return nil, errors.New("a shape stands for random values, so it takes no model and no text")
 	case config.Shape != "":
 		shape, err := parseShape(config.Shape)

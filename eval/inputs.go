@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"qeval/datasets"
 	"qeval/internal/builtin"
@@ -58,11 +57,11 @@ func evaluationCorpus(ctx context.Context, m *model.Model, config Config, option
 	return cut(m, text, datasets.Options{Protocol: protocol, Context: context, Chunks: config.Chunks, ParseSpecial: config.ParseSpecial})
 }
 
-func loadText(ctx context.Context, joined string, builtIn func() datasets.Text, options Options) (datasets.Text, error) {
-	if joined == "" {
+func loadText(ctx context.Context, sources []string, builtIn func() datasets.Text, options Options) (datasets.Text, error) {
+	if len(sources) == 0 {
 		return builtIn(), nil
 	}
-	return datasets.Load(ctx, strings.Split(joined, "\n"), options.Stdin)
+	return datasets.Load(ctx, sources, options.Stdin)
 }
 
 func cut(m *model.Model, text datasets.Text, options datasets.Options) (corpus, error) {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"qeval/internal/model"
 	"qeval/internal/recipes"
@@ -139,12 +138,12 @@ func (q *quantizing) checkOutput(recipe recipes.Recipe) error {
 	if info, err := os.Stat(q.Output); err == nil && info.IsDir() {
 		return fmt.Errorf("the output %s is a folder; name a file", q.Output)
 	}
-	return runners.CheckNotInput(q.Output, q.file.Set, slices.Concat(recipe.Files, strings.Split(q.Calibration, "\n"), []string{q.Imatrix})...)
+	return runners.CheckNotInput(q.Output, q.file.Set, slices.Concat(recipe.Files, q.Calibration, []string{q.Imatrix})...)
 }
 
 // plan chooses the codecs, and where importance comes from.
 func (q *quantizing) plan(ctx context.Context, recipe recipes.Recipe, options Options) (err error) {
-	calibrates := q.Calibration != "" || q.CalibrationChunks != 0
+	calibrates := len(q.Calibration) > 0 || q.CalibrationChunks != 0
 	given := calibrates || q.Imatrix != ""
 	feedback := q.Rounding == RoundFeedback
 	switch {

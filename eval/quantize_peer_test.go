@@ -38,13 +38,13 @@ func TestLlamaCppRunsOurFilesAndTakesOurImportance(t *testing.T) {
 	const text = "../LICENSE"
 	for _, name := range []string{"gpt2", "llama", "mixtral"} {
 		t.Run(name, func(t *testing.T) {
-			config := Config{Model: tinyModelToQuantize(name), Calibration: text, Context: 32}
+			config := Config{Model: tinyModelToQuantize(name), Calibration: []string{text}, Context: 32}
 			floats, ours := quantizedFile(t, config, "preset:f32"), quantizedFile(t, config, "q4_k_m")
 
 			output := runLlamaCpp(t, "llama-perplexity", "-m", ours, "-f", text, "-c", "32", "-b", "32", "-t", "1")
 			// Its log may lose the last lines, so take the running estimate after ten windows.
 			match := regexp.MustCompile(`\[10\]([\d.]+),`).FindSubmatch(output)
-			compared, err := Compare(t.Context(), Config{Model: floats, Text: text, Context: 32, Chunks: 10, Candidates: []string{ours}}, Options{})
+			compared, err := Compare(t.Context(), Config{Model: floats, Text: []string{text}, Context: 32, Chunks: 10, Candidates: []string{ours}}, Options{})
 			if match == nil || err != nil {
 				t.Fatalf("%v\n%s", err, output)
 			}

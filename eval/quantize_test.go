@@ -20,7 +20,7 @@ func tinyModelToQuantize(name string) string {
 
 func TestComparingTheFileGivesTheSweepsRow(t *testing.T) {
 	for _, name := range []string{"gpt2", "llama", "mixtral"} {
-		config := Config{Model: tinyModelToQuantize(name), Calibration: "../LICENSE", Context: 32, Chunks: 4, Formats: []string{"q3_k_m+attn_output@0=q4_1"}}
+		config := Config{Model: tinyModelToQuantize(name), Calibration: []string{"../LICENSE"}, Context: 32, Chunks: 4, Formats: []string{"q3_k_m+attn_output@0=q4_1"}}
 		output := filepath.Join(t.TempDir(), "out.gguf")
 		written, err := Quantize(t.Context(), QuantizeConfig{Config: config, Format: config.Formats[0], Output: output}, Options{})
 		if err != nil {
@@ -72,7 +72,7 @@ func TestQuantizeAnArchitectureThatWeCannotRun(t *testing.T) {
 		{format: "q4_k_m", warning: "An --imatrix would give a better file"},
 		{format: "preset:iq2_xxs", config: Config{Imatrix: imatrix}},
 		{format: "preset:iq2_xxs", refusal: "needs importance"},
-		{format: "q4_k_m", config: Config{Calibration: "../LICENSE"}, refusal: "mamba"},
+		{format: "q4_k_m", config: Config{Calibration: []string{"../LICENSE"}}, refusal: "mamba"},
 	} {
 		test.config.Model = source
 		result, err := Quantize(t.Context(), QuantizeConfig{Config: test.config, Format: test.format, Output: output}, Options{})

@@ -27,17 +27,17 @@ type Config struct {
 	Model      string   `json:"model,omitempty"`
 	Formats    []string `json:"formats,omitempty"`
 	Candidates []string `json:"candidates,omitempty"`
-	// Text, Calibration and Imatrix are paths.
-	Text              string `json:"text,omitempty"`
-	Calibration       string `json:"calibration,omitempty"`
-	Imatrix           string `json:"imatrix,omitempty"`
-	Chunks            int    `json:"chunks,omitempty"`
-	CalibrationChunks int    `json:"calibration_chunks,omitempty"`
-	Context           int    `json:"context,omitempty"`
-	Protocol          string `json:"protocol,omitempty"`
-	Activations       string `json:"activations,omitempty"`
-	Rounding          string `json:"rounding,omitempty"`
-	ParseSpecial      bool   `json:"parse_special,omitempty"`
+	// Text and Calibration each list the sources of one text: paths, "-" or "wikitext2".
+	Text              []string `json:"text,omitempty"`
+	Calibration       []string `json:"calibration,omitempty"`
+	Imatrix           string   `json:"imatrix,omitempty"`
+	Chunks            int      `json:"chunks,omitempty"`
+	CalibrationChunks int      `json:"calibration_chunks,omitempty"`
+	Context           int      `json:"context,omitempty"`
+	Protocol          string   `json:"protocol,omitempty"`
+	Activations       string   `json:"activations,omitempty"`
+	Rounding          string   `json:"rounding,omitempty"`
+	ParseSpecial      bool     `json:"parse_special,omitempty"`
 	// Tasks are paths, and TaskItems limits each to its first items.
 	Tasks     []string `json:"tasks,omitempty"`
 	TaskItems int      `json:"task_items,omitempty"`

@@ -13,7 +13,6 @@ import (
 	"qeval/internal/model"
 	"qeval/internal/recipes"
 	"qeval/internal/weights"
-	"qeval/metrics"
 	"qeval/runners"
 )
 
@@ -202,21 +201,10 @@ func (s *scoring) measure(ctx context.Context, prepare func() error) error {
 }
 
 func (s *scoring) fill(row *Row, outcome runners.Outcome) {
-	if outcome.Err != nil {
-		row.fail(outcome.Err)
+	if row.setWeightErrors(outcome); row.Error != "" {
 		return
 	}
-	var total metrics.WeightSums
-	for _, tensor := range outcome.Tensors {
-		if !tensor.Finite() {
-			row.fail(fmt.Errorf("tensor %s decodes to weights that are not finite", tensor.Name))
-			return
-		}
-		total.Add(tensor.WeightSums)
-		row.Tensors = append(row.Tensors, TensorError{tensor.Name, tensor.Codec, tensor.BitsPerWeight, tensor.Summary()})
-	}
-	summary := total.Summary()
-	row.Weights, row.RMSE, row.Layers = &summary, &summary.RMSE, outcome.Layers
+	row.Layers = outcome.Layers
 	row.Notes = append(row.Notes, culpritNotes(outcome.Culprit)...)
 	for i, answers := range outcome.Answers {
 		row.Tasks = append(row.Tasks, scoreTasks(s.Tasks[i], answers, &s.results.Reference.Tasks[i]))

@@ -18,15 +18,18 @@ func DefaultFormats() []string {
 	return []string{"q8_0", "q6_k", "q5_k", "q4_k", "iq4_xs", "q3_k", "q2_k", "iq2_xxs"}
 }
 
+func (c Config) formatNames() ([]string, error) {
+	if len(c.Formats) == 0 {
+		return DefaultFormats(), nil
+	}
+	return recipes.Expand(c.Formats)
+}
+
 // Sweep stores a model in each of config's formats, and measures each against the original.
 // A format that fails is a row with an Error. If ctx ends, the finished rows come with its error.
 func Sweep(ctx context.Context, config Config, options Options) (*Results, error) {
 	config.Kind = KindSweep
-	formats := config.Formats
-	if len(formats) == 0 {
-		formats = DefaultFormats()
-	}
-	names, err := recipes.Expand(formats)
+	names, err := config.formatNames()
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +87,26 @@ func Sweep(ctx context.Context, config Config, options Options) (*Results, error
 			}
 		}
 	}
-	return w.run(ctx, options)
+	results, err := w.run(ctx, options)
+	if err == nil && config.Speed {
+		err = addSpeeds(ctx, results, names, plans, options)
+	}
+	return results, err
+}
+
+// addSpeeds times the rows' matvec, after all other work. A timing is never cached.
+func addSpeeds(ctx context.Context, results *Results, names []string, plans []recipes.Plan, options Options) error {
+	for i, name := range names {
+		options.task("timing")(float64(i) / float64(len(names)))
+		if row := results.Row(name); row != nil && row.Error == "" {
+			full, rounded, err := runners.PlanSpeed(ctx, plans[i])
+			if err != nil {
+				return err
+			}
+			row.setTimings([]runners.Timing{full, rounded}, results.Reference.Name, 1, 0)
+		}
+	}
+	return nil
 }
 
 // A sweep is a scoring whose rows are plans.
@@ -151,7 +173,7 @@ func settingsFiles(plan recipes.Plan) map[string]string {
 // importanceFor checks what the user gave even if no plan has use for it, and then gives none.
 func (s *scoring) importanceFor(ctx context.Context, plans []recipes.Plan, config Config, options Options) (importanceSource, error) {
 	needed := s.results.Rounding == RoundFeedback || slices.ContainsFunc(plans, recipes.Plan.NeedsImportance)
-	if !needed && config.Imatrix == "" && config.Calibration == "" {
+	if !needed && config.Imatrix == "" && len(config.Calibration) == 0 {
 		return importanceSource{}, nil
 	}
 	source, err := openImportance(ctx, s.Reference.Model, config, options)

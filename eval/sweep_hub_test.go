@@ -21,7 +21,7 @@ func TestRealModelsMatchTransformersOnWikiText(t *testing.T) {
 		"hf:openai-community/gpt2":               {29.5909, 0.0003016},
 		"hf:HuggingFaceTB/SmolLM2-135M-Instruct": {18.0010, 0.0009758},
 	} {
-		config := eval.Config{Model: model, Formats: []string{"q8_0"}, Text: filepath.Join(folder, "wiki.test.raw"), Chunks: 32}
+		config := eval.Config{Model: model, Formats: []string{"q8_0"}, Text: []string{filepath.Join(folder, "wiki.test.raw")}, Chunks: 32}
 		results := sweep(t, config, eval.Options{})
 		perplexity, kld := results.Reference.Perplexity.Value, results.Rows[0].KLD.Value
 		t.Logf("%s: perplexity %.4f, divergence %.7f, noise floor %.1e", model, perplexity, kld, *results.NoiseFloor)

@@ -34,7 +34,7 @@ func checkAgainstHarness(t *testing.T, name, spec string, tolerance float64) {
 		t.Fatal(err)
 	}
 	want := all[name]
-	s, err := startScoring(t.Context(), Config{Model: spec, Tasks: taskFiles, Text: taskFiles[1], Protocol: "gptq", Context: 96, Chunks: 3}, Options{})
+	s, err := startScoring(t.Context(), Config{Model: spec, Tasks: taskFiles, Text: []string{taskFiles[1]}, Protocol: "gptq", Context: 96, Chunks: 3}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -22,11 +22,7 @@ import (
 // so it needs no text and takes any architecture. A format that fails is a row with an Error.
 func Tensors(ctx context.Context, config Config, options Options) (*Results, error) {
 	config.Kind = KindTensors
-	formats := config.Formats
-	if len(formats) == 0 {
-		formats = DefaultFormats()
-	}
-	names, err := recipes.Expand(formats)
+	names, err := config.formatNames()
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package eval
 import (
 	"context"
 	"io"
-	"strings"
 
 	"codeberg.org/sbinet/npyio/npy"
 
@@ -19,7 +18,7 @@ func Tokens(ctx context.Context, config Config, output string, options Options) 
 		return nil, Text{}, err
 	}
 	defer m.Close()
-	if err := runners.CheckNotInput(output, m.Set, strings.Split(config.Text, "\n")...); err != nil {
+	if err := runners.CheckNotInput(output, m.Set, config.Text...); err != nil {
 		return nil, Text{}, err
 	}
 	text, err := evaluationCorpus(ctx, m, config, options)

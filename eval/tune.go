@@ -215,7 +215,7 @@ func (t *tuner) checkPaths(budget Budget) error {
 			continue
 		}
 		q := quantizing{QuantizeConfig: QuantizeConfig{Config: c.Config, Output: path}, file: runners.Quantized{Set: t.Reference.Set}}
-		if err := q.checkOutput(recipes.Recipe{Files: strings.Split(c.Text, "\n")}); err != nil {
+		if err := q.checkOutput(recipes.Recipe{Files: c.Text}); err != nil {
 			return err
 		}
 	}

@@ -36,8 +36,8 @@ func TestTuneKeepsEachKindOfBudgetAndResumes(t *testing.T) {
 	// Divergence is predicted for the kind of text that is tuned on.
 	prose, err := os.ReadFile("../internal/builtin/evaluation.txt")
 	dir := t.TempDir()
-	config.Output, config.Calibration = filepath.Join(dir, "m.gguf"), filepath.Join(dir, "rest.txt")
-	if err := errors.Join(err, os.WriteFile(config.Calibration, bytes.ToValidUTF8(prose[len(prose)/2:], nil), 0o600)); err != nil {
+	config.Output, config.Calibration = filepath.Join(dir, "m.gguf"), []string{filepath.Join(dir, "rest.txt")}
+	if err := errors.Join(err, os.WriteFile(config.Calibration[0], bytes.ToValidUTF8(prose[len(prose)/2:], nil), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	var announced time.Duration
@@ -131,8 +131,8 @@ func TestTuneRefusesBeforeTheLongWork(t *testing.T) {
 		"GGUF has no type for int4":  func(c *eval.TuneConfig) { c.Formats, c.Output = []string{"int4:g32"}, "x.gguf" },
 		"the output's folder":        func(c *eval.TuneConfig) { c.Recipe = filepath.Join(t.TempDir(), "absent", "mix.txt") },
 		"name the same file":         func(c *eval.TuneConfig) { c.Recipe, c.Output = "x", "./x" },
-		"would overwrite the input":  func(c *eval.TuneConfig) { c.Text, c.Recipe = "tune.go", "tune.go" },
-		"would flatter the results":  func(c *eval.TuneConfig) { c.Text, c.Calibration = "tune.go", "tune.go" },
+		"would overwrite the input":  func(c *eval.TuneConfig) { c.Text, c.Recipe = []string{"tune.go"}, "tune.go" },
+		"would flatter the results":  func(c *eval.TuneConfig) { c.Text, c.Calibration = []string{"tune.go"}, []string{"tune.go"} },
 		"an importance matrix lacks": func(c *eval.TuneConfig) { c.Imatrix, c.Rounding = "imatrix.gguf", "" },
 	} {
 		config := briefTuning(eval.Budget{BitsPerWeight: 5})

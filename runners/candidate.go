@@ -27,8 +27,8 @@ type TensorError struct {
 	metrics.WeightSums
 }
 
-// A store gives a candidate's tensors, and encodes each only once. It keeps the embedding and
-// the head. A block's tensors are dropped after use or, if more batches follow, spilled to a file.
+// A store gives a candidate's tensors, and encodes each only once. It keeps the head.
+// Other tensors are dropped after use or, if more batches follow, spilled to a file.
 type store struct {
 	Candidate
 	ctx        context.Context
@@ -63,7 +63,7 @@ func (s *store) tensor(name string) (codecs.Matrix, error) {
 	s.seen[name] = known
 	s.measure(tensor)
 	switch {
-	case sameCodec(tensor, source), name == embeddingName, name == headName:
+	case sameCodec(tensor, source), name == s.Model.HeadName():
 		known.matrix = tensor.Matrix
 	case s.spills:
 		return tensor.Matrix, s.spill.put(known, tensor)
@@ -83,16 +83,9 @@ func (s *store) measure(tensor weights.Tensor) {
 	if !exists || original.Shape() != tensor.Shape() || s.Model == s.reference && sameCodec(tensor, original) {
 		return
 	}
-	var sums metrics.WeightSums
-	experts, each := importance.Experts(original)
-	for e := range experts {
-		a, b := codecs.Rows(original, e*each.Rows, each.Rows), codecs.Rows(tensor, e*each.Rows, each.Rows)
-		sums.Add(metrics.CompareWeights(a, b, s.importance.Of(name, e), s.threads))
-	}
 	// A converter widens vectors without being asked to.
-	if sums.Noise != 0 || !sameCodec(tensor, original) && len(tensor.Dims) > 1 {
-		bits := 8 * float64(tensor.Size()) / float64(tensor.Shape().Len())
-		s.errors = append(s.errors, TensorError{tensor.Name, tensor.Codec().Info().Name, bits, sums})
+	if e := compareTensors(original, tensor, s.importance, s.threads); e.Noise != 0 || !sameCodec(tensor, original) && len(tensor.Dims) > 1 {
+		s.errors = append(s.errors, e)
 	}
 }
 

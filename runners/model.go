@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unsafe"
 
 	"qeval/codecs"
 	"qeval/internal/cache"
@@ -109,18 +108,13 @@ func checksums(ctx context.Context, tensor weights.Tensor, threads int) ([][2]ui
 		}
 		scratch[worker] = kernels.Resize(scratch[worker], min(run, shape.Rows-job*run)*shape.Cols)
 		tensor.ReadRows(scratch[worker], job*run)
-		raw := floatBytes(scratch[worker])
+		raw := kernels.FloatBytes(scratch[worker])
 		sums[job], finite[job] = [2]uint32{crc32.ChecksumIEEE(raw), crc32.Checksum(raw, castagnoli)}, kernels.AllFinite(scratch[worker])
 	})
 	if ctx.Err() == nil && slices.Contains(finite, false) {
 		return nil, fmt.Errorf("tensor %s has a weight that is NaN or infinite", tensor.Name)
 	}
 	return sums, ctx.Err()
-}
-
-// floatBytes views floats as this machine stores them.
-func floatBytes(x []float32) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), 4*len(x))
 }
 
 // Stored gives the tensors as they are in the file.

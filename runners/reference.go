@@ -51,7 +51,7 @@ func (s *Scorer) referenceTrace(ctx context.Context, first int, windows [][]int3
 		keys[w] = cache.NewKey("reference", s.Build, s.Reference.Hash, s.configKey, s.Windows.FirstScored, window)
 		if data, ok := s.traces.Get(keys[w]); ok {
 			floats := make([]float32, len(data)/4)
-			copy(floatBytes(floats), data)
+			copy(kernels.FloatBytes(floats), data)
 			split := len(s.Positions) * s.config.Width
 			result.hidden[w], result.probes[w] = floats[:split], floats[split:]
 		} else {
@@ -72,7 +72,7 @@ func (s *Scorer) referenceTrace(ctx context.Context, first int, windows [][]int3
 		for i, w := range missing {
 			result.hidden[w], result.probes[w] = fresh.hidden[i], fresh.probes[i]
 			if s.traces != nil && ctx.Err() == nil {
-				s.traces.Put(keys[w], floatBytes(slices.Concat(fresh.hidden[i], fresh.probes[i])))
+				s.traces.Put(keys[w], kernels.FloatBytes(slices.Concat(fresh.hidden[i], fresh.probes[i])))
 			}
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"qeval/datasets"
+	"qeval/datasets/logits"
 	"qeval/internal/cache"
 	"qeval/internal/importance"
-	"qeval/internal/logits"
 	"qeval/internal/model"
 	"qeval/internal/transformer"
 	"qeval/metrics"
@@ -263,42 +263,46 @@ func (c *contender) endsRun() bool { return c.ctx.Err() != nil || errors.As(c.Er
 func (s *Scorer) stored(c *contender, first int) transformer.Predictions {
 	file := s.Engines[c.Name]
 	c.Positions = s.Positions[slices.Index(s.Positions, file.First):]
-	rows := func(window int) []logits.Row { return file.Rows(first+window, c.Positions) }
+	rows := func(window int) []transformer.StoredRow { return file.Rows(first+window, c.Positions) }
 	return transformer.Predictions{Head: &transformer.Head{Stored: &transformer.Stored{Rows: rows, CutOff: &c.CutOff}}}
 }
 
-// run takes a contender through the blocks.
+// run takes a contender through the blocks. Its head comes after, when their memory is free again.
 func (s *Scorer) run(ctx context.Context, c *contender, windows [][]int32) (trace, error) {
 	t, err := s.ready(c, s.Windows.Context)
 	if err != nil {
 		return trace{}, err
 	}
-	return s.forward(ctx, t, c.tensor, windows)
+	result, err := s.forward(ctx, t, c.tensor, windows)
+	if err == nil && c.head == nil {
+		err = s.readyHead(c)
+	}
+	return result, err
 }
 
-// ready readies a contender's head, and returns its transformer for that many positions.
+// ready returns a contender's transformer for that many positions.
 func (s *Scorer) ready(c *contender, context int) (*transformer.Transformer, error) {
 	config, err := c.Model.Config(context)
-	if err != nil {
-		return nil, err
-	}
-	if c.head == nil {
-		if c.head, err = c.Model.Head(c.tensor); err != nil {
-			return nil, err
-		}
-		if s.Int8 {
-			c.head.Int8Block = c.int8Block(c.Model.HeadName())
-		}
-		if stored, _ := s.Reference.Tensor(s.Reference.HeadName()); c.Model == s.Reference && c.head.Int8Block == 0 &&
-			c.seen[stored.Name].codec.Info().Name == stored.Codec().Info().Name {
-			c.head = s.head
-		}
-	}
 	options := transformer.Options{Threads: s.Threads}
 	if s.Int8 {
 		options.Int8Block = c.int8Block
 	}
-	return transformer.New(config, options), nil
+	return transformer.New(config, options), err
+}
+
+// readyHead takes the reference's own head if the contender's is the same.
+func (s *Scorer) readyHead(c *contender) (err error) {
+	if c.head, err = c.Model.Head(c.tensor); err != nil {
+		return err
+	}
+	if s.Int8 {
+		c.head.Int8Block = c.int8Block(c.Model.HeadName())
+	}
+	if stored, _ := s.Reference.Tensor(s.Reference.HeadName()); c.Model == s.Reference && c.head.Int8Block == 0 &&
+		c.seen[stored.Name].codec.Info().Name == stored.Codec().Info().Name {
+		c.head = s.head
+	}
+	return nil
 }
 
 // targets returns the true next token at each measured position.

@@ -9,6 +9,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/internal/weights"
+	"qeval/kernels"
 )
 
 // A diskError ends a run, where any other error of a candidate fails only its row.
@@ -128,7 +129,7 @@ func (t *tape) add(rows []float32) {
 	if bytes := 4 * int64(len(rows)); bytes <= t.room {
 		run.values, t.room, t.held = rows, t.room-bytes, t.held+bytes
 	} else {
-		_, err := t.Write(floatBytes(rows))
+		_, err := t.Write(kernels.FloatBytes(rows))
 		t.note(err)
 	}
 	t.runs, t.shape.Rows = append(t.runs, run), t.shape.Rows+len(rows)/t.shape.Cols
@@ -144,7 +145,7 @@ func (t *tape) ReadRows(dst []float32, firstRow int) {
 		if run.values != nil {
 			copy(dst, run.values[at-run.first:])
 		} else {
-			t.note(t.read(floatBytes(dst[:count]), run.offset+4*int64(at-run.first)))
+			t.note(t.read(kernels.FloatBytes(dst[:count]), run.offset+4*int64(at-run.first)))
 		}
 		dst, at = dst[count:], at+count
 	}

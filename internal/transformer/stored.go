@@ -1,7 +1,6 @@
 package transformer
 
 import (
-	engine "qeval/internal/logits"
 	"qeval/kernels"
 	"qeval/metrics"
 )
@@ -10,15 +9,22 @@ import (
 type Stored struct {
 	// Rows returns a row for each of a sequence's last outputs, which may be all of them.
 	// The Tokens of the others mean nothing.
-	Rows   func(sequence int) []engine.Row
+	Rows   func(sequence int) []StoredRow
 	CutOff *metrics.CutOff
+}
+
+// A StoredRow is the logits at one position.
+type StoredRow struct {
+	metrics.Coding
+	// Read fills dst with the logits of the tokens from first on. scratch is the caller's to keep.
+	Read func(dst []float32, first int, scratch *[]byte)
 }
 
 // A storedTile is one engine's part of a logitTile.
 type storedTile struct {
 	// rows and folds are for the tile's outputs from skipped on.
 	skipped int
-	rows    []engine.Row
+	rows    []StoredRow
 	folds   []metrics.CutFold
 }
 

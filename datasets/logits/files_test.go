@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"qeval/datasets"
-	"qeval/internal/logits"
+	"qeval/datasets/logits"
 )
 
 // numbers spells each token as its number, and has 1 for BOS.

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"qeval/codecs"
-	"qeval/internal/logits"
 	"qeval/internal/model"
 	"qeval/internal/transformer"
 	"qeval/metrics"
@@ -70,7 +69,7 @@ func (e experiment) measure(t *testing.T, data []byte) ([]metrics.Token, metrics
 		positions[i] = context/2 + i
 	}
 	var cut metrics.CutOff
-	stored := &transformer.Stored{Rows: func(w int) []logits.Row { return file.Rows(w, positions) }, CutOff: &cut}
+	stored := &transformer.Stored{Rows: func(w int) []transformer.StoredRow { return file.Rows(w, positions) }, CutOff: &cut}
 	tokens, err := transformer.New(model.Config{Width: width, Vocabulary: vocabulary}, transformer.Options{Threads: 2}).Compare(t.Context(),
 		[]transformer.Predictions{e.reference, {Head: &transformer.Head{Stored: stored}}}, [][]int32{e.tokens[0][context-scored:], e.tokens[1][context-scored:]}, func(float64) {})
 	if err != nil || file.Err() != nil {

@@ -13,6 +13,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/datasets"
+	"qeval/internal/transformer"
 	"qeval/kernels"
 	"qeval/metrics"
 )
@@ -105,8 +106,8 @@ func (f *File) read(dst []byte, offset int64) {
 	}
 }
 
-// A Row is the logits at one position.
-type Row struct {
+// A row is where the logits at one position lie.
+type row struct {
 	metrics.Coding
 	file   *File
 	offset int64
@@ -115,20 +116,19 @@ type Row struct {
 // Rows returns those of a window's positions, none of which is below First.
 // It reads them through in order, so that the scattered reads that follow find them in the
 // system's cache.
-func (f *File) Rows(window int, positions []int) []Row {
-	rows, data := make([]Row, len(positions)), make([]byte, f.rowBytes)
+func (f *File) Rows(window int, positions []int) []transformer.StoredRow {
+	rows, data := make([]transformer.StoredRow, len(positions)), make([]byte, f.rowBytes)
 	for i, position := range positions {
-		row := Row{file: f, offset: f.offset + f.rowBytes*int64(window*f.rowsPerWindow+position-f.First)}
+		row := row{file: f, offset: f.offset + f.rowBytes*int64(window*f.rowsPerWindow+position-f.First)}
 		if f.read(data, row.offset); f.HasTokens() {
 			row.Coding, row.offset = parseCoding(data), row.offset+codingBytes
 		}
-		rows[i] = row
+		rows[i] = transformer.StoredRow{Coding: row.Coding, Read: row.read}
 	}
 	return rows
 }
 
-// Read fills dst with the logits of the tokens from first on. scratch is the caller's to keep.
-func (r Row) Read(dst []float32, first int, scratch *[]byte) {
+func (r row) read(dst []float32, first int, scratch *[]byte) {
 	shape, size := codecs.Shape{Rows: 1, Cols: len(dst)}, 2
 	if !r.file.HasTokens() {
 		size = int(r.file.rowBytes) / r.file.vocabulary
