@@ -46,7 +46,7 @@ test-race:
 test-hub:
 	go test -tags hub -timeout 30m $$(git grep -l '^//go:build hub' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
-# Needs llama.cpp's programs in the folder QEVAL_LLAMA_CPP.
+# Needs llama.cpp's programs in the folder QEVAL_LLAMA_CPP, and pdflatex and chromium.
 test-peer:
 	go test -tags peer -timeout 30m $$(git grep -l '^//go:build peer' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
