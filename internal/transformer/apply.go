@@ -128,7 +128,14 @@ func (w *worker) block(layer *Layer, rope *ropeTable, tile tile) {
 	w.project(w.queries, 0, target{&layer.output, &w.update})
 	w.normalize(w.update, w.update, layer.postAttentionNorm)
 	kernels.AddScaled(residual, w.update, 1)
+	if len(layer.networks) > 0 {
+		w.addNetwork(layer, residual)
+	}
+}
 
+// addNetwork is the block's second half.
+func (w *worker) addNetwork(layer *Layer, residual []float32) {
+	w.normed, w.update = kernels.Resize(w.normed, len(residual)), kernels.Resize(w.update, len(residual))
 	w.normalize(w.normed, residual, layer.networkNorm)
 	if w.Experts > 0 {
 		w.mixExperts(layer)

@@ -31,9 +31,20 @@ type norm struct{ weight, bias []float32 }
 
 // Load reads block index of a model. It asks for each tensor once.
 func (t *Transformer) Load(ctx context.Context, layer *Layer, tensors Tensors, index int) error {
+	return t.load(ctx, layer, tensors, index, (*loader).attention, (*loader).network)
+}
+
+func (t *Transformer) load(ctx context.Context, layer *Layer, tensors Tensors, index int, halves ...func(*loader, *Layer)) error {
 	l := loader{ctx: ctx, t: t, tensors: tensors, prefix: fmt.Sprintf("blk.%d.", index)}
 	layer.index = index
+	for _, half := range halves {
+		half(&l, layer)
+	}
+	return l.err
+}
 
+func (l *loader) attention(layer *Layer) {
+	t := l.t
 	layer.attentionNorm, layer.postAttentionNorm = l.norm("attn_norm"), l.norm("post_attention_norm")
 	layer.queryNorm, layer.keyNorm = l.norm("attn_q_norm"), l.norm("attn_k_norm")
 	queries, keys := t.Heads*t.HeadSize, t.KVHeads*t.HeadSize
@@ -47,7 +58,10 @@ func (t *Transformer) Load(ctx context.Context, layer *Layer, tensors Tensors, i
 		l.pack(&layer.value, l.projection("attn_v"))
 	}
 	l.pack(&layer.output, l.projection("attn_output"))
+}
 
+func (l *loader) network(layer *Layer) {
+	t := l.t
 	layer.networkNorm, layer.postNetworkNorm = l.norm("ffn_norm"), l.norm("post_ffw_norm")
 	layer.networks = kernels.Resize(layer.networks, max(1, t.Experts))
 	suffix := ""
@@ -67,7 +81,6 @@ func (t *Transformer) Load(ctx context.Context, layer *Layer, tensors Tensors, i
 		l.pack(&layer.networks[e].up, up.rows(e*t.Hidden, t.Hidden))
 		l.pack(&layer.networks[e].down, down.rows(e*t.Width, t.Width))
 	}
-	return l.err
 }
 
 // A loader keeps its first error, and gives nothing after it.
