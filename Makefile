@@ -11,7 +11,7 @@ test:
 # Needs golangci-lint, actionlint, ruff and mypy.
 lint:
 	go vet -tags hub,peer,study ./...
-	golangci-lint run --build-tags hub,peer,study,study
+	golangci-lint run --build-tags hub,peer,study
 	cd examples/hadamard && go vet ./... && golangci-lint run
 	actionlint .github/workflows/*.yml examples/sharding/matrix.yml examples/gate/github.yml
 	ruff check .

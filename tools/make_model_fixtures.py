@@ -162,7 +162,6 @@ def make_tokenizer() -> Tokenizer:
     return tokenizer
 
 
-@torch.no_grad()
 def randomize(model: torch.nn.Module, gemma: bool) -> None:
     """Make every weight large enough to matter: transformers starts most near zero or at one."""
     for name, weight in model.named_parameters():
@@ -185,7 +184,8 @@ def make(folder: Path, fixture: Fixture, tokenizer: Tokenizer, tokens: list[int]
     if fixture.model_type == "gemma3":
         model_class = transformers.AutoModelForImageTextToText
     model = model_class.from_config(config)
-    randomize(model, fixture.model_type.startswith("gemma"))
+    with torch.no_grad():
+        randomize(model, fixture.model_type.startswith("gemma"))
     shutil.rmtree(folder, ignore_errors=True)
     model.to(fixture.dtype).save_pretrained(folder, max_shard_size=fixture.shard_size)
     (folder / "generation_config.json").unlink()

@@ -72,7 +72,6 @@ def perplexity(model: LlamaForCausalLM, tokens: torch.Tensor) -> float:
     return math.exp(sum(losses) / len(losses))
 
 
-@torch.no_grad()
 def muon_step(matrices: list[torch.Tensor], momenta: list[torch.Tensor], rate: float) -> None:
     """Muon (Jordan et al., 2024) in float32: torch's own needs bfloat16, slow on most CPUs."""
     for weight, momentum in zip(matrices, momenta, strict=True):
@@ -107,7 +106,8 @@ def train(model: LlamaForCausalLM, tokens: torch.Tensor, epochs: int) -> None:
         loss = model(batch, labels=batch).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        muon_step(matrices, momenta, 0.01 * rate(step))
+        with torch.no_grad():
+            muon_step(matrices, momenta, 0.01 * rate(step))
         adam.step()
         schedule.step()
         model.zero_grad()
