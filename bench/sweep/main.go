@@ -153,7 +153,12 @@ func report(workload string, ours map[string]usage, peers map[string]map[string]
 	fmt.Printf("\n%-18s %-13s %8s %9s %9s %9s\n", workload, "tool", "seconds", "of qeval", "peak MiB", "disk MiB")
 	for _, job := range []string{whole, oneMore, compare, calibrate, quantizeJob + "Q4_K_M", quantizeJob + "IQ2_XXS"} {
 		line := func(tool string, u usage) {
-			fmt.Printf("%-18s %-13s %8.1f %8.2fx %9d %9d\n", job, tool, u.seconds, u.seconds/ours[job].seconds, u.peak>>20, u.disk>>20)
+			fmt.Printf("%-18s %-13s %8.1f %8.2fx", job, tool, u.seconds, u.seconds/ours[job].seconds)
+			// One more format is a share of other runs, so only its time is known.
+			if job != oneMore {
+				fmt.Printf(" %9d %9d", u.peak>>20, u.disk>>20)
+			}
+			fmt.Println()
 		}
 		line("qeval", ours[job])
 		for _, tool := range []string{"ik_llama.cpp", "llama.cpp"} {
