@@ -76,7 +76,7 @@ func sameCodec(a, b weights.Tensor) bool { return a.Codec().Info().Name == b.Cod
 // measure records a tensor's error, unless it is stored just as the reference's is.
 func (s *store) measure(tensor weights.Tensor) {
 	name := tensor.Name
-	if name == headName {
+	if name == Head {
 		name = s.reference.HeadName()
 	}
 	original, exists := s.reference.Tensor(name)

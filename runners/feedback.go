@@ -72,9 +72,9 @@ func CheckFeedback(m *model.Model, plan recipes.Plan) (notes []string, err error
 
 // multiplies tells the matrices that have inputs from the tables.
 func multiplies(m *model.Model, c recipes.Choice) bool {
-	_, untied := m.Tensor(headName)
+	_, untied := m.Tensor(Head)
 	name := c.Source.Name
-	return len(c.Source.Dims) > 1 && (strings.HasPrefix(name, "blk.") || name == headName || name == embeddingName && !untied)
+	return len(c.Source.Dims) > 1 && (strings.HasPrefix(name, "blk.") || name == Head || name == Embedding && !untied)
 }
 
 // fedBack returns the choices that feedback rounds, by name.

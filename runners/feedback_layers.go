@@ -277,10 +277,10 @@ func (r *feedbackRun) roundHead(t *transformer.Transformer) error {
 	}
 	samples := feedback.Samples{Inputs: mapped{r.candidate, finish}, OfInputs: true, HeldOut: r.heldOut}
 	// A tied head is the embedding too, which the layers expect to stay as it was.
-	if c.Source.Name == headName {
+	if c.Source.Name == Head {
 		samples.Misses = difference{mapped{r.reference, finish}, samples.Inputs}
 	}
-	return r.round(headName, []recipes.Choice{c}, samples)
+	return r.round(Head, []recipes.Choice{c}, samples)
 }
 
 // round encodes matrices that share their inputs, of which there are samples for each expert.

@@ -42,9 +42,9 @@ type Load struct {
 
 // LoadsOf returns the matrices that a plan multiplies for each token: the blocks' and the head.
 func LoadsOf(plan recipes.Plan) (loads []Load) {
-	head := embeddingName
-	if slices.ContainsFunc(plan.Choices, func(c recipes.Choice) bool { return c.Source.Name == headName }) {
-		head = headName
+	head := Embedding
+	if slices.ContainsFunc(plan.Choices, func(c recipes.Choice) bool { return c.Source.Name == Head }) {
+		head = Head
 	}
 	for _, c := range plan.Choices {
 		if !c.InBlocks && c.Source.Name != head {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,11 +17,11 @@ import (
 	"qeval/kernels"
 )
 
-// The tensors outside the blocks.
+// The tensors outside the blocks. A Probe changes a tied one as Embedding and as Head apart.
 const (
-	embeddingName = "token_embd.weight"
-	headName      = "output.weight"
-	headBiasName  = "output.bias"
+	Embedding    = "token_embd.weight"
+	Head         = "output.weight"
+	headBiasName = "output.bias"
 )
 
 // Resources are what a run may use. None of them changes a result.
@@ -53,18 +52,15 @@ func Admit(ctx context.Context, source *model.Model, threads int) (*Model, error
 	m := &Model{Model: source, stop: stop, done: make(chan struct{})}
 	go m.releasePages(releasing)
 
-	byName := map[string]weights.Tensor{}
-	for _, tensor := range m.Tensors {
-		byName[tensor.Name] = tensor
-	}
+	byName := slices.SortedFunc(slices.Values(m.Tensors), func(a, b weights.Tensor) int { return strings.Compare(a.Name, b.Name) })
 	hash := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		sums, err := checksums(ctx, byName[name], threads)
+	for _, tensor := range byName {
+		sums, err := checksums(ctx, tensor, threads)
 		if err != nil {
 			m.Close()
 			return nil, err
 		}
-		fmt.Fprintln(hash, name, byName[name].Shape(), sums)
+		fmt.Fprintln(hash, tensor.Name, tensor.Shape(), sums)
 	}
 	m.Hash = fmt.Sprintf("%x", hash.Sum(nil))
 	return m, nil
@@ -98,6 +94,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // which no cryptographic hash does.
 func checksums(ctx context.Context, tensor weights.Tensor, threads int) ([][2]uint32, error) {
 	shape := tensor.Shape()
+	// Stored results hold the hash, so the length of a run must never change.
 	run := kernels.RoundUp(1+(1<<15)/shape.Cols, 16)
 	sums := make([][2]uint32, kernels.RoundUp(shape.Rows, run)/run)
 	finite := make([]bool, len(sums))
@@ -125,10 +122,10 @@ func (m *Model) Stored(name string) (codecs.Matrix, error) {
 
 // HeadName names the tensor that makes the logits: the embedding, if the two are tied.
 func (m *Model) HeadName() string {
-	if _, untied := m.Tensor(headName); untied {
-		return headName
+	if _, untied := m.Tensor(Head); untied {
+		return Head
 	}
-	return embeddingName
+	return Embedding
 }
 
 // Head returns the head of any version of this model.

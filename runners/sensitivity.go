@@ -17,12 +17,6 @@ import (
 	"qeval/internal/transformer"
 )
 
-// The two ends of a model, as a Probe names them. A tied tensor is probed at each apart.
-const (
-	Embedding = embeddingName
-	Head      = headName
-)
-
 // A Probe is the reference with a few changes.
 type Probe struct {
 	// Tensors are taken from the candidate.
