@@ -46,7 +46,7 @@ func (c *ggmlCodec) Encode(dst []byte, in Input) error {
 }
 
 func (c *ggmlCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
-	c.Format.Decode(dst, src[c.Format.Size(firstRow*shape.Cols):])
+	c.Dequantize(dst, src[c.Format.Size(firstRow*shape.Cols):])
 }
 
 // outOfRange marks an encoder's error, which is always about a scale.

@@ -32,8 +32,7 @@ func parseIQ2XXS(texts []string) (Codec, error) {
 func iq2xxsVariant(format *ggml.Format, name string) Codec {
 	c := newGGMLCodec(format, "variants", "iq4_nl")
 	c.info.Name, c.info.Origin = name, "after ggml's iq2_xxs"
-	// This hides the fused product, which knows only the standard points.
-	return struct{ Rounder }{c}
+	return c
 }
 
 type rowScaledCodec struct {

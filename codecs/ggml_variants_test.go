@@ -52,6 +52,9 @@ func TestLearnedCodebookSuitsItsWeights(t *testing.T) {
 			t.Errorf("%s has a GGUF type", spelling)
 		}
 		stored := codecs.Encoded{Codec: c, Size: in.Shape, Bytes: encodeWhole(t, c, in)}
+		if block := codecs.Int8Block(c); block != 256 {
+			t.Errorf("%s rounds activations in blocks of %d", spelling, block)
+		}
 		decoded, column, x := codecs.ReadAll(stored), make([]float32, in.Rows), make([]float32, in.Cols)
 		x[5] = 1
 		codecs.Matvec(column, stored, x, 1)

@@ -22,11 +22,16 @@ type Multiplier interface {
 	Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts
 }
 
-// Int8Block is how many activations share a scale when they are rounded to 8 bits for c:
-// 256 for GGML's types of 256 weights, as in llama.cpp, and 32 for all else.
+// Int8Block is how many activations share a scale when they are rounded to 8 bits for c. As in llama.cpp's CPU back end,
+// that is 256 for GGML's types of 256 weights and their variants, and 0, for no rounding, for floats. For all else it is 32.
 func Int8Block(c Codec) int {
-	if format, ok := c.(*ggmlCodec); ok {
-		return format.Int8Block()
+	switch c := c.(type) {
+	case *floatCodec:
+		return 0
+	case *ggmlCodec:
+		return c.Int8Block()
+	case *rowScaledCodec:
+		return c.Blocks.Int8Block()
 	}
 	return 32
 }
@@ -85,8 +90,8 @@ func matvec(dst []float32, m Encoded, x []float32, rounded bool, threads int) {
 	p.rows = nil
 }
 
-func (c *floatCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
-	a.Set(x, kernels.RoundingBlock(rounded, 32))
+func (c *floatCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, _ bool) RowProducts {
+	a.Set(x, 0)
 	return func(dst []float32, firstRow int) { c.matvec(dst, src[c.width*firstRow*shape.Cols:], a.Values()) }
 }
 

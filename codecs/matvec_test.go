@@ -27,10 +27,21 @@ func encodeNormal(t *testing.T, c codecs.Codec, random *rand.Rand, shape codecs.
 	return m
 }
 
+func TestInt8BlockFollowsLlamaCpp(t *testing.T) {
+	for name, want := range map[string]int{
+		"f32": 0, "f16": 0, "bf16": 0, "q8_0": 32, "nvfp4": 32, "q1_0": 32, "q4_k": 256, "tq2_0": 256, "iq2_xxs:row": 256,
+		"int4:g256": 32, "hqq4:g256": 32, "nf4:g256": 32, "i2_s": 32,
+	} {
+		if got := codecs.Int8Block(codecNamed(t, name)); got != want {
+			t.Errorf("%s: got %d, want %d", name, got, want)
+		}
+	}
+}
+
 func TestMatvecIsDecodingThenMultiplying(t *testing.T) {
 	defer kernels.Use(kernels.Active())
 	all := codecs.All()
-	for _, spelling := range []string{"int4:col", "int3:b64:asym", "int5:g96:asym:f32", "int1:g32", "hqq4", "bitnet_planes:7"} {
+	for _, spelling := range []string{"int4:col", "int3:b64:asym", "int5:g96:asym:f32", "int1:g32", "int4:g256", "hqq4", "bitnet_planes:7"} {
 		all = append(all, codecNamed(t, spelling))
 	}
 	for _, c := range all {

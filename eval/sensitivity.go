@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"qeval/codecs"
 	"qeval/datasets"
 	"qeval/internal/cache"
 	"qeval/internal/model"
@@ -171,7 +172,7 @@ func probeOf(uses []use, int8 bool) runners.Probe {
 	for _, u := range uses {
 		probe.Tensors = append(probe.Tensors, u.name)
 		if int8 && u.name != runners.Embedding {
-			probe.Int8Blocks[u.name] = runners.Int8Block(u.Codec)
+			probe.Int8Blocks[u.name] = codecs.Int8Block(u.Codec)
 		}
 	}
 	return probe

@@ -176,7 +176,7 @@ func (t *tuner) prepare(ctx context.Context, allowed []codecs.Codec) (err error)
 		if _, ok := codecs.GGMLType(codec); !ok {
 			noFile = fmt.Errorf("GGUF has no type for %s, so a mixture with it has no file: use --bpw or --max-kld, and --recipe", codec.Info().Name)
 		}
-		if _, rounds := codec.(codecs.Rounder); !rounds && t.results.Rounding == RoundFeedback && runners.Int8Block(codec) != 0 {
+		if _, rounds := codec.(codecs.Rounder); !rounds && t.results.Rounding == RoundFeedback && codecs.Int8Block(codec) != 0 {
 			return fmt.Errorf("%s cannot take error feedback; leave it out, or use --rounding nearest", codec.Info().Name)
 		}
 	}

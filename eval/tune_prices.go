@@ -98,7 +98,7 @@ func newPricing(m *runners.Model, allowed []codecs.Codec, int8 bool) (*pricing, 
 	for _, block := range runners.Int8Blocks {
 		for _, uses := range [][]use{p.inBlocks, head} {
 			uses = slices.DeleteFunc(slices.Clone(uses), func(u use) bool {
-				return !slices.ContainsFunc(p.offers(u), func(o offer) bool { return runners.Int8Block(o.codec) == block })
+				return !slices.ContainsFunc(p.offers(u), func(o offer) bool { return codecs.Int8Block(o.codec) == block })
 			})
 			if int8 && len(uses) > 0 {
 				p.roundings = append(p.roundings, rounding{uses, block})
@@ -216,7 +216,7 @@ func (p *pricing) price(ctx context.Context, s *scoring, prober *runners.Prober)
 		}
 	}
 	for i, r := range p.roundings {
-		inBlock := func(o offer) bool { return runners.Int8Block(o.codec) == r.block }
+		inBlock := func(o offer) bool { return codecs.Int8Block(o.codec) == r.block }
 		for j, kld := range shareOut(shared[len(p.kinds)+i], r.uses, func(u use) float64 {
 			return all[u.name].factor() * all[u.name].Inputs[r.block]
 		}) {

@@ -89,6 +89,7 @@ func TestRoundInt8(t *testing.T) {
 	}{
 		{256, []float32{254, 1, 3, -5}, []float32{254, 0, 4, -4}},
 		{32, []float32{1, 0}, []float32{127 * 0.00787353515625, 0}},
+		{0, []float32{254, 1}, []float32{254, 1}},
 		{32, []float32{1e-42, 0}, []float32{0, 0}},
 	} {
 		if RoundInt8(c.x, c.block); !slices.Equal(c.x, c.want) {

@@ -10,9 +10,9 @@ import (
 
 // RoundInt8 rounds activations in place to 8 bits, as llama.cpp's CPU back end does before a
 // product: each block has one scale, its largest magnitude over 127, and ties go to even.
-// The block is 32, whose scale is kept as an f16, or 256. A last block may be short.
+// The block is 32, whose scale is kept as an f16, or 256, or 0 to leave x as it is. A last block may be short.
 func RoundInt8(x []float32, block int) {
-	for len(x) > 0 {
+	for len(x) > 0 && block > 0 {
 		part := x[:min(block, len(x))]
 		x = x[len(part):]
 		scale, inverse := int8Scale(peakOrNaN(part), block)
@@ -27,7 +27,7 @@ func roundScaled(dst, x []float32, inverse, scale float32) {
 		asm.RoundActivations(dst[:n], x[:n], inverse, scale)
 	}
 	for i := n; i < len(x); i++ {
-		dst[i] = scale * float32(math.RoundToEven(float64(x[i]*inverse)))
+		dst[i] = scale * roundEven(x[i]*inverse)
 	}
 }
 

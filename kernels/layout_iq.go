@@ -10,12 +10,19 @@ import (
 var (
 	IQ1S   = &Layout{Name: "iq1_s", Weights: 256, Bytes: 50, group: 32, unpack: unpackIQ1S, table: oneBitTable}
 	IQ1M   = &Layout{Name: "iq1_m", Weights: 256, Bytes: 56, group: 16, unpack: unpackIQ1M, table: oneBitTable}
-	IQ2XXS = &Layout{Name: "iq2_xxs", Weights: 256, Bytes: 66, group: 32, unpack: unpackIQ2XXS, table: CodebookIQ2XXS.table(1, 0)}
+	IQ2XXS = &Layout{Name: "iq2_xxs", Weights: 256, Bytes: 66, group: 32, unpack: CodebookIQ2XXS.unpackIQ2XXS, table: CodebookIQ2XXS.table(1, 0)}
 	IQ2XS  = &Layout{Name: "iq2_xs", Weights: 256, Bytes: 74, group: 16, unpack: unpackIQ2XS, table: CodebookIQ2XS.table(1, 0)}
 	IQ2S   = &Layout{Name: "iq2_s", Weights: 256, Bytes: 82, group: 16, unpack: unpackIQ2S, table: CodebookIQ2S.table(1, 0)}
 	IQ3XXS = &Layout{Name: "iq3_xxs", Weights: 256, Bytes: 98, group: 32, unpack: unpackIQ3XXS, table: CodebookIQ3XXS.table(1, 0)}
 	IQ3S   = &Layout{Name: "iq3_s", Weights: 256, Bytes: 110, group: 32, unpack: unpackIQ3S, table: CodebookIQ3S.table(1, 0)}
 )
+
+// IQ2XXSWith is IQ2XXS with the first 256 of other points, whose coordinates are from 0 to 43.
+func IQ2XXSWith(points Codebook) *Layout {
+	l := *IQ2XXS
+	l.unpack, l.table = points.unpackIQ2XXS, points.table(1, 0)[:len(l.table)]
+	return &l
+}
 
 var oneBitTable = CodebookIQ1S.table(8, 10)
 
@@ -67,13 +74,13 @@ func unpackIQ1M(b *block, src []byte) {
 }
 
 // f16 d, then for each group idx[4], u32 u
-func unpackIQ2XXS(b *block, src []byte) {
+func (c Codebook) unpackIQ2XXS(b *block, src []byte) {
 	d := half(src)
 	for g := range 8 {
 		u := le.Uint32(src[6+8*g:])
 		b.scales[g] = d * odd(field(u, 28, 4)) / 8
 		for l, index := range src[2+8*g:][:4] {
-			signedPoint(b.codes[32*g+8*l:], CodebookIQ2XXS.Point(int(index)), evenSigns(field(u, 7*l, 7)))
+			signedPoint(b.codes[32*g+8*l:], c.Point(int(index)), evenSigns(field(u, 7*l, 7)))
 		}
 	}
 }

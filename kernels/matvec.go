@@ -26,12 +26,10 @@ type Activations struct {
 // Values returns the activations as products see them.
 func (a *Activations) Values() []float32 { return a.values }
 
-// Set takes a copy of x, rounded by RoundInt8 unless block is 0.
+// Set takes a copy of x, rounded by RoundInt8.
 func (a *Activations) Set(x []float32, block int) {
 	a.values, a.kernel = append(a.values[:0], x...), nil
-	if block > 0 {
-		RoundInt8(a.values, block)
-	}
+	RoundInt8(a.values, block)
 }
 
 // RoundingBlock returns the block for Set: block if rounded, and otherwise 0.

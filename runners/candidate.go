@@ -90,7 +90,7 @@ func (s *store) measure(tensor weights.Tensor) {
 }
 
 // int8Block is for a tensor already given out.
-func (s *store) int8Block(name string) int { return Int8Block(s.seen[name].codec) }
+func (s *store) int8Block(name string) int { return codecs.Int8Block(s.seen[name].codec) }
 
 func (s *store) close() {
 	if s.spill.close(); s.Done != nil {

@@ -77,7 +77,7 @@ func (s *Scorer) runAlone(ctx context.Context, c *contender, name string) (_ [][
 	}
 	blocks := map[string]int{}
 	if s.Int8 {
-		blocks[name] = Int8Block(tensor.Codec())
+		blocks[name] = codecs.Int8Block(tensor.Codec())
 	}
 	t := transformer.New(s.config, transformer.Options{Threads: s.Threads, Int8Block: func(name string) int { return blocks[name] }})
 	return t.Run(ctx, func(wanted string) (codecs.Matrix, error) {

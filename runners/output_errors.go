@@ -250,7 +250,7 @@ func (s sample) inputsError(block int) float64 {
 	return productSquares(rounded, s.Values, s.Size.Cols)
 }
 
-// Int8Blocks are the lengths that Int8Block gives.
+// Int8Blocks are the lengths that codecs.Int8Block gives, besides 0.
 var Int8Blocks = []int{32, 256}
 
 // limitNorms scales down the few tokens, such as a window's first, whose inputs are so

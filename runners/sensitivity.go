@@ -245,14 +245,3 @@ func (p *Prober) divergences(ctx context.Context, t *transformer.Transformer, wi
 	}
 	return sums, nil
 }
-
-// Int8Block is the block in which llama.cpp's CPU back end rounds the inputs of a tensor in c, or 0 for none.
-func Int8Block(c codecs.Codec) int {
-	switch info := c.Info(); {
-	case info.Family == codecs.F32.Info().Family:
-		return 0
-	case info.Block == 256:
-		return 256
-	}
-	return 32
-}

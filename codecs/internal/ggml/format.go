@@ -25,8 +25,6 @@ type Format struct {
 	// direct encodes a batch without a search. If there is a plan too, it serves only without importance.
 	direct func(*job) error
 	plan   *plan
-	// ownPoints says that the codebook is not the one that Layout decodes with.
-	ownPoints bool
 }
 
 // A grid is the values that the weights of a group can take, and where their codes go.
@@ -80,23 +78,6 @@ func (f *Format) UsesImportance() bool { return f.plan != nil }
 
 // Size is the number of bytes that so many weights of a row take.
 func (f *Format) Size(weights int) int { return weights / f.Weights * f.Bytes }
-
-// Decode fills dst from the blocks at the start of src.
-func (f *Format) Decode(dst []float32, src []byte) {
-	if !f.ownPoints {
-		f.Dequantize(dst, src)
-		return
-	}
-	points := f.grid.(*pointGrid)
-	for ; len(dst) > 0; dst, src = dst[f.Weights:], src[f.Bytes:] {
-		for first := 0; first < f.Weights; first += f.group {
-			scale := f.scale.at(src, first/f.group)
-			for i := first; i < first+f.group; i += 8 {
-				points.decode(dst[i:], src, i, scale)
-			}
-		}
-	}
-}
 
 // batchWeights is the most weights in a job: with their importance, they stay in the nearest cache.
 const batchWeights = search.Width * search.MaxSize

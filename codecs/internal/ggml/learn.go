@@ -11,13 +11,6 @@ import (
 // CodebookPoints is the number of points in a codebook of iq2_xxs.
 const CodebookPoints = 256
 
-// WithCodebook is iq2_xxs with other points, whose coordinates are among TwoBitLevels.
-func WithCodebook(points kernels.Codebook) *Format {
-	f := iq2xxsWith(points)
-	f.ownPoints = true
-	return f
-}
-
 // lattice has the 3,281 points whose levels' ranks have an even sum: those of the E8 lattice.
 var lattice = sync.OnceValue(func() kernels.Codebook {
 	book := kernels.Codebook{Dim: 8}

@@ -62,7 +62,7 @@ func (r RowScaled) Decode(dst []float32, src []byte, cols int) {
 			copy(block, r.block(src, b))
 			copy(block, src[:halfBytes])
 		}
-		r.Blocks.Decode(dst[:cols], blocks)
+		r.Blocks.Dequantize(dst[:cols], blocks)
 	}
 }
 

@@ -124,7 +124,7 @@ var (
 		scale: scattered(48, odd(16, 1.0/8, records(48, 2, 0, 4, 3))),
 		grid:  shiftedPoints(newField(32, packed(0, 8), part{3, packed(32, 4).at}), newField(32, part{1, records(32, 1, 3, 2, 4).at})),
 	}
-	IQ2XXS = iq2xxsWith(kernels.CodebookIQ2XXS)
+	IQ2XXS = WithCodebook(kernels.CodebookIQ2XXS)
 	IQ2XS  = &Format{
 		Layout: kernels.IQ2XS, group: 16, plan: planIQ2XS,
 		scale: odd(16, 1.0/8, packed(66, 4)),
@@ -147,9 +147,10 @@ var (
 	}
 )
 
-func iq2xxsWith(points kernels.Codebook) *Format {
+// WithCodebook is iq2_xxs with any points whose coordinates are among TwoBitLevels.
+func WithCodebook(points kernels.Codebook) *Format {
 	return &Format{
-		Layout: kernels.IQ2XXS, group: 32, plan: planIQ2XXS,
+		Layout: kernels.IQ2XXSWith(points), group: 32, plan: planIQ2XXS,
 		scale: odd(8, 1.0/8, records(6, 8, 28, 1, 4)),
 		grid:  signedPoints(points, TwoBitLevels, newField(32, records(2, 8, 0, 4, 8)), records(6, 8, 0, 4, 7)),
 	}
