@@ -31,6 +31,8 @@ type cache struct {
 // A worker is one thread's scratch space.
 type worker struct {
 	*Transformer
+	// stopped is closed when the tile in hand is no longer wanted.
+	stopped <-chan struct{}
 	commits []func()
 
 	operand      operand
@@ -46,23 +48,36 @@ type worker struct {
 	headScratch
 }
 
-// tileTokens is enough tokens to hide the reading of weights, and few enough to stay in cache.
-// An expert sees only a share of a tile's tokens.
-func (t *Transformer) tileTokens() int {
+// tileTokens is enough of a state's tokens to hide the reading of weights, and few enough to stay in cache.
+func (t *Transformer) tileTokens(state *State) int {
+	largest, tokens := 128, 0
 	if t.Experts > 0 {
-		return 512
+		// An expert sees only a share of a tile's tokens.
+		largest = 512
 	}
-	return 128
+	if t.options.Observe != nil {
+		// An observer sums by tile, and its sums must not depend on the threads.
+		return largest
+	}
+	for _, sequence := range state.Sequences {
+		tokens += len(sequence.Tokens)
+	}
+	return min(largest, t.threadsShare(tokens))
+}
+
+// threadsShare is how many of some tokens to take at once, so that no thread is left idle.
+func (t *Transformer) threadsShare(tokens int) int {
+	return kernels.RoundUp(max(1, tokens/t.options.Threads), kernels.PanelWidth)
 }
 
 // Apply takes a state through a layer.
 func (t *Transformer) Apply(ctx context.Context, layer *Layer, state *State) error {
 	var tiles []tile
-	longest := 0
+	longest, size := 0, t.tileTokens(state)
 	for s, sequence := range state.Sequences {
 		c, length := &cache{}, len(sequence.Tokens)
-		for first := 0; first < length; first += t.tileTokens() {
-			tiles = append(tiles, tile{c, sequence, state.Hidden[s], len(c.written), first, min(first+t.tileTokens(), length)})
+		for first := 0; first < length; first += size {
+			tiles = append(tiles, tile{c, sequence, state.Hidden[s], len(c.written), first, min(first+size, length)})
 			c.written = append(c.written, make(chan struct{}))
 		}
 		c.unfinished.Store(int32(len(c.written)))
@@ -84,6 +99,7 @@ func (t *Transformer) Apply(ctx context.Context, layer *Layer, state *State) err
 			}
 			*tile.storage = kernels.Resize(*tile.storage, 2*len(tile.sequence.Tokens)*t.KVHeads*t.HeadSize)
 		})
+		w.stopped = ctx.Done()
 		w.block(layer, rope, tile)
 		if tile.unfinished.Add(-1) == 0 {
 			t.caches.Put(tile.storage)
@@ -126,8 +142,7 @@ func (w *worker) block(layer *Layer, rope *ropeTable, tile tile) {
 
 	w.attend(layer, rope, tile)
 	w.project(w.queries, 0, target{&layer.output, &w.update})
-	w.normalize(w.update, w.update, layer.postAttentionNorm)
-	kernels.AddScaled(residual, w.update, 1)
+	w.addUpdate(residual, layer.postAttentionNorm)
 	if len(layer.networks) > 0 {
 		w.addNetwork(layer, residual)
 	}
@@ -142,7 +157,12 @@ func (w *worker) addNetwork(layer *Layer, residual []float32) {
 	} else {
 		w.feedForward(&w.update, w.normed, layer, 0)
 	}
-	w.normalize(w.update, w.update, layer.postNetworkNorm)
+	w.addUpdate(residual, layer.postNetworkNorm)
+}
+
+// addUpdate ends either half.
+func (w *worker) addUpdate(residual []float32, n norm) {
+	w.normalize(w.update, w.update, n)
 	kernels.AddScaled(residual, w.update, 1)
 }
 

@@ -2,7 +2,9 @@ package transformer
 
 import (
 	"context"
+	"slices"
 
+	"qeval/codecs"
 	"qeval/internal/model"
 	"qeval/kernels"
 )
@@ -47,10 +49,32 @@ func (h *Half) Apply(ctx context.Context, state *State) error {
 	if !h.network {
 		return h.t.Apply(ctx, &h.layer, state)
 	}
+	return h.eachTile(ctx, state, func(w *worker, residual []float32, _ int) { w.addNetwork(&h.layer, residual) })
+}
+
+// Conclude does what Apply does, but is given the inputs of the half's last matrix, with a row
+// for each token. It is not for a network of experts.
+func (h *Half) Conclude(ctx context.Context, state *State, inputs codecs.Matrix) error {
+	last, after := &h.layer.output, h.layer.postAttentionNorm
+	if h.network {
+		last, after = &h.layer.networks[0].down, h.layer.postNetworkNorm
+	}
+	return h.eachTile(ctx, state, func(w *worker, residual []float32, firstToken int) {
+		w.gate = kernels.Resize(w.gate, len(residual)/w.Width*last.Cols)
+		inputs.ReadRows(w.gate, firstToken)
+		w.project(w.gate, 0, target{last, &w.update})
+		w.addUpdate(residual, after)
+	})
+}
+
+// eachTile is for work in which tokens do not see each other.
+func (h *Half) eachTile(ctx context.Context, state *State, visit func(w *worker, residual []float32, firstToken int)) error {
 	var tiles [][]float32
+	firstTokens, size := []int{0}, h.t.tileTokens(state)*h.t.Width
 	for _, hidden := range state.Hidden {
-		for size := h.t.tileTokens() * h.t.Width; len(hidden) > 0; hidden = hidden[min(size, len(hidden)):] {
-			tiles = append(tiles, hidden[:min(size, len(hidden))])
+		for tile := range slices.Chunk(hidden, size) {
+			firstTokens = append(firstTokens, firstTokens[len(tiles)]+len(tile)/h.t.Width)
+			tiles = append(tiles, tile)
 		}
 	}
 	var order inOrder
@@ -59,7 +83,8 @@ func (h *Half) Apply(ctx context.Context, state *State) error {
 			return
 		}
 		w := &h.t.workers[index]
-		w.addNetwork(&h.layer, tiles[job])
+		w.stopped = ctx.Done()
+		visit(w, tiles[job], firstTokens[job])
 		order.run(job, w.commits)
 		w.commits = nil
 	})

@@ -54,7 +54,7 @@ func (t *Transformer) Compare(ctx context.Context, models []Predictions, targets
 		for ; end < len(targets) && (end == first || outputs+len(targets[end]) <= headTokens); end++ {
 			outputs += len(targets[end])
 		}
-		c.prepare(models, targets, first, end)
+		c.prepare(models, targets, first, end, min(logitTokens, t.threadsShare(outputs)))
 
 		slabRows := kernels.RoundUp(1+slabWeights/t.Width, logitRun)
 		for firstRow := 0; firstRow < t.Vocabulary; firstRow += slabRows {
@@ -124,7 +124,8 @@ type logitTile struct {
 	stored   []*storedTile
 }
 
-func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end int) {
+// prepare cuts the sequences from first up to end into tiles of at most tileTokens outputs.
+func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end, tileTokens int) {
 	for _, s := range c.slabs {
 		s.means = s.means[:0]
 	}
@@ -148,7 +149,7 @@ func (c *comparison) prepare(models []Predictions, targets [][]int32, first, end
 		if len(outputs) == 0 {
 			return
 		}
-		parts := kernels.RoundUp(len(outputs), logitTokens) / logitTokens
+		parts := kernels.RoundUp(len(outputs), tileTokens) / tileTokens
 		size := kernels.RoundUp(kernels.RoundUp(len(outputs), parts)/parts, kernels.TileTokens)
 		for part := range slices.Chunk(outputs, size) {
 			tiles[sequence] = append(tiles[sequence], logitTile{

@@ -104,6 +104,15 @@ func (w *worker) project(x []float32, expert int, targets ...target) {
 		}
 		w.commits = append(w.commits, observe(slices.Compact(names), expert, x, targets[0].Cols))
 	}
+	select {
+	case <-w.stopped:
+		// A whole tile of a large model takes seconds.
+		for _, t := range targets {
+			*t.outputs = kernels.Resize(*t.outputs, len(x)/t.Cols*t.Rows)
+		}
+		return
+	default:
+	}
 	for i, t := range targets {
 		if i == 0 || t.int8Block != targets[i-1].int8Block {
 			inputs := x
