@@ -34,7 +34,7 @@ func (a *Attention) Attend(queries []float32, stride int, sights []Sight, keys, 
 
 		toColumns(a.columns, rows, stride, len(group))
 		clear(scores)
-		multiplyColumns(scores, keys[from*size:], size, 1, a.columns)
+		AddProduct(scores, keys[from*size:], size, 1, a.columns)
 		for query, s := range group {
 			for _, hidden := range [...][2]int{{from, s.From}, {max(from, s.HoleFrom), s.HoleTo}, {s.To, to}} {
 				for key := hidden[0]; key < hidden[1]; key++ {
@@ -47,7 +47,7 @@ func (a *Attention) Attend(queries []float32, stride int, sights []Sight, keys, 
 		clear(a.columns)
 		for key := from; key < to; key += keysAtOnce {
 			weights := scores[(key-from)*PanelWidth:][:min(keysAtOnce, to-key)*PanelWidth]
-			multiplyColumns(a.columns, values[key*size:], 1, size, weights)
+			AddProduct(a.columns, values[key*size:], 1, size, weights)
 		}
 		scaleColumns(a.columns, &inverses)
 		Transpose(rows, stride, a.columns, PanelWidth, size, len(group))

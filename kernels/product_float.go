@@ -27,10 +27,13 @@ func Transpose(dst []float32, dstStride int, src []float32, srcStride, rows, col
 	}
 }
 
-// multiplyColumns adds A*B to dst. The rows of dst and of b are PanelWidth long,
-// and A's entry (r, i) is a[r*rowStride + i*depthStride].
-func multiplyColumns(dst, a []float32, rowStride, depthStride int, b []float32) {
+// AddProduct adds A*B to dst, in float32. The rows of dst and of b are PanelWidth long,
+// and A's entry (r, i) is a[r*rowStride + i*depthStride]. Either may have no rows.
+func AddProduct(dst, a []float32, rowStride, depthStride int, b []float32) {
 	rows, depth := len(dst)/PanelWidth, len(b)/PanelWidth
+	if rows == 0 || depth == 0 {
+		return
+	}
 	_ = a[(rows-1)*rowStride+(depth-1)*depthStride]
 	r := 0
 	if tiles := rows / TileTokens; simd && tiles > 0 {
@@ -78,7 +81,7 @@ func (f *FloatProduct) Apply(dst []float32, stride int, weights []float32) {
 			clear(sums)
 			for i := 0; i < cols; i += depthAtOnce {
 				columns := f.columns[t*cols+i*PanelWidth:][:min(depthAtOnce, cols-i)*PanelWidth]
-				multiplyColumns(sums, weights[r*cols+i:], cols, 1, columns)
+				AddProduct(sums, weights[r*cols+i:], cols, 1, columns)
 			}
 			Transpose(dst[t*stride+r:], stride, sums, PanelWidth, count, min(PanelWidth, tokens-t))
 		}
