@@ -22,6 +22,9 @@ func (f *factor) factorize(ctx context.Context, covariance []strip, added []floa
 		f.below, f.diagonal = make([]strip, len(covariance)), make([]float32, len(covariance)*lanes)
 	}
 	kernels.Parallel(threads, len(f.below), func(_, s int) {
+		if ctx.Err() != nil {
+			return
+		}
 		f.below[s] = kernels.Resize(f.below[s], len(covariance[s]))
 		clear(f.below[s])
 		rows := order[s*lanes : min((s+1)*lanes, len(order))]

@@ -59,19 +59,25 @@ type Fit struct {
 	trust float32
 }
 
+// Bytes is about the most memory that a Fit holds, for Samples with that many columns.
+func Bytes(inputs, misses, threads int) int64 {
+	n := int64(inputs)
+	triangle, rectangle := 2*n*n, 4*n*int64(misses)
+	scratch := n * int64(6*tokensAtOnce+16*jobRows*kernels.Threads(threads))
+	// Beside the covariance, the factor and cross stand a rival factor, and later the aim.
+	return 2*triangle + rectangle + max(triangle, rectangle) + scratch
+}
+
 // NewFit sums up the samples, which Encode reads again.
 func NewFit(ctx context.Context, samples Samples, threads int) (*Fit, error) {
 	f := &Fit{samples: samples, threads: kernels.Threads(threads)}
 	shape := samples.Inputs.Shape()
-	fitted := codecs.Rows(samples.Inputs, 0, shape.Rows-samples.HeldOut)
-	var err error
-	if f.covariance, err = sumProducts(ctx, fitted, nil, threads); err != nil {
-		return nil, err
+	if samples.HeldOut < fewestHeldOut {
+		samples.Misses = nil
 	}
-	if samples.Misses != nil && samples.HeldOut >= fewestHeldOut {
-		if f.cross, err = sumProducts(ctx, codecs.Rows(samples.Misses, 0, fitted.Shape().Rows), fitted, threads); err != nil {
-			return nil, err
-		}
+	var err error
+	if f.covariance, f.cross, err = sumProducts(ctx, codecs.Rows(samples.Inputs, 0, shape.Rows-samples.HeldOut), samples.Misses, f.threads); err != nil {
+		return nil, err
 	}
 	if slices.ContainsFunc(slices.Concat(f.covariance, f.cross), func(s strip) bool { return !kernels.AllFinite(s) }) {
 		return nil, errors.New("its inputs are not finite")
@@ -130,6 +136,9 @@ func (f *Fit) prepare(ctx context.Context, order []int) (err error) {
 	}
 	f.aim = kernels.Resize(f.aim, len(f.cross))
 	kernels.Parallel(f.threads, parts(len(f.aim), jobStrips), func(_, job int) {
+		if ctx.Err() != nil {
+			return
+		}
 		from, end := job*jobStrips, min((job+1)*jobStrips, len(f.aim))
 		for s := from; s < end; s++ {
 			f.aim[s] = newStrip(len(order))
@@ -137,7 +146,7 @@ func (f *Fit) prepare(ctx context.Context, order []int) (err error) {
 		}
 		f.factor.solve(f.aim[from:end], 0, len(f.factor.below))
 	})
-	if first {
+	if first && ctx.Err() == nil {
 		f.chooseTrust(ctx)
 	}
 	return ctx.Err()

@@ -41,7 +41,8 @@ func (f *Fit) chooseDamping(ctx context.Context, order []int) error {
 // heldOutLoss is the squared error of the held-out outputs, if every rounding misses
 // its target by independent noise of unit variance. That is Σ (L[k][k] * (L⁻¹x)[k])².
 func (f *Fit) heldOutLoss(ctx context.Context, l *factor) float64 {
-	return f.sumHeldOut(ctx, l, func(_ int, whitened []strip) (sums [2]float64) {
+	// Rival dampings meet the same tokens, so a few hundred tell them apart.
+	return f.sumHeldOut(ctx, l, 512, func(_ int, whitened []strip) (sums [2]float64) {
 		for _, s := range whitened {
 			for k := range l.order {
 				_, squares := kernels.Moments(s.column(k)[:], 0)
@@ -56,7 +57,7 @@ func (f *Fit) heldOutLoss(ctx context.Context, l *factor) float64 {
 func (f *Fit) chooseTrust(ctx context.Context) {
 	misses := f.heldOut(f.samples.Misses)
 	cols := misses.Shape().Cols
-	sums := f.sumHeldOut(ctx, f.factor, func(first int, whitened []strip) (sums [2]float64) {
+	sums := f.sumHeldOut(ctx, f.factor, f.samples.HeldOut, func(first int, whitened []strip) (sums [2]float64) {
 		predicted := make([]strip, len(whitened))
 		for i := range predicted {
 			predicted[i] = newStrip(cols)
@@ -83,22 +84,25 @@ func (f *Fit) heldOut(m codecs.Matrix) codecs.Matrix {
 	return codecs.Rows(m, m.Shape().Rows-f.samples.HeldOut, f.samples.HeldOut)
 }
 
-// sumHeldOut shows measure L⁻¹x for the held-out inputs from first on, and adds up in a fixed order.
-func (f *Fit) sumHeldOut(ctx context.Context, l *factor, measure func(first int, whitened []strip) [2]float64) (total [2]float64) {
+// sumHeldOut shows measure L⁻¹x for runs of held-out inputs, which start at first and have about
+// so many tokens in all. It adds up in a fixed order.
+func (f *Fit) sumHeldOut(ctx context.Context, l *factor, tokens int, measure func(first int, whitened []strip) [2]float64) (total [2]float64) {
 	inputs := f.heldOut(f.samples.Inputs)
-	sums := make([][2]float64, parts(f.samples.HeldOut, jobRows))
+	runs := parts(f.samples.HeldOut, jobRows)
+	sums := make([][2]float64, min(runs, parts(tokens, jobRows)))
 	readers, scratch := make([]reader, f.threads), make([][jobStrips]strip, f.threads)
 	kernels.Parallel(f.threads, len(sums), func(worker, job int) {
 		if ctx.Err() != nil {
 			return
 		}
-		strips := scratch[worker][:min(jobStrips, parts(f.samples.HeldOut-job*jobRows, lanes))]
+		first := (2*job + 1) * runs / (2 * len(sums)) * jobRows
+		strips := scratch[worker][:min(jobStrips, parts(f.samples.HeldOut-first, lanes))]
 		for i := range strips {
 			strips[i] = kernels.Resize(strips[i], len(l.diagonal)*lanes)
-			readers[worker].read(strips[i], inputs, job*jobRows+i*lanes, l.order)
+			readers[worker].read(strips[i], inputs, first+i*lanes, l.order)
 		}
 		l.solve(strips, 0, len(l.below))
-		sums[job] = measure(job*jobRows, strips)
+		sums[job] = measure(first, strips)
 	})
 	for _, sum := range sums {
 		total[0], total[1] = total[0]+sum[0], total[1]+sum[1]

@@ -1,8 +1,6 @@
 package feedback
 
 import (
-	"context"
-
 	"qeval/codecs"
 	"qeval/kernels"
 )
@@ -52,68 +50,6 @@ func (r *reader) read(dst strip, m codecs.Matrix, first int, order []int) {
 	clear(r.rows[count*shape.Cols:])
 	kernels.Transpose(r.natural, lanes, r.rows, shape.Cols, lanes, shape.Cols)
 	dst.permute(r.natural, order)
-}
-
-// sumProducts returns aᵀb as strips, for matrices with a row for each token. If b is nil, it returns
-// the lower triangle of aᵀa, whose strips end at the diagonal's tile. It multiplies in int16,
-// where each channel has its own steps, so that a huge channel costs the others no precision.
-func sumProducts(ctx context.Context, a, b codecs.Matrix, threads int) ([]strip, error) {
-	const tokensAtOnce, channelsAtOnce = 960, 128
-	triangle := b == nil
-	if triangle {
-		b = a
-	}
-	tokens, rows, cols := a.Shape().Rows, a.Shape().Cols, b.Shape().Cols
-	sums := make([]strip, parts(rows, lanes))
-	for s := range sums {
-		if triangle {
-			sums[s] = newStrip((s + 1) * lanes)
-		} else {
-			sums[s] = newStrip(cols)
-		}
-	}
-
-	var channels []float32
-	var panels kernels.Panels
-	workers := make([]struct {
-		inputs kernels.Inputs
-		values []float32
-	}, kernels.Threads(threads))
-	transpose := func(m codecs.Matrix, first, count int) {
-		const run = 32
-		width := m.Shape().Cols
-		channels = kernels.Resize(channels, width*count)
-		kernels.Parallel(threads, parts(count, run), func(worker, job int) {
-			w, n := &workers[worker], min(run, count-job*run)
-			w.values = kernels.Resize(w.values, n*width)
-			m.ReadRows(w.values, first+job*run)
-			kernels.Transpose(channels[job*run:], count, w.values, width, n, width)
-		})
-	}
-	for first := 0; first < tokens && ctx.Err() == nil; first += tokensAtOnce {
-		count := min(tokensAtOnce, tokens-first)
-		transpose(a, first, count)
-		panels.Reset(rows, count)
-		kernels.Parallel(threads, len(sums), func(_, s int) {
-			panels.Pack(channels[s*lanes*count:min((s+1)*lanes, rows)*count], s*lanes)
-		})
-		if !triangle {
-			transpose(b, first, count)
-		}
-		kernels.Parallel(threads, parts(cols, channelsAtOnce), func(worker, job int) {
-			w, from := &workers[worker], job*channelsAtOnce
-			end := min(from+channelsAtOnce, cols)
-			w.inputs.Pack(channels[from*count:end*count], count)
-			w.values = kernels.Resize(w.values, channelsAtOnce*lanes)
-			for s, sum := range sums {
-				if end := min(end, len(sum)/lanes); end > from {
-					kernels.Multiply(w.values, lanes, &w.inputs, &panels, s*lanes, lanes)
-					kernels.AddScaled(sum.columns(from, end), w.values, 1)
-				}
-			}
-		})
-	}
-	return sums, ctx.Err()
 }
 
 // addProducts adds, to a tile of each of dst, the products of a's rows with that strip's
