@@ -15,10 +15,10 @@ import (
 	"qeval/kernels"
 )
 
-// Cache is a folder of calibrations, references and finished rows, which runs may share.
+// Cache is a folder of calibrations, references, rounded tensors and finished rows, which runs may share.
 type Cache struct {
 	Dir string
-	// Limit is in bytes; 0 means DefaultCacheLimit. The least recently used entries go first.
+	// Limit is in bytes; 0 means DefaultCacheLimit. Large entries that have long been unused go first.
 	Limit int64
 }
 

@@ -42,7 +42,7 @@ type Cache struct {
 	room int64
 }
 
-// Open returns the cache in dir, which drops its least recently used entries beyond limit bytes.
+// Open returns the cache in dir, which drops entries beyond limit bytes.
 func Open(dir string, limit int64) *Cache { return &Cache{dir: dir, limit: limit} }
 
 func (c *Cache) path(key Key) string { return filepath.Join(c.dir, string(key)) }
@@ -91,6 +91,10 @@ func (c *Cache) makeRoom(size int64) {
 	for _, e := range entries {
 		c.room -= e.Bytes
 	}
+	// A large entry goes sooner than a small one, so that tensors do not push out finished rows.
+	now := time.Now()
+	burden := func(e Entry) float64 { return now.Sub(e.Used).Seconds() * float64(e.Bytes) }
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(burden(b), burden(a)) })
 	for _, e := range entries {
 		if c.room < size && os.Remove(e.path) == nil {
 			c.room += e.Bytes
@@ -109,7 +113,7 @@ type Entry struct {
 	path  string
 }
 
-// Entries lists the cache, least recently used first. Files that it did not write are left out.
+// Entries lists the cache. Files that it did not write are left out.
 func (c *Cache) Entries() (entries []Entry, err error) {
 	files, err := os.ReadDir(c.dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -124,7 +128,6 @@ func (c *Cache) Entries() (entries []Entry, err error) {
 			entries = append(entries, Entry{kind, info.Size(), info.ModTime(), filepath.Join(c.dir, file.Name())})
 		}
 	}
-	slices.SortFunc(entries, func(a, b Entry) int { return a.Used.Compare(b.Used) })
 	return entries, err
 }
 

@@ -54,6 +54,22 @@ func TestLeastRecentlyUsedGoFirst(t *testing.T) {
 	}
 }
 
+func TestALargeEntryGoesBeforeAnOlderSmallOne(t *testing.T) {
+	c := Open(t.TempDir(), 3000)
+	for i, size := range []int{10, 2000} {
+		c.Put(NewKey("row", i), make([]byte, size))
+		if err := os.Chtimes(c.path(NewKey("row", i)), time.Time{}, time.Now().Add(time.Duration(i-2)*time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.Put(NewKey("row", 2), make([]byte, 2000))
+	for i, want := range []bool{true, false, true} {
+		if _, ok := c.Get(NewKey("row", i)); ok != want {
+			t.Errorf("entry %d is there: %v", i, ok)
+		}
+	}
+}
+
 func TestClearLeavesOtherFiles(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"notes.txt", ".qeval-KILLED.tmp"} {
