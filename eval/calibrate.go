@@ -28,7 +28,7 @@ func Calibrate(ctx context.Context, config Config, output string, options Option
 		return Text{}, err
 	}
 	defer m.Close()
-	if err := runners.CheckNotInput(output, m.Set, config.Calibration...); err != nil {
+	if err := runners.CheckOutput(output, m.Set, config.Calibration...); err != nil {
 		return Text{}, err
 	}
 	text, err := calibrationCorpus(ctx, m.Model, config, cmp.Or(config.Context, usualCalibrationContext(m.Model)), 0, options)
@@ -36,7 +36,6 @@ func Calibrate(ctx context.Context, config Config, output string, options Option
 		return Text{}, err
 	}
 	source := importanceSource{text: text}
-	source.expect(m, resources)
 	matrix, err := source.collect(ctx, m, resources)
 	if err != nil {
 		return Text{}, err
@@ -94,13 +93,6 @@ func (s importanceSource) describe() Text {
 		return s.file
 	}
 	return s.text.describe(0, s.text.Context)
-}
-
-// expect tells the meter what collect will do.
-func (s importanceSource) expect(m *runners.Model, resources runners.Resources) {
-	if s.text.Tokens != nil {
-		resources.Meter.Expect(runners.CalibrationWork(m, s.text.Windows))
-	}
 }
 
 func (s importanceSource) collect(ctx context.Context, m *runners.Model, resources runners.Resources) (*importance.Matrix, error) {

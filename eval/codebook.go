@@ -20,7 +20,7 @@ func LearnCodebook(ctx context.Context, config Config, output string, options Op
 		return nil, err
 	}
 	defer m.Close()
-	if err := runners.CheckNotInput(output, m.Set, append([]string{config.Imatrix}, config.Calibration...)...); err != nil {
+	if err := runners.CheckOutput(output, m.Set, append([]string{config.Imatrix}, config.Calibration...)...); err != nil {
 		return nil, err
 	}
 	recipe, err := recipes.Parse("blocks:iq2_xxs")
@@ -35,7 +35,6 @@ func LearnCodebook(ctx context.Context, config Config, output string, options Op
 	if err != nil {
 		return nil, err
 	}
-	source.expect(m, resources)
 	matrix, err := source.collect(ctx, m, resources)
 	if err == nil {
 		err = plan.CheckImportance(matrix)

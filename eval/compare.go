@@ -41,7 +41,7 @@ func Compare(ctx context.Context, config Config, options Options) (*Results, err
 	for _, spec := range specs {
 		names = append(names, spec.label)
 	}
-	mine, err := s.shard(names, options)
+	mine, err := s.results.takeShard(names, options)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func Compare(ctx context.Context, config Config, options Options) (*Results, err
 		}
 		s.add(row, runners.Candidate{Model: m}, m.Hash, settings, stored)
 	}
-	return s.finish(ctx, func() error { return nil })
+	return s.finish(ctx, nil)
 }
 
 // settingsOf returns a candidate's settings for the text and for each file of tasks.

@@ -80,11 +80,7 @@ func (s *scoring) addEngine(spec candidateSpec, file *logits.File) error {
 	if err != nil {
 		return err
 	}
-	if s.Engines == nil {
-		s.Engines = map[string]*logits.File{}
-	}
-	s.Engines[spec.label] = file
-	s.pending = append(s.pending, pendingRow{Candidate: runners.Candidate{Name: spec.label}})
+	s.pending = append(s.pending, pendingRow{Candidate: runners.Candidate{Name: spec.label, Logits: file}})
 	s.results.Rows = append(s.results.Rows, Row{Name: spec.label, Family: "logits", Size: Size{BitsPerWeight: spec.bits, DeclaredBits: spec.bits > 0}})
 	return nil
 }

@@ -46,7 +46,7 @@ func Export(ctx context.Context, config ExportConfig) (arrays []ExportedArray, e
 		}
 	}
 	_, exponentsFile, _ := strings.Cut(config.Format, "=")
-	if err := runners.CheckNotInput(config.Output, set, exponentsFile); err != nil {
+	if err := runners.CheckOutput(config.Output, set, exponentsFile); err != nil {
 		return nil, err
 	}
 	isImage := len(set.Tensors) == 1 && set.Tensors[0].Codec().Info().Name == "u8"

@@ -3,7 +3,6 @@ package eval
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"qeval/datasets"
 	"qeval/internal/builtin"
@@ -30,11 +29,7 @@ func admitModel(ctx context.Context, spec string, options Options) (*runners.Mod
 	if err != nil {
 		return nil, err
 	}
-	admitted, err := runners.Admit(ctx, opened, options.Threads)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", opened.Name, err)
-	}
-	return admitted, nil
+	return runners.Admit(ctx, opened, options.Threads)
 }
 
 // A corpus is a text cut for one model.

@@ -42,13 +42,16 @@ func (k *keeper) add(row string, plan recipes.Plan, inputs ...string) error {
 		_, _, err = plan.GGUF(metadata)
 	}
 	if err == nil {
-		err = runners.CheckNotInput(path, k.model.Set, inputs...)
+		err = os.MkdirAll(k.dir, 0o777)
+	}
+	if err == nil {
+		err = runners.CheckOutput(path, k.model.Set, inputs...)
 	}
 	if err != nil {
 		return fmt.Errorf("keeping %s: %w", row, err)
 	}
 	k.files = append(k.files, keptFile{row, path, runners.Quantized{Set: k.model.Set, Metadata: metadata, Plan: plan}})
-	return os.MkdirAll(k.dir, 0o777)
+	return nil
 }
 
 // write encodes to nearest again, which gives the same bytes and costs little beside scoring.

@@ -18,7 +18,8 @@ import (
 type Options struct {
 	// Threads is 0 for every core.
 	Threads int
-	// Memory bounds the hidden states held, in bytes. 0 means an eighth of the machine's memory.
+	// Memory bounds the hidden states held, with the covariances of error feedback, in bytes.
+	// 0 means an eighth of the machine's memory.
 	Memory int64
 	// Cache is off unless its Dir is set; DefaultCache is the command's.
 	Cache Cache
@@ -51,6 +52,8 @@ func Run(ctx context.Context, config Config, options Options) (*Results, error) 
 		return Tensors(ctx, config, options)
 	case KindBench:
 		return Bench(ctx, config, options)
+	case kindTune:
+		return nil, errors.New("a tuning cannot be run again from its results: give the gate a second tuning, or make the baseline from a sweep of its recipe")
 	}
 	return nil, fmt.Errorf("results of kind %q cannot be run again", config.Kind)
 }

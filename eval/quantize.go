@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -132,13 +131,7 @@ func (q *quantizing) checkOutput(recipe recipes.Recipe) error {
 	} else if q.Output == "" {
 		return errors.New("name the file to write with --output, or ask for a --dry-run")
 	}
-	if _, err := os.Stat(filepath.Dir(q.Output)); err != nil {
-		return fmt.Errorf("the output's folder: %w", err)
-	}
-	if info, err := os.Stat(q.Output); err == nil && info.IsDir() {
-		return fmt.Errorf("the output %s is a folder; name a file", q.Output)
-	}
-	return runners.CheckNotInput(q.Output, q.file.Set, slices.Concat(recipe.Files, q.Calibration, []string{q.Imatrix})...)
+	return runners.CheckOutput(q.Output, q.file.Set, slices.Concat(recipe.Files, q.Calibration, []string{q.Imatrix})...)
 }
 
 // plan chooses the codecs, and where importance comes from.
@@ -218,7 +211,7 @@ func (q *quantizing) write(ctx context.Context, options Options) error {
 	if q.importance.text.Tokens != nil {
 		admitted, err := runners.Admit(ctx, q.model, options.Threads)
 		if err != nil {
-			return fmt.Errorf("%s: %w", q.name, err)
+			return err
 		}
 		q.close = admitted.Close
 		if windows := q.importance.text.Windows; q.Rounding == RoundFeedback {
@@ -227,11 +220,8 @@ func (q *quantizing) write(ctx context.Context, options Options) error {
 				return err
 			}
 			defer q.file.Rounded.Close()
-		} else {
-			q.importance.expect(admitted, resources)
-			if q.file.Importance, err = q.importance.collect(ctx, admitted, resources); err != nil {
-				return err
-			}
+		} else if q.file.Importance, err = q.importance.collect(ctx, admitted, resources); err != nil {
+			return err
 		}
 	}
 	return q.file.Write(ctx, q.Output, options.Threads, options.task("quantizing"))

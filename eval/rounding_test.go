@@ -2,6 +2,8 @@ package eval_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,6 +56,42 @@ func TestFeedbackWritesWhatItScoresWithAnyThreadsAndMemory(t *testing.T) {
 		compared, err := eval.Compare(t.Context(), config, eval.Options{})
 		if err != nil || compared.Rows[0].KLD.Value != scored.KLD.Value {
 			t.Errorf("%s: the file does not score %v (%v)", name, scored.KLD.Value, err)
+		}
+	}
+}
+
+func TestFeedbackResumesFromItsRoundedTensors(t *testing.T) {
+	for _, name := range []string{"gpt2", "mixtral"} {
+		config := eval.QuantizeConfig{Config: withFeedback(tiny(name)), Format: "blocks:q4_0+head=iq4_nl", Output: filepath.Join(t.TempDir(), "m.gguf")}
+		quantize := func(options eval.Options) (file []byte, seen []string) {
+			_, err := eval.Quantize(t.Context(), config, steps(options, &seen))
+			if file, _ = os.ReadFile(config.Output); err != nil {
+				t.Fatal(err)
+			}
+			return file, seen
+		}
+		want, _ := quantize(eval.Options{})
+
+		cached := eval.Options{Cache: eval.Cache{Dir: t.TempDir()}}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		stopped := cached
+		stopped.Progress = func(p eval.Progress) {
+			if strings.HasPrefix(p.Step, "rounding layer 2") {
+				cancel()
+			}
+		}
+		if _, err := eval.Quantize(ctx, config, stopped); !errors.Is(err, context.Canceled) {
+			t.Fatalf("%s: the stopped run gave %v", name, err)
+		}
+		if usage, _ := cached.Cache.Usage(); usage["rounded"].Entries < 4 {
+			t.Errorf("%s: the first layer left %v", name, usage)
+		}
+		if got, _ := quantize(cached); !bytes.Equal(got, want) {
+			t.Errorf("%s: the resumed run wrote another file", name)
+		}
+		if got, seen := quantize(cached); !bytes.Equal(got, want) || len(seen) > 0 {
+			t.Errorf("%s: a repeated run did %q, or wrote another file", name, seen)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"qeval/codecs"
 	"qeval/internal/cache"
@@ -67,10 +68,8 @@ func startScoringOn(ctx context.Context, config Config, options Options, source 
 	if scorer.Tasks, err = loadTasks(reference, config, options); err != nil {
 		return nil, err
 	}
-	results := &Results{
-		Schema: Schema, Kind: config.Kind, Provenance: Provenance{Version: Version(), Machine: thisMachine(), Config: config},
-		Text: text.describe(text.FirstScored, text.Context-1), Activations: activations, Rows: []Row{},
-	}
+	results := newResults(config)
+	results.Text, results.Activations = text.describe(text.FirstScored, text.Context-1), activations
 	results.Reference, err = describeReference(reference)
 	return &scoring{Scorer: scorer, results: results}, err
 }
@@ -102,15 +101,15 @@ func sizeOf(plan recipes.Plan, metadata weights.Metadata) Size {
 	}
 }
 
-// shard returns which of the named rows are this run's. Rows cost about the same, so they go round.
-func (s *scoring) shard(names []string, options Options) (mine func(index int) bool, err error) {
+// takeShard returns which of the named rows are this run's. Rows cost about the same, so they go round.
+func (r *Results) takeShard(names []string, options Options) (mine func(index int) bool, err error) {
 	if options.Shards == 0 && options.Shard == 0 {
 		return func(int) bool { return true }, nil
 	}
 	if options.Shard < 1 || options.Shard > options.Shards {
 		return nil, fmt.Errorf("there is no shard %d/%d: shards count from 1", options.Shard, options.Shards)
 	}
-	s.results.Shard = &Shard{Index: options.Shard, Count: options.Shards, Rows: names}
+	r.Shard = &Shard{Index: options.Shard, Count: options.Shards, Rows: names}
 	return func(index int) bool { return index%options.Shards == options.Shard-1 }, nil
 }
 
@@ -129,6 +128,21 @@ func (s *scoring) add(row Row, candidate runners.Candidate, dependencies ...any)
 	s.results.Rows = append(s.results.Rows, row)
 }
 
+// calibrator returns a function that sets the Importance, the first time that it is called.
+func (s *scoring) calibrator(ctx context.Context, source importanceSource) func() error {
+	return sync.OnceValue(func() (err error) {
+		s.Importance, err = source.collect(ctx, s.Reference, s.Resources)
+		return err
+	})
+}
+
+// nearest is a plan's candidate, rounded to nearest under the Importance.
+func (s *scoring) nearest(plan recipes.Plan) runners.Candidate {
+	return runners.Candidate{Model: s.Reference, Encode: func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {
+		return plan.Encode(ctx, tensor, s.Importance, s.Threads)
+	}}
+}
+
 func (s *scoring) load(key cache.Key, value any) bool {
 	data, ok := s.Cache.Get(key)
 	return ok && json.Unmarshal(data, value) == nil
@@ -140,7 +154,7 @@ func (s *scoring) save(key cache.Key, value any) {
 	}
 }
 
-// finish measures the pending rows, after calling prepare if there are any.
+// finish measures the pending rows, after calling prepare, unless nil, if there are any.
 // If the context ends first, it returns the finished rows with the error.
 func (s *scoring) finish(ctx context.Context, prepare func() error) (*Results, error) {
 	err := s.measure(ctx, prepare)
@@ -172,8 +186,13 @@ func (s *scoring) measure(ctx context.Context, prepare func() error) error {
 		}
 	}
 
-	s.Meter.Expect(s.Work(len(s.pending)))
-	if len(s.pending) > 0 {
+	all := s.pending
+	var candidates []runners.Candidate
+	for _, p := range all {
+		candidates = append(candidates, p.Candidate)
+	}
+	s.Meter.Expect(s.Work(candidates))
+	if len(all) > 0 && prepare != nil {
 		if err := prepare(); err != nil {
 			return err
 		}
@@ -181,17 +200,12 @@ func (s *scoring) measure(ctx context.Context, prepare func() error) error {
 	if err := answerTasks(ctx); err != nil {
 		return err
 	}
-	all := s.pending
-	var candidates []runners.Candidate
-	for _, p := range all {
-		candidates = append(candidates, p.Candidate)
-	}
 	return s.Score(ctx, candidates, func(baseline runners.Baseline) error {
 		s.save(key, baseline)
 		return useBaseline(baseline)
 	}, func(i int, outcome runners.Outcome) {
 		row := s.results.Row(all[i].Name)
-		if all[i].Model == nil {
+		if all[i].Logits != nil {
 			s.fillFromLogits(row, outcome)
 		} else if s.fill(row, outcome); row.Error == "" {
 			s.save(all[i].key, row)

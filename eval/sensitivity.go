@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -187,16 +186,12 @@ func singleProbes(uses []use, int8 bool) (probes []runners.Probe) {
 
 // prober calibrates and encodes only when a probe is not in the cache.
 func (s *scoring) prober(ctx context.Context, plan recipes.Plan, source importanceSource) (_ *runners.Prober, release func()) {
-	calibrate := sync.OnceValue(func() (err error) {
-		source.expect(s.Reference, s.Resources)
-		s.Importance, err = source.collect(ctx, s.Reference, s.Resources)
-		return err
-	})
+	calibrate := s.calibrator(ctx, source)
 	encode := func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {
 		if err := calibrate(); err != nil {
 			return tensor, err
 		}
-		return plan.Encode(ctx, tensor, s.Importance, s.Threads)
+		return s.nearest(plan).Encode(ctx, tensor)
 	}
 	tensors, release := runners.Keep(ctx, runners.Candidate{Model: s.Reference, Encode: encode}, s.Threads)
 	key := cache.NewKey("", plan.Key(), source.describe().Hash)

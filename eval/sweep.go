@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
-	"sync"
 
 	"qeval/datasets"
 	"qeval/internal/recipes"
-	"qeval/internal/weights"
 	"qeval/runners"
 )
 
@@ -50,7 +47,7 @@ func Sweep(ctx context.Context, config Config, options Options) (*Results, error
 	}
 	defer s.Reference.Close()
 	s.results.Rounding = rounding
-	mine, err := s.shard(names, options)
+	mine, err := s.results.takeShard(names, options)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +78,7 @@ func Sweep(ctx context.Context, config Config, options Options) (*Results, error
 		case failures[i] != nil:
 			s.results.Rows = append(s.results.Rows, Row{Name: row.Name, Family: row.Family, Error: failures[i].Error()})
 		default:
-			s.add(row, w.candidate(row.Name, plan), plan.Key(), settingsFiles(plan), s.results.Calibration.Hash, rounding)
+			s.add(row, w.candidate(row.Name, plan), plan.Key(), s.results.Calibration.Hash, rounding)
 			if err := w.keeper.add(row.Name, plan, config.Imatrix); err != nil {
 				return nil, err
 			}
@@ -120,9 +117,7 @@ type sweep struct {
 
 func (w *sweep) candidate(name string, plan recipes.Plan) runners.Candidate {
 	if w.results.Rounding == RoundNearest {
-		return runners.Candidate{Model: w.Reference, Encode: func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {
-			return plan.Encode(ctx, tensor, w.Importance, w.Threads)
-		}}
+		return w.nearest(plan)
 	}
 	row := &feedbackRow{Scorer: w.Scorer, plan: plan, calibration: w.source.text.Windows}
 	w.feedback[name] = row
@@ -139,11 +134,7 @@ func (w *sweep) run(ctx context.Context, options Options) (*Results, error) {
 			row.expect()
 		}
 	}
-	calibrate := sync.OnceValue(func() (err error) {
-		w.source.expect(w.Reference, w.Resources)
-		w.Importance, err = w.source.collect(ctx, w.Reference, w.Resources)
-		return err
-	})
+	calibrate := w.calibrator(ctx, w.source)
 	results, err := w.finish(ctx, calibrate)
 	if err == nil && len(w.keeper.files) > 0 {
 		if err = calibrate(); err == nil {
@@ -157,17 +148,6 @@ func (w *sweep) close() {
 	for _, row := range w.feedback {
 		row.close()
 	}
-}
-
-// settingsFiles hashes the files that a plan's codecs name, such as a codebook, whose contents may change.
-func settingsFiles(plan recipes.Plan) map[string]string {
-	hashes := map[string]string{}
-	for _, choice := range plan.Choices {
-		if _, path, ok := strings.Cut(choice.Codec.Info().Name, "="); ok && hashes[path] == "" {
-			hashes[path], _ = fileHash(path)
-		}
-	}
-	return hashes
 }
 
 // importanceFor checks what the user gave even if no plan has use for it, and then gives none.

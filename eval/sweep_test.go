@@ -184,3 +184,16 @@ func TestCalibratedFileGivesTheSameRows(t *testing.T) {
 		t.Errorf("the tied head had no importance: %+v", head)
 	}
 }
+
+func TestAnOutputIsCheckedBeforeCalibrating(t *testing.T) {
+	options := eval.Options{Progress: func(eval.Progress) { t.Fatal("the work began") }}
+	for _, path := range []string{t.TempDir(), filepath.Join(t.TempDir(), "absent", "file")} {
+		_, calibrating := eval.Calibrate(t.Context(), small(), path, options)
+		_, learning := eval.LearnCodebook(t.Context(), small(), path, options)
+		for _, err := range []error{calibrating, learning} {
+			if err == nil || !strings.Contains(err.Error(), "folder") {
+				t.Errorf("%s gives %v", path, err)
+			}
+		}
+	}
+}

@@ -31,7 +31,7 @@ func Tensors(ctx context.Context, config Config, options Options) (*Results, err
 		return nil, err
 	}
 	run := tensorRun{results: newResults(config)}
-	mine, err := (&scoring{results: run.results}).shard(names, options)
+	mine, err := run.results.takeShard(names, options)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (r *tensorRun) open(ctx context.Context, spec string, options Options) erro
 	}
 	var err error
 	if r.reference, err = runners.Admit(ctx, source, options.Threads); err != nil {
-		return fmt.Errorf("%s: %w", source.Name, err)
+		return err
 	}
 	if err = r.describe(); err != nil {
 		r.reference.Close()

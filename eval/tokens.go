@@ -18,7 +18,7 @@ func Tokens(ctx context.Context, config Config, output string, options Options) 
 		return nil, Text{}, err
 	}
 	defer m.Close()
-	if err := runners.CheckNotInput(output, m.Set, config.Text...); err != nil {
+	if err := runners.CheckOutput(output, m.Set, config.Text...); output != "" && err != nil {
 		return nil, Text{}, err
 	}
 	text, err := evaluationCorpus(ctx, m, config, options)

@@ -26,6 +26,9 @@ func TuneFormats() []string {
 		q4_0 q4_1 q4_k q5_0 q5_1 q5_k q6_k q8_0 f16`)
 }
 
+// kindTune stands in a tuning's Config, whose results are a sweep's.
+const kindTune Kind = "tune"
+
 // checkWindows is how many windows check a mixture, unless the user says.
 const checkWindows = 16
 
@@ -73,7 +76,7 @@ type TunedTensor struct {
 
 // Tune chooses a codec for each tensor, for each of the budgets, and measures the results.
 func Tune(ctx context.Context, config TuneConfig, options Options) (*Tuning, error) {
-	config.Kind, config.Activations, config.Rounding = "tune", cmp.Or(config.Activations, "int8"), cmp.Or(config.Rounding, RoundFeedback)
+	config.Kind, config.Activations, config.Rounding = kindTune, cmp.Or(config.Activations, "int8"), cmp.Or(config.Rounding, RoundFeedback)
 	rounding, err := config.rounding()
 	if err != nil {
 		return nil, err
@@ -214,8 +217,7 @@ func (t *tuner) checkPaths(budget Budget) error {
 		if path == "" {
 			continue
 		}
-		q := quantizing{QuantizeConfig: QuantizeConfig{Config: c.Config, Output: path}, file: runners.Quantized{Set: t.Reference.Set}}
-		if err := q.checkOutput(recipes.Recipe{Files: c.Text}); err != nil {
+		if err := runners.CheckOutput(path, t.Reference.Set, slices.Concat(c.Text, c.Calibration, []string{c.Imatrix})...); err != nil {
 			return err
 		}
 	}
@@ -254,7 +256,6 @@ func (t *tuner) startTask(name string) {
 func (t *tuner) findPrices(ctx context.Context) (err error) {
 	t.startTask("pricing")
 	t.Meter.Expect(t.pricing.work(t.Reference))
-	t.source.expect(t.Reference, t.Resources)
 	if t.Importance, err = t.source.collect(ctx, t.Reference, t.Resources); err != nil {
 		return err
 	}
@@ -268,7 +269,7 @@ func (t *tuner) estimate(ctx context.Context) (time.Duration, error) {
 	// encodingWork is as many multiplications as take the time of encoding a weight, in a typical codec.
 	const encodingWork, presetsEach = 2500, 2
 	budgets, encoding := float64(len(t.config.Budgets)), encodingWork*float64(t.results.Reference.Parameters)
-	work := t.pricing.work(t.Reference) + encoding + budgets*(t.Work(1+presetsEach)+(1+presetsEach)*encoding)
+	work := t.pricing.work(t.Reference) + encoding + budgets*(t.Work(make([]runners.Candidate, 1+presetsEach))+(1+presetsEach)*encoding)
 	if calibration := t.source.text.Windows; calibration.Tokens != nil {
 		work += runners.CalibrationWork(t.Reference, calibration)
 		if t.results.Rounding == RoundFeedback {

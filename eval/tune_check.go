@@ -10,7 +10,6 @@ import (
 
 	"qeval/internal/atomicfile"
 	"qeval/internal/recipes"
-	"qeval/internal/weights"
 	"qeval/runners"
 )
 
@@ -72,7 +71,7 @@ func (t *tuner) check(ctx context.Context, name string, plan recipes.Plan) (*Row
 
 func (t *tuner) addPlan(row Row, plan recipes.Plan, candidate runners.Candidate, rounding string) {
 	row.Size = sizeOf(plan, t.mixer.metadata)
-	t.add(row, candidate, plan.Key(), settingsFiles(plan), t.results.Calibration.Hash, rounding)
+	t.add(row, candidate, plan.Key(), t.results.Calibration.Hash, rounding)
 }
 
 func (t *tuner) write(ctx context.Context, mix Mixture, plan recipes.Plan) (Mixture, error) {
@@ -118,15 +117,13 @@ func (t *tuner) checkPresets(ctx context.Context, mixtures []Mixture) error {
 		larger, _ := slices.BinarySearchFunc(rivals, t.results.Row(mix.Name).Bytes+1, func(r rival, bytes int64) int { return cmp.Compare(int64(r.Bytes), bytes) })
 		for _, r := range rivals[max(larger-1, 0):min(larger+1, len(rivals))] {
 			if mixtures[i].Presets = append(mixtures[i].Presets, r.name); t.results.Row(r.name) == nil {
-				t.addPlan(Row{Name: r.name, Family: "preset"}, r.Plan, runners.Candidate{Model: t.Reference, Encode: func(ctx context.Context, tensor weights.Tensor) (weights.Tensor, error) {
-					return r.Encode(ctx, tensor, t.Importance, t.Threads)
-				}}, RoundNearest)
+				t.addPlan(Row{Name: r.name, Family: "preset"}, r.Plan, t.nearest(r.Plan), RoundNearest)
 			}
 		}
 	}
 	if t.results.Rounding != RoundNearest {
 		t.results.Notes = append(t.results.Notes, "The presets are rounded to nearest, with importance, as llama-quantize makes them.")
 	}
-	_, err := t.finish(ctx, func() error { return nil })
+	_, err := t.finish(ctx, nil)
 	return err
 }

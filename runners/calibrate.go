@@ -14,7 +14,7 @@ import (
 	"qeval/kernels"
 )
 
-// CalibrationWork is what Calibrate tells the meter in all.
+// CalibrationWork is that of one pass through the blocks, which is what Calibrate adds to the meter.
 func CalibrationWork(m *Model, windows datasets.Windows) float64 {
 	config, _ := m.Config(windows.Context)
 	return m.TokenWork(config, windows.Context) * float64(len(windows.Tokens)*windows.Context)
@@ -29,10 +29,10 @@ func Calibrate(ctx context.Context, m *Model, windows datasets.Windows, resource
 	key, work := cache.NewKey("calibration", resources.Build, m.Hash, config, windows.Hash()), CalibrationWork(m, windows)
 	matrix := &importance.Matrix{}
 	if data, ok := resources.Cache.Get(key); ok && gob.NewDecoder(bytes.NewReader(data)).Decode(matrix) == nil {
-		resources.Meter.Expect(-work)
 		return matrix, nil
 	}
 
+	resources.Meter.Expect(work)
 	resources.Meter.Step("calibrating")
 	sums := squareSums{}
 	t := transformer.New(config, transformer.Options{Threads: resources.Threads, Observe: sums.observe})

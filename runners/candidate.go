@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"qeval/codecs"
+	"qeval/datasets/logits"
 	"qeval/internal/importance"
 	"qeval/internal/weights"
 	"qeval/metrics"
@@ -18,6 +19,8 @@ type Candidate struct {
 	Encode func(context.Context, weights.Tensor) (weights.Tensor, error)
 	// Done, unless nil, is called once Encode is no longer needed.
 	Done func()
+	// Logits, unless nil, are another engine's, and take the place of all these.
+	Logits *logits.File
 }
 
 // TensorError is how far one of a candidate's tensors is from the reference's.
@@ -36,10 +39,13 @@ type store struct {
 	importance *importance.Matrix
 	threads    int
 	spills     bool
+	// largestHead, unless 0, is the most bytes of a head to keep in memory. A larger one is read from the file.
+	largestHead int
 
 	errors []TensorError
 	seen   map[string]*storedTensor
 	spill  spill
+	fault  firstFault
 }
 
 // tensor implements transformer.Tensors.
@@ -62,9 +68,13 @@ func (s *store) tensor(name string) (codecs.Matrix, error) {
 	known := &storedTensor{codec: tensor.Codec()}
 	s.seen[name] = known
 	s.measure(tensor)
-	switch {
-	case sameCodec(tensor, source), name == s.Model.HeadName():
+	switch isHead := name == s.Model.HeadName(); {
+	case sameCodec(tensor, source), isHead && (s.largestHead == 0 || tensor.Size() <= s.largestHead || !known.codec.Info().RowWise):
 		known.matrix = tensor.Matrix
+	case isHead:
+		err := s.spill.put(known, tensor)
+		known.matrix = spilledRows{*known, tensor.Shape(), &s.spill, &s.fault}
+		return known.matrix, err
 	case s.spills:
 		return tensor.Matrix, s.spill.put(known, tensor)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/datasets"
+	"qeval/internal/feedback"
 	"qeval/internal/importance"
 	"qeval/internal/model"
 	"qeval/internal/recipes"
@@ -88,14 +89,16 @@ func fedBack(m *Model, plan recipes.Plan) map[string]recipes.Choice {
 	return choices
 }
 
+// feedbackPasses counts the reference, the candidate, and the last matrix of each half again.
+const feedbackPasses = 2.3
+
 // FeedbackWork is what RoundWithFeedback tells the meter in all.
 func FeedbackWork(m *Model, plan recipes.Plan, windows datasets.Windows) float64 {
 	choices := fedBack(m, plan)
 	if len(choices) == 0 {
 		return 0
 	}
-	// The reference goes through each layer once, and the candidate twice.
-	work := 3 * CalibrationWork(m, windows)
+	work := feedbackPasses * CalibrationWork(m, windows)
 	for _, c := range choices {
 		work += roundingWork(c, len(windows.Tokens)*windows.Context)
 	}
@@ -108,4 +111,19 @@ func roundingWork(c recipes.Choice, tokens int) float64 {
 	experts, each := importance.Experts(c.Source)
 	rows, cols := float64(each.Rows), float64(each.Cols)
 	return float64(tokens)*cols*(cols+min(rows, cols)) + float64(experts)*cols*(cols*cols+rows*(2*cols+perWeight))
+}
+
+// tapeRoom is the memory that is left for hidden states and recorded inputs, beside a packed layer
+// and the largest fit. A quarter of all is for the batch in hand, and for garbage.
+func tapeRoom(m *Model, resources Resources) int64 {
+	var fit, layer int64
+	for _, t := range m.Tensors {
+		if _, each := importance.Experts(t); len(t.Dims) > 1 {
+			fit = max(fit, feedback.Bytes(each.Cols, min(each.Rows, each.Cols), resources.Threads))
+		}
+		if _, index := Place(t.Name); index == 0 {
+			layer += 2 * int64(t.Shape().Len())
+		}
+	}
+	return resources.Memory/4*3 - fit - layer
 }

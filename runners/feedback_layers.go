@@ -9,6 +9,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/datasets"
+	"qeval/internal/cache"
 	"qeval/internal/feedback"
 	"qeval/internal/importance"
 	"qeval/internal/model"
@@ -32,11 +33,12 @@ type feedbackRun struct {
 	waiting map[string]recipes.Choice
 	// dampings has the latest choice for each kind of matrix.
 	dampings map[string]feedback.Damping
+	// key covers all that the rounded tensors depend on.
+	key cache.Key
 
 	// Batches are all fitted or all held out, and the held-out ones are last.
 	batches         [][]transformer.Sequence
 	tokens, heldOut int
-	passWork        float64
 
 	budget               budget
 	reference, candidate *tape
@@ -50,10 +52,16 @@ func runFeedback(ctx context.Context, m *Model, rounded *Rounded, windows datase
 	}
 	r := &feedbackRun{
 		Resources: resources, ctx: ctx, model: m, config: config, rounded: rounded, waiting: fedBack(m, rounded.plan),
-		dampings: map[string]feedback.Damping{}, passWork: CalibrationWork(m, windows) / float64(2*len(config.Layers)),
+		dampings: map[string]feedback.Damping{}, tokens: len(windows.Tokens) * windows.Context,
+		key: cache.NewKey("", resources.Build, m.Hash, config, windows.Hash(), rounded.plan.Key()),
 	}
 	if len(r.waiting) == 0 {
 		return nil
+	}
+	passWork := feedbackPasses * CalibrationWork(m, windows)
+	if err := r.recall(); err != nil || len(r.waiting) == 0 {
+		r.Meter.Expect(-passWork)
+		return err
 	}
 	r.cut(windows)
 	r.reference, r.candidate = r.newStates(), r.newStates()
@@ -75,6 +83,7 @@ func runFeedback(ctx context.Context, m *Model, rounded *Rounded, windows datase
 		if err := r.roundHalf(network, layer, networkKinds); err != nil {
 			return err
 		}
+		r.Meter.Advance(passWork / float64(len(config.Layers)))
 	}
 	r.Meter.Step("rounding the head")
 	if err := r.roundHead(whole); err != nil {
@@ -86,7 +95,7 @@ func runFeedback(ctx context.Context, m *Model, rounded *Rounded, windows datase
 	return nil
 }
 
-// cut makes the batches, and shares out the memory: a quarter to the batch in hand, and the rest to the tapes.
+// cut makes the batches, and shares out the memory.
 func (r *feedbackRun) cut(windows datasets.Windows) {
 	var fitted, heldOut [][]int32
 	for i, window := range windows.Tokens {
@@ -96,8 +105,8 @@ func (r *feedbackRun) cut(windows datasets.Windows) {
 			fitted = append(fitted, window)
 		}
 	}
-	r.tokens, r.heldOut, r.budget.room = len(windows.Tokens)*windows.Context, len(heldOut)*windows.Context, r.Memory/4*3
-	size := max(1, min(2*kernels.Threads(r.Threads), int(r.Memory/4/int64(4*windows.Context*r.config.Width))))
+	r.heldOut, r.budget.room = len(heldOut)*windows.Context, tapeRoom(r.model, r.Resources)
+	size := max(1, min(2*kernels.Threads(r.Threads), int(r.Memory/8/int64(4*windows.Context*r.config.Width))))
 	for _, part := range [][][]int32{fitted, heldOut} {
 		r.batches = slices.AppendSeq(r.batches, slices.Chunk(Sequences(part, span(0, windows.Context)), size))
 	}
@@ -135,77 +144,57 @@ func (r *feedbackRun) embed(t *transformer.Transformer, tensors transformer.Tens
 	return r.budget.err()
 }
 
-// halfKinds are the matrices that half a block may have.
-type halfKinds struct {
-	// readers take the normalized hidden states, and each of later takes what those before it make.
-	readers []string
-	later   [][]string
-}
-
-var (
-	attentionKinds = halfKinds{[]string{"attn_qkv", "attn_q", "attn_k", "attn_v"}, [][]string{{"attn_output"}}}
-	networkKinds   = halfKinds{
-		[]string{"ffn_gate", "ffn_up", "ffn_gate_inp"},
-		[][]string{{"ffn_gate_exps", "ffn_up_exps"}, {"ffn_down", "ffn_down_exps"}},
-	}
-)
-
-// among returns the waiting matrices of those kinds in a layer.
-func (r *feedbackRun) among(layer int, kinds []string) (choices []recipes.Choice) {
-	for _, kind := range kinds {
-		if c, waits := r.waiting[fmt.Sprintf("blk.%d.%s.weight", layer, kind)]; waits {
-			choices = append(choices, c)
-		}
-	}
-	return choices
-}
-
 // roundHalf rounds the matrices of half a block, and takes both models' states through it.
 func (r *feedbackRun) roundHalf(half *transformer.Half, layer int, kinds halfKinds) error {
+	if len(r.waiting) == 0 {
+		return nil
+	}
 	if err := half.Load(r.ctx, r.model.Stored, layer); err != nil {
 		return err
 	}
 	inputs := mapped{r.candidate, half.Normalize}
 	samples := feedback.Samples{Inputs: inputs, Misses: difference{mapped{r.reference, half.Normalize}, inputs}, OfInputs: true, HeldOut: r.heldOut}
-	if err := r.round(kinds.readers[0], r.among(layer, kinds.readers), samples); err != nil {
+	if err := r.round(r.groupOf(layer, kinds[0]), samples); err != nil {
 		return err
 	}
-	if err := r.advance(half, &r.reference); err != nil {
+	if err := r.advance(&r.reference, r.through(half)); err != nil {
 		return err
 	}
-	for _, later := range kinds.later {
-		if choices := r.among(layer, later); len(choices) > 0 {
-			if err := r.roundWatched(half, layer, later[0], choices); err != nil {
-				return err
-			}
+	for _, later := range kinds[1:] {
+		if concluded, err := r.roundWatched(half, layer, r.groupOf(layer, later)); concluded || err != nil {
+			return err
 		}
 	}
-	r.Meter.Advance(3 * r.passWork)
 	if err := half.Load(r.ctx, r.tensor, layer); err != nil {
 		return err
 	}
-	return r.advance(half, &r.candidate)
+	return r.advance(&r.candidate, r.through(half))
 }
 
-func (r *feedbackRun) advance(half *transformer.Half, states **tape) error {
-	next, err := r.apply(half, *states)
+// A step changes a batch's states, which start at that token of the tape.
+type step func(state *transformer.State, firstToken int) error
+
+func (r *feedbackRun) through(half *transformer.Half) step {
+	return func(state *transformer.State, _ int) error { return half.Apply(r.ctx, state) }
+}
+
+func (r *feedbackRun) advance(states **tape, take step) error {
+	next, err := r.after(*states, take)
 	(*states).close()
 	*states = next
 	return err
 }
 
-// apply returns the states after a half. Close them even if it fails.
-func (r *feedbackRun) apply(half *transformer.Half, states *tape) (*tape, error) {
+// after returns the states after a step. Close them even if it fails.
+func (r *feedbackRun) after(states *tape, take step) (*tape, error) {
 	next := r.newStates()
 	for _, batch := range r.batches {
-		state, first := &transformer.State{Sequences: batch}, next.shape.Rows
-		if r.watch != nil {
-			r.watch.holdsOut = first >= r.tokens-r.heldOut
-		}
-		for i, sequence := range batch {
-			state.Hidden = append(state.Hidden, codecs.ReadAll(codecs.Rows(states, first+i*len(sequence.Tokens), len(sequence.Tokens))))
-		}
-		if err := cmp.Or(half.Apply(r.ctx, state), r.budget.err()); err != nil {
+		state, first := &transformer.State{Sequences: batch, Hidden: make([][]float32, len(batch))}, next.shape.Rows
+		kernels.Parallel(r.Threads, len(batch), func(_, i int) {
+			length := len(batch[i].Tokens)
+			state.Hidden[i] = codecs.ReadAll(codecs.Rows(states, first+i*length, length))
+		})
+		if err := cmp.Or(take(state, first), r.budget.err()); err != nil {
 			return next, err
 		}
 		for _, hidden := range state.Hidden {
@@ -236,25 +225,45 @@ func (r *feedbackRun) observe(tensors []string, expert int, inputs []float32, co
 	}
 }
 
-// roundWatched rounds matrices whose inputs only a trial of the candidate shows.
-func (r *feedbackRun) roundWatched(half *transformer.Half, layer int, kind string, choices []recipes.Choice) error {
-	if err := half.Load(r.ctx, r.tensor, layer); err != nil {
-		return err
+// roundWatched rounds matrices whose inputs only a trial of the candidate shows. Unless they
+// are experts', those inputs then take the candidate to the half's end, at the cost of one product.
+func (r *feedbackRun) roundWatched(half *transformer.Half, layer int, g group) (concluded bool, err error) {
+	if len(g.choices) == 0 {
+		return false, nil
 	}
-	experts, each := importance.Experts(choices[0].Source)
-	w, inputs := &watch{tensor: choices[0].Source.Name, heldOut: make([]int, experts)}, &spool{budget: &r.budget}
+	if err := half.Load(r.ctx, r.tensor, layer); err != nil {
+		return false, err
+	}
+	source := g.choices[0].Source
+	experts, each := importance.Experts(source)
+	w, inputs := &watch{tensor: source.Name, heldOut: make([]int, experts)}, &spool{budget: &r.budget}
 	defer inputs.close()
 	for range experts {
 		w.inputs = append(w.inputs, inputs.newTape(each.Cols))
 	}
 	r.watch = w
-	trial, err := r.apply(half, r.candidate)
+	trial, err := r.after(r.candidate, func(state *transformer.State, firstToken int) error {
+		w.holdsOut = firstToken >= r.tokens-r.heldOut
+		return half.Apply(r.ctx, state)
+	})
 	r.watch = nil
-	defer trial.close()
-	if err != nil {
-		return err
+	if err == nil {
+		err = r.round(g, r.samples(w, half, trial)...)
 	}
-	samples := make([]feedback.Samples, experts)
+	if trial.close(); err != nil || len(source.Dims) > 2 {
+		return false, err
+	}
+	if err := half.Load(r.ctx, r.tensor, layer); err != nil || len(r.waiting) == 0 {
+		return true, err
+	}
+	return true, r.advance(&r.candidate, func(state *transformer.State, firstToken int) error {
+		return half.Conclude(r.ctx, state, codecs.Rows(w.inputs[0], firstToken, r.tokens-firstToken))
+	})
+}
+
+// samples returns each expert's, from a trial.
+func (r *feedbackRun) samples(w *watch, half *transformer.Half, trial *tape) []feedback.Samples {
+	samples := make([]feedback.Samples, len(w.inputs))
 	for e := range samples {
 		samples[e] = feedback.Samples{Inputs: w.inputs[e], HeldOut: w.heldOut[e]}
 	}
@@ -262,14 +271,10 @@ func (r *feedbackRun) roundWatched(half *transformer.Half, layer int, kind strin
 		shares := tokenShares(r.reference)
 		samples[0].Inputs, samples[0].Misses = weighted{samples[0].Inputs, shares}, weighted{difference{r.reference, trial}, shares}
 	}
-	return r.round(kind, choices, samples...)
+	return samples
 }
 
 func (r *feedbackRun) roundHead(t *transformer.Transformer) error {
-	c, waits := r.waiting[r.model.HeadName()]
-	if !waits {
-		return nil
-	}
 	finish := func(hidden []float32) {
 		state := &transformer.State{Sequences: Sequences([][]int32{nil}, span(0, len(hidden)/r.config.Width)), Hidden: [][]float32{hidden}}
 		outputs, _ := t.Finish(r.model.Stored, state) // Stored never fails.
@@ -277,38 +282,8 @@ func (r *feedbackRun) roundHead(t *transformer.Transformer) error {
 	}
 	samples := feedback.Samples{Inputs: mapped{r.candidate, finish}, OfInputs: true, HeldOut: r.heldOut}
 	// A tied head is the embedding too, which the layers expect to stay as it was.
-	if c.Source.Name == Head {
+	if r.model.HeadName() == Head {
 		samples.Misses = difference{mapped{r.reference, finish}, samples.Inputs}
 	}
-	return r.round(Head, []recipes.Choice{c}, samples)
-}
-
-// round encodes matrices that share their inputs, of which there are samples for each expert.
-func (r *feedbackRun) round(kind string, choices []recipes.Choice, samples ...feedback.Samples) error {
-	encoded := make([][]byte, len(choices))
-	for expert := 0; expert < len(samples) && len(choices) > 0; expert++ {
-		fit, err := feedback.NewFit(r.ctx, samples[expert], r.Threads)
-		if err != nil {
-			return cmp.Or(r.budget.err(), fmt.Errorf("tensor %s: %w", choices[0].Source.Name, err))
-		}
-		fit.Damping = r.dampings[kind]
-		for i, c := range choices {
-			_, each := importance.Experts(c.Source)
-			bytes, err := fit.Encode(r.ctx, c.Codec.(codecs.Rounder), c.Source.Name, codecs.Rows(c.Source, expert*each.Rows, each.Rows))
-			if err != nil {
-				return cmp.Or(r.budget.err(), fmt.Errorf("tensor %s in %s: %w", c.Source.Name, c.Codec.Info().Name, err))
-			}
-			encoded[i] = append(encoded[i], bytes...)
-		}
-		r.dampings[kind] = fit.Damping
-	}
-	for i, c := range choices {
-		r.rounded.tensors[c.Source.Name] = &storedTensor{codec: c.Codec, offset: r.rounded.spill.size}
-		if _, err := r.rounded.spill.Write(encoded[i]); err != nil {
-			return err
-		}
-		delete(r.waiting, c.Source.Name)
-		r.Meter.Advance(roundingWork(c, r.tokens))
-	}
-	return r.budget.err()
+	return r.round(r.headGroup(), samples)
 }

@@ -58,7 +58,7 @@ func Admit(ctx context.Context, source *model.Model, threads int) (*Model, error
 		sums, err := checksums(ctx, tensor, threads)
 		if err != nil {
 			m.Close()
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", source.Name, err)
 		}
 		fmt.Fprintln(hash, tensor.Name, tensor.Shape(), sums)
 	}

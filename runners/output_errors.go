@@ -71,7 +71,7 @@ func (s Sampler) OutputErrors(ctx context.Context, fitted, heldOut datasets.Wind
 	if err != nil {
 		return nil, err
 	}
-	r := &sampling{Sampler: s, ctx: ctx, errors: map[string]OutputErrors{}, tokens: slices.Concat(heldOut.Tokens...), spool: spool{budget: &budget{room: s.Memory / 2}}}
+	r := &sampling{Sampler: s, ctx: ctx, errors: map[string]OutputErrors{}, tokens: slices.Concat(heldOut.Tokens...), spool: spool{budget: &budget{room: tapeRoom(s.Reference, s.Resources)}}}
 	defer r.spool.close()
 	t := transformer.New(config, transformer.Options{Threads: s.Threads, Observe: r.observe})
 	var states [2]*transformer.State

@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -41,7 +38,7 @@ func (q Quantized) Write(ctx context.Context, path string, threads int, progress
 	if err != nil {
 		return err
 	}
-	if err := CheckNotInput(path, q.Set); err != nil {
+	if err := CheckOutput(path, q.Set); err != nil {
 		return err
 	}
 	return atomicfile.Write(path, func(w io.Writer) error {
@@ -156,29 +153,4 @@ func (r releasingWriter) Write(b []byte) (written int, err error) {
 		r.set.Release()
 	}
 	return written, nil
-}
-
-// CheckNotInput refuses an output that is, under any name, one of a model's files or of others.
-func CheckNotInput(output string, set *weights.Set, others ...string) error {
-	target, err := os.Stat(output)
-	if err != nil {
-		return nil // It is new, or writing it will say what is wrong.
-	}
-	inputs := slices.Concat(set.Paths, others)
-	if len(set.Paths) > 0 && strings.HasSuffix(set.Paths[0], ".safetensors") {
-		// The settings, tokenizer and chat template lie beside the weights.
-		folder := filepath.Dir(set.Paths[0])
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
-			if slices.Contains([]string{".json", ".jinja", ".model", ".txt", ".md"}, filepath.Ext(entry.Name())) {
-				inputs = append(inputs, filepath.Join(folder, entry.Name()))
-			}
-		}
-	}
-	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(target, info) {
-			return fmt.Errorf("the output %s would overwrite the input %s", output, input)
-		}
-	}
-	return nil
 }

@@ -115,7 +115,7 @@ func TestNoNameOfAnInputIsWritten(t *testing.T) {
 	for name, refused := range map[string]bool{
 		"2.safetensors": true, "hard": true, "soft": true, "config.json": true, "older.gguf": false, "new.gguf": false,
 	} {
-		if err := CheckNotInput(in(name), set); (err != nil) != refused {
+		if err := CheckOutput(in(name), set); (err != nil) != refused {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

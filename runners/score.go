@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"qeval/datasets"
-	"qeval/datasets/logits"
 	"qeval/internal/cache"
 	"qeval/internal/importance"
 	"qeval/internal/model"
@@ -29,8 +28,6 @@ type Scorer struct {
 	Int8 bool
 	// Tasks are put to every candidate that has a Model.
 	Tasks []*Tasks
-	// Engines holds, by name, the logits of the candidates that have none.
-	Engines map[string]*logits.File
 
 	config      model.Config
 	configKey   cache.Key
@@ -117,10 +114,15 @@ func (s *Scorer) split(candidates int) (group, batch int) {
 }
 
 // Work is what Score tells the meter in all.
-func (s *Scorer) Work(candidates int) float64 {
-	group, _ := s.split(candidates)
-	models := float64(candidates - len(s.Engines))
-	heads := models + float64(max(1, (candidates+group-1)/group))
+func (s *Scorer) Work(candidates []Candidate) float64 {
+	group, _ := s.split(len(candidates))
+	var models float64
+	for _, c := range candidates {
+		if c.Logits == nil {
+			models++
+		}
+	}
+	heads := models + float64(max(1, (len(candidates)+group-1)/group))
 	return s.forwardWork + float64(len(s.Windows.Tokens))*((1+models)*s.forwardWork+heads*s.headWork) + models*s.tasksWork()
 }
 
@@ -162,11 +164,13 @@ type contender struct {
 
 // scoreGroup also fills baseline, unless that is nil.
 func (s *Scorer) scoreGroup(ctx context.Context, candidates []Candidate, batch int, baseline *Baseline) ([]Outcome, error) {
+	// A group's heads are all needed at once, and a large model's take half a gigabyte each.
+	largestHead := int(min(128<<20, 1+s.Memory/16))
 	contenders := make([]*contender, len(candidates))
 	for i, candidate := range candidates {
 		contenders[i] = &contender{Outcome: Outcome{Positions: s.Positions}, store: store{
 			Candidate: candidate, ctx: ctx, reference: s.Reference, importance: s.Importance, threads: s.Threads,
-			spills: batch < len(s.Windows.Tokens) || len(s.Tasks) > 0, seen: map[string]*storedTensor{},
+			spills: batch < len(s.Windows.Tokens) || len(s.Tasks) > 0, largestHead: largestHead, seen: map[string]*storedTensor{},
 		}}
 		if candidate.Model != nil {
 			contenders[i].layers = make(layerSums, len(s.config.Layers))
@@ -186,6 +190,9 @@ func (s *Scorer) scoreGroup(ctx context.Context, candidates []Candidate, batch i
 		}
 		var err error
 		if c.Culprit, err = s.findCulprit(ctx, c); err != nil {
+			return nil, err
+		}
+		if err := c.fault.err(); err != nil {
 			return nil, err
 		}
 		c.Tensors = c.errors
@@ -214,7 +221,7 @@ func (s *Scorer) scoreBatch(ctx context.Context, contenders []*contender, first 
 		if c.Err != nil {
 			continue
 		}
-		if c.Model == nil {
+		if c.Logits != nil {
 			models, running = append(models, s.stored(c, first)), append(running, c)
 			continue
 		}
@@ -240,8 +247,8 @@ func (s *Scorer) scoreBatch(ctx context.Context, contenders []*contender, first 
 		for _, window := range tokens[1+i] {
 			c.Tokens = append(c.Tokens, window[len(s.Positions)-len(c.Positions):])
 		}
-		if c.Model == nil {
-			c.Err = s.Engines[c.Name].Err()
+		if c.Logits != nil {
+			c.Err = c.Logits.Err()
 		}
 	}
 	for _, window := range tokens[0] {
@@ -261,9 +268,8 @@ func (c *contender) endsRun() bool { return c.ctx.Err() != nil || errors.As(c.Er
 
 // stored gives an engine's logits for the windows from first on.
 func (s *Scorer) stored(c *contender, first int) transformer.Predictions {
-	file := s.Engines[c.Name]
-	c.Positions = s.Positions[slices.Index(s.Positions, file.First):]
-	rows := func(window int) []transformer.StoredRow { return file.Rows(first+window, c.Positions) }
+	c.Positions = s.Positions[slices.Index(s.Positions, c.Logits.First):]
+	rows := func(window int) []transformer.StoredRow { return c.Logits.Rows(first+window, c.Positions) }
 	return transformer.Predictions{Head: &transformer.Head{Stored: &transformer.Stored{Rows: rows, CutOff: &c.CutOff}}}
 }
 

@@ -4,12 +4,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sort"
 	"sync/atomic"
 
 	"qeval/codecs"
 	"qeval/internal/weights"
-	"qeval/kernels"
 )
 
 // A diskError ends a run, where any other error of a candidate fails only its row.
@@ -76,77 +74,35 @@ func (s *spill) get(known *storedTensor, source weights.Tensor) (codecs.Matrix, 
 	return encoded, s.read(encoded.Bytes, known.offset)
 }
 
-// A budget is the memory that some spools share, and the first fault of their files.
-type budget struct {
-	room  int64
-	fault atomic.Pointer[error]
+// spilledRows is a matrix in a row-wise codec that stays in a spill.
+type spilledRows struct {
+	storedTensor
+	shape codecs.Shape
+	spill *spill
+	fault *firstFault
 }
 
-func (b *budget) note(err error) {
+func (s spilledRows) Shape() codecs.Shape { return s.shape }
+
+func (s spilledRows) ReadRows(dst []float32, firstRow int) {
+	part := codecs.Shape{Rows: len(dst) / s.shape.Cols, Cols: s.shape.Cols}
+	bytes := make([]byte, s.codec.Size(part))
+	s.fault.note(s.spill.read(bytes, s.offset+int64(s.codec.Size(codecs.Shape{Rows: firstRow, Cols: part.Cols}))))
+	s.codec.Decode(dst, bytes, part, 0)
+}
+
+// A firstFault keeps an error of readers that cannot return one.
+type firstFault struct{ fault atomic.Pointer[error] }
+
+func (f *firstFault) note(err error) {
 	if err != nil {
-		b.fault.CompareAndSwap(nil, &err)
+		f.fault.CompareAndSwap(nil, &err)
 	}
 }
 
-func (b *budget) err() error {
-	if err := b.fault.Load(); err != nil {
+func (f *firstFault) err() error {
+	if err := f.fault.Load(); err != nil {
 		return *err
 	}
 	return nil
-}
-
-// A spool holds tapes that end together: in memory while the budget lasts, and then in a file.
-type spool struct {
-	*budget
-	spill
-	held int64
-}
-
-func (s *spool) close() {
-	s.room, s.held = s.room+s.held, 0
-	s.spill.close()
-}
-
-// A tape is a matrix that grows by runs of rows. Its faults go to the budget.
-type tape struct {
-	*spool
-	shape codecs.Shape
-	runs  []tapeRun
-}
-
-type tapeRun struct {
-	// first and end count values. If there are none here, they are in the file at offset.
-	first, end int
-	values     []float32
-	offset     int64
-}
-
-func (s *spool) newTape(cols int) *tape { return &tape{spool: s, shape: codecs.Shape{Cols: cols}} }
-
-// add takes the rows over.
-func (t *tape) add(rows []float32) {
-	run := tapeRun{first: t.shape.Len(), end: t.shape.Len() + len(rows), offset: t.size}
-	if bytes := 4 * int64(len(rows)); bytes <= t.room {
-		run.values, t.room, t.held = rows, t.room-bytes, t.held+bytes
-	} else {
-		_, err := t.Write(kernels.FloatBytes(rows))
-		t.note(err)
-	}
-	t.runs, t.shape.Rows = append(t.runs, run), t.shape.Rows+len(rows)/t.shape.Cols
-}
-
-func (t *tape) Shape() codecs.Shape { return t.shape }
-
-func (t *tape) ReadRows(dst []float32, firstRow int) {
-	at := firstRow * t.shape.Cols
-	for i := sort.Search(len(t.runs), func(i int) bool { return t.runs[i].end > at }); len(dst) > 0; i++ {
-		run := t.runs[i]
-		count := min(len(dst), run.end-at)
-		if run.values != nil {
-			copy(dst, run.values[at-run.first:])
-		} else {
-			t.note(t.read(kernels.FloatBytes(dst[:count]), run.offset+4*int64(at-run.first)))
-		}
-		dst, at = dst[count:], at+count
-	}
 }
