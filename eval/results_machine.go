@@ -8,13 +8,17 @@ import (
 	"qeval/kernels"
 )
 
-// Version is this build's version, as Go stamps it from the repository's tag or commit.
+// Version is qeval's, as Go stamps it from the repository's tag or commit.
+// In a program that imports qeval, it is that of the dependency.
 func Version() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return "unknown"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == "qeval" {
+				return cmp.Or(cmp.Or(module.Replace, module).Version, "unknown")
+			}
+		}
 	}
-	return cmp.Or(info.Main.Version, "unknown")
+	return "unknown"
 }
 
 // unknownCPU is the model of a CPU that does not name itself. No speed is compared on one.

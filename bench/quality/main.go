@@ -1,62 +1,75 @@
-// Command quality has llama-perplexity score llama-quantize's files, and qeval's with error feedback
-// in the same types, on each text that it is given. docs/feedback.md has the results.
+//go:build linux
+
+// Command quality has llama-perplexity score llama-quantize's files beside qeval's, on each text that
+// it is given: with error feedback in the same types, and tuned to the same size.
+// docs/feedback.md and docs/tune.md have the results.
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"qeval/bench/internal/programs"
+	"qeval/eval"
 )
 
 var (
 	qeval             = flag.String("qeval", "qeval", "the `program`")
 	llama             = flag.String("llama", "", "`folder` of llama.cpp's programs")
+	preload           = flag.String("llama-preload", "", "`libraries` for its LD_PRELOAD, if its own are not built for this CPU")
 	model             = flag.String("model", "", "GGUF `file` in f16")
 	calibration       = flag.String("calibration", "", "text `file` that both tools calibrate on")
 	calibrationChunks = flag.String("calibration-chunks", "32", "`windows` to calibrate on")
 	chunks            = flag.String("chunks", "8", "`windows` of each text to score")
 	presets           = flag.String("presets", "Q4_K_M,Q3_K_M,Q2_K,IQ2_XXS", "`list` of presets")
-	embedding         = flag.String("embedding", "f16", "the embedding's `type`, or nothing for the preset's")
+	methods           = flag.String("methods", "feedback,tune", "`list` of qeval's ways to make a file")
+	embedding         = flag.String("embedding", "", "the embedding's `type` (default: the preset's)")
 	threads           = flag.String("threads", "2", "`count` of threads")
 	work              = flag.String("work", "", "`folder` for this model, calibration and embedding; the files in it are not made again")
 )
+
+var makers = map[string]func(preset, theirs string) string{"feedback": feedbackFile, "tune": tunedFile}
 
 func main() {
 	flag.Parse()
 	if *llama == "" || *model == "" || *calibration == "" || *work == "" || flag.NArg() == 0 {
 		log.Fatal("give -llama, -model, -calibration, -work and some text files")
 	}
-	check(os.MkdirAll(*work, 0o777))
-	names, logRatios := strings.Split(*presets, ","), make([]float64, flag.NArg())
-	const line = "%-8s %-16s %10.5f %10.5f %6.2fx\n"
-	fmt.Printf("%-8s %-16s %10s %10s %7s\n", "preset", "text", "llama.cpp", "feedback", "ratio")
+	programs.Check(os.MkdirAll(*work, 0o777))
+	names := strings.Split(*presets, ",")
+	// The baselines come first, so that -methods '' makes them alone.
 	for _, preset := range names {
-		theirs, baselines := theirFile(preset), []float64{}
 		for _, text := range flag.Args() {
-			baselines = append(baselines, divergence(theirs, text))
+			divergence(theirFile(preset), text)
 		}
-		ours := ourFile(preset, theirs)
+	}
+	for method := range strings.FieldsFuncSeq(*methods, func(r rune) bool { return r == ',' }) {
+		if makers[method] == nil {
+			log.Fatalf("the methods are feedback and tune, not %s", method)
+		}
+		fmt.Printf("%-8s %-16s %10s %10s %7s\n", "preset", "text", "llama.cpp", method, "ratio")
+		logRatios := make([]float64, flag.NArg())
+		for _, preset := range names {
+			theirs := theirFile(preset)
+			ours := makers[method](preset, theirs)
+			for i, text := range flag.Args() {
+				a, b := divergence(theirs, text), divergence(ours, text)
+				fmt.Printf("%-8s %-16s %10.5f %10.5f %6.3fx\n", preset, filepath.Base(text), a, b, b/a)
+				logRatios[i] += math.Log(b / a)
+			}
+		}
 		for i, text := range flag.Args() {
-			a, b := baselines[i], divergence(ours, text)
-			fmt.Printf(line, preset, filepath.Base(text), a, b, b/a)
-			logRatios[i] += math.Log(b / a)
+			fmt.Printf("%s, geometric mean on %s: %.3fx\n", method, filepath.Base(text), math.Exp(logRatios[i]/float64(len(names))))
 		}
-	}
-	for i, text := range flag.Args() {
-		fmt.Printf("geometric mean on %s: %.2fx\n", filepath.Base(text), math.Exp(logRatios[i]/float64(len(names))))
-	}
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
 	}
 }
 
@@ -65,23 +78,24 @@ func once(name string, write func(path string)) string {
 	path, partial := filepath.Join(*work, name), filepath.Join(*work, "partial-"+name)
 	if _, err := os.Stat(path); err != nil {
 		write(partial)
-		check(os.Rename(partial, path))
+		programs.Check(os.Rename(partial, path))
 	}
 	return path
 }
 
-func run(program string, args ...string) []byte {
-	cmd := exec.Command(program, args...)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		log.Fatalf("%s: %v\n%s", cmd, err, output)
-	}
-	log.Printf("%.0f s of CPU: %s", (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), cmd)
+func runPeer(program string, args ...string) []byte {
+	output, _ := programs.Run(*preload, filepath.Join(*llama, program), args...)
+	return output
+}
+
+func runQeval(command string, args ...string) []byte {
+	common := []string{command, *model, "--calibration", *calibration, "--calibration-chunks", *calibrationChunks, "--threads", *threads, "--quiet"}
+	output, _ := programs.Run("", *qeval, append(common, args...)...)
 	return output
 }
 
 func evaluate(program, model, text, windows string, args ...string) []byte {
-	return run(filepath.Join(*llama, program), append(args, "-m", model, "-f", text, "-c", "512", "--chunks", windows, "-t", *threads)...)
+	return runPeer(program, append(args, "-m", model, "-f", text, "-c", "512", "--chunks", windows, "-t", *threads)...)
 }
 
 func typeFlags() []string {
@@ -96,17 +110,14 @@ func theirFile(preset string) string {
 		imatrix := once("imatrix.gguf", func(path string) {
 			evaluate("llama-imatrix", *model, *calibration, *calibrationChunks, "--no-ppl", "-o", path)
 		})
-		run(filepath.Join(*llama, "llama-quantize"), append(typeFlags(), "--imatrix", imatrix, *model, path, preset, *threads)...)
+		runPeer("llama-quantize", append(typeFlags(), "--imatrix", imatrix, *model, path, preset, *threads)...)
 	})
 }
 
-// ourFile must have the size of theirs, but for the metadata.
-func ourFile(preset, theirs string) string {
+// feedbackFile must have the size of theirs, but for the metadata.
+func feedbackFile(preset, theirs string) string {
 	ours := once("feedback-"+preset+".gguf", func(path string) {
-		run(*qeval, append([]string{
-			"quantize", *model, "--format", "preset:" + preset, "--rounding", "feedback", "--output", path,
-			"--calibration", *calibration, "--calibration-chunks", *calibrationChunks, "--threads", *threads,
-		}, typeFlags()...)...)
+		runQeval("quantize", append(typeFlags(), "--format", "preset:"+preset, "--rounding", "feedback", "--output", path)...)
 	})
 	const metadata = 4096
 	if size(ours) > size(theirs)+metadata || size(theirs) > size(ours)+metadata {
@@ -115,9 +126,37 @@ func ourFile(preset, theirs string) string {
 	return ours
 }
 
+// tunedFile also prints tune's prediction, and its own check on the first text.
+func tunedFile(preset, theirs string) string {
+	name := "tuned-" + preset + ".gguf"
+	ours := filepath.Join(*work, name)
+	var tuning eval.Tuning
+	programs.Check(json.Unmarshal(read(once(name+".json", func(path string) {
+		printed := runQeval("tune", "--size", fmt.Sprint(size(theirs)), "--text", flag.Arg(0), "--chunks", *chunks, "--output", ours, "--json")
+		programs.Check(os.WriteFile(path, printed, 0o666))
+	})), &tuning))
+	if size(ours) > size(theirs) {
+		log.Fatalf("%s has %d bytes, and %s only %d", ours, size(ours), theirs, size(theirs))
+	}
+	mix := tuning.Mixtures[0]
+	fmt.Printf("%-8s tune predicts %.5f, and checks", preset, mix.PredictedKLD)
+	for _, name := range slices.Concat([]string{mix.Name}, mix.Presets) {
+		row := tuning.Row(name)
+		fmt.Printf(" %s %.5f (%.2f bits)", name, row.KLD.Value, row.TotalBitsPerWeight)
+	}
+	fmt.Println()
+	return ours
+}
+
+func read(path string) []byte {
+	data, err := os.ReadFile(path)
+	programs.Check(err)
+	return data
+}
+
 func size(path string) int64 {
 	info, err := os.Stat(path)
-	check(err)
+	programs.Check(err)
 	return info.Size()
 }
 
@@ -125,7 +164,7 @@ func divergence(file, text string) float64 {
 	windows := filepath.Base(text) + "-" + *chunks
 	// The last window's line has the running mean.
 	mean := regexp.MustCompile(`(?m)^ *` + regexp.QuoteMeta(*chunks) + `(?: +\S+ ± +\S+){2} +(\S+) ±`)
-	report, err := os.ReadFile(once(filepath.Base(file)+"-"+windows+".log", func(path string) {
+	report := read(once(filepath.Base(file)+"-"+windows+".log", func(path string) {
 		logits := once(windows+".logits", func(path string) {
 			evaluate("llama-perplexity", *model, text, *chunks, "--kl-divergence-base", path)
 		})
@@ -138,10 +177,9 @@ func divergence(file, text string) float64 {
 			}
 			report = evaluate("llama-perplexity", file, text, *chunks, "--kl-divergence-base", logits, "--kl-divergence")
 		}
-		check(os.WriteFile(path, report, 0o666))
+		programs.Check(os.WriteFile(path, report, 0o666))
 	}))
-	check(err)
 	value, err := strconv.ParseFloat(string(mean.FindSubmatch(report)[1]), 64)
-	check(err)
+	programs.Check(err)
 	return value
 }

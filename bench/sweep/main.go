@@ -5,17 +5,15 @@
 package main
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
+
+	"qeval/bench/internal/programs"
 )
 
 var (
@@ -57,18 +55,11 @@ func (w workload) file(name string) string { return filepath.Join(string(w), nam
 
 // timed runs a program, and counts what it wrote to the file output, if it has one.
 func timed(env, output, program string, args ...string) usage {
-	cmd := exec.Command(program, args...)
-	cmd.Env = append(os.Environ(), "LD_PRELOAD="+env)
-	start := time.Now()
-	text, err := cmd.CombinedOutput()
-	if err != nil {
-		log.Fatalf("%s: %v\n%s", cmd, err, text[max(0, len(text)-2000):])
-	}
-	u := usage{seconds: time.Since(start).Seconds(), peak: cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10}
+	_, used := programs.Run(env, program, args...)
+	u := usage{seconds: used.Seconds, peak: used.Peak}
 	if info, err := os.Stat(output); err == nil {
 		u.disk = info.Size()
 	}
-	log.Printf("%6.1f s  %s", u.seconds, cmd)
 	return u
 }
 
@@ -79,11 +70,9 @@ func main() {
 	}
 	for name := range strings.SplitSeq(*workloads, ",") {
 		dir, err := os.MkdirTemp("", "qeval-bench-")
-		if err != nil {
-			log.Fatal(err)
-		}
+		programs.Check(err)
 		w := workload(dir)
-		w.prepare(name)
+		programs.WriteModel(*qeval, name, w.file("model.gguf"))
 		ours, peers := w.timeQeval(), map[string]map[string]usage{}
 		// ik_llama.cpp cannot run GPT-2.
 		if *ik != "" && name != "gpt2" {
@@ -94,15 +83,6 @@ func main() {
 		}
 		report(name, ours, peers)
 		_ = os.RemoveAll(dir)
-	}
-}
-
-func (w workload) prepare(name string) {
-	source := map[string]string{"gpt2": "hf:openai-community/gpt2", "smollm2": "hf:HuggingFaceTB/SmolLM2-135M-Instruct"}[name]
-	if name == "wide" {
-		timed("", "", "go", "run", "qeval/bench/random", "-output", w.file("model.gguf"))
-	} else {
-		timed("", "", *qeval, "quantize", cmp.Or(source, name), "--format", "preset:f16", "--output", w.file("model.gguf"))
 	}
 }
 
