@@ -3,6 +3,7 @@ package eval
 import (
 	"fmt"
 
+	"qeval/internal/tensorname"
 	"qeval/runners"
 )
 
@@ -12,7 +13,7 @@ func culpritNotes(c runners.Culprit) []string {
 	switch name {
 	case "":
 		return nil
-	case runners.Head:
+	case tensorname.Head:
 		name = "the head"
 	}
 	return []string{fmt.Sprintf("%s causes most of the loss: on the first window, it alone gives a divergence of %.2g, and the whole row %.2g", name, c.Alone, c.All)}

@@ -14,6 +14,7 @@ import (
 	"qeval/internal/cache"
 	"qeval/internal/model"
 	"qeval/internal/recipes"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 	"qeval/metrics"
 	"qeval/runners"
@@ -106,7 +107,7 @@ func Sensitivity(ctx context.Context, config Config, options Options) (*Sensitiv
 	}
 	result := &Sensitivities{
 		Schema: Schema, Provenance: s.results.Provenance, Reference: s.results.Reference, Text: s.results.Text,
-		Calibration: source.describe(), Format: recipe.Name, Activations: s.results.Activations, Tied: s.Reference.HeadName() != runners.Head,
+		Calibration: source.describe(), Format: recipe.Name, Activations: s.results.Activations, Tied: s.Reference.HeadName() != tensorname.Head,
 	}
 	result.fill(uses, sums)
 	return result, nil
@@ -145,9 +146,9 @@ func usesOf(plan recipes.Plan, headName string, wanted func(recipes.Choice) bool
 	var uses, head []use
 	for _, c := range plan.Choices {
 		if wanted(c) && c.Source.Name == headName {
-			head = []use{{runners.Head, c}}
+			head = []use{{tensorname.Head, c}}
 		}
-		if wanted(c) && c.Source.Name != runners.Head {
+		if wanted(c) && c.Source.Name != tensorname.Head {
 			uses = append(uses, use{c.Source.Name, c})
 		}
 	}
@@ -156,12 +157,12 @@ func usesOf(plan recipes.Plan, headName string, wanted func(recipes.Choice) bool
 }
 
 func (u use) layer() int {
-	_, layer := runners.Place(u.name)
+	_, layer := tensorname.Place(u.name)
 	return layer
 }
 
 func (u use) kind() string {
-	kind, _ := runners.Place(u.name)
+	kind, _ := tensorname.Place(u.name)
 	return kind
 }
 
@@ -170,7 +171,7 @@ func probeOf(uses []use, int8 bool) runners.Probe {
 	probe := runners.Probe{Int8Blocks: map[string]int{}}
 	for _, u := range uses {
 		probe.Tensors = append(probe.Tensors, u.name)
-		if int8 && u.name != runners.Embedding {
+		if int8 && u.name != tensorname.Embedding {
 			probe.Int8Blocks[u.name] = codecs.Int8Block(u.Codec)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"qeval/internal/cache"
 	"qeval/internal/importance"
 	"qeval/internal/recipes"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 	"qeval/runners"
 )
@@ -91,7 +92,7 @@ func newPricing(m *runners.Model, allowed []codecs.Codec, int8 bool) (*pricing, 
 		}
 		if p.kinds[i] = append(p.kinds[i], u); u.InBlocks {
 			p.inBlocks = append(p.inBlocks, u)
-		} else if u.name == runners.Head {
+		} else if u.name == tensorname.Head {
 			head = []use{u}
 		}
 	}

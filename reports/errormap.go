@@ -5,15 +5,14 @@ import (
 	"image/color"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"qeval/eval"
+	"qeval/internal/tensorname"
 )
 
 // errorMap has a panel for each format: layers across, and the kinds of tensor down.
@@ -43,17 +42,9 @@ const (
 	panelMargin = 24
 )
 
-var layerName = regexp.MustCompile(`(?:^|\.)(\d{1,6})\.(.+)$`)
-
-// placeOf splits a name such as blk.3.attn_q.weight. A tensor outside the layers is at -1.
 func placeOf(name string) tensorPlace {
-	name = strings.TrimSuffix(name, ".weight")
-	match := layerName.FindStringSubmatch(name)
-	if match == nil {
-		return tensorPlace{name, -1}
-	}
-	layer, _ := strconv.Atoi(match[1])
-	return tensorPlace{match[2], layer}
+	kind, layer := tensorname.Place(name)
+	return tensorPlace{kind, layer}
 }
 
 func errorMapFigure(rows []*eval.Row, o Options) *figure {

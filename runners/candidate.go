@@ -6,6 +6,7 @@ import (
 	"qeval/codecs"
 	"qeval/datasets/logits"
 	"qeval/internal/importance"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 	"qeval/metrics"
 )
@@ -86,7 +87,7 @@ func sameCodec(a, b weights.Tensor) bool { return a.Codec().Info().Name == b.Cod
 // measure records a tensor's error, unless it is stored just as the reference's is.
 func (s *store) measure(tensor weights.Tensor) {
 	name := tensor.Name
-	if name == Head {
+	if name == tensorname.Head {
 		name = s.reference.HeadName()
 	}
 	original, exists := s.reference.Tensor(name)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"qeval/codecs"
+	"qeval/internal/tensorname"
 	"qeval/internal/transformer"
 	"qeval/metrics"
 )
@@ -34,7 +35,7 @@ func (s *Scorer) findCulprit(ctx context.Context, c *contender) (Culprit, error)
 		return Culprit{name, meanKLD(s.scored(tokens[1][0])), all}, nil
 	}
 	if slices.ContainsFunc(c.errors, func(e TensorError) bool { return e.Name == c.Model.HeadName() }) {
-		if culprit, err := try(Head, transformer.Predictions{Head: c.head, Hidden: first}); err != nil || culprit.Tensor != "" {
+		if culprit, err := try(tensorname.Head, transformer.Predictions{Head: c.head, Hidden: first}); err != nil || culprit.Tensor != "" {
 			return culprit, err
 		}
 	}
@@ -57,7 +58,7 @@ func outlier(errors []TensorError) string {
 		return cmp.Or(e.WeightedNoise, e.Noise) / cmp.Or(e.WeightedSignal, e.Signal, 1)
 	}
 	errors = slices.DeleteFunc(slices.Clone(errors), func(e TensorError) bool {
-		_, layer := Place(e.Name)
+		_, layer := tensorname.Place(e.Name)
 		return layer < 0
 	})
 	slices.SortStableFunc(errors, func(a, b TensorError) int { return cmp.Compare(relative(b), relative(a)) })

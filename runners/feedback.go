@@ -3,7 +3,6 @@ package runners
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"qeval/codecs"
 	"qeval/datasets"
@@ -11,6 +10,7 @@ import (
 	"qeval/internal/importance"
 	"qeval/internal/model"
 	"qeval/internal/recipes"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -73,9 +73,9 @@ func CheckFeedback(m *model.Model, plan recipes.Plan) (notes []string, err error
 
 // multiplies tells the matrices that have inputs from the tables.
 func multiplies(m *model.Model, c recipes.Choice) bool {
-	_, untied := m.Tensor(Head)
+	_, untied := m.Tensor(tensorname.Head)
 	name := c.Source.Name
-	return len(c.Source.Dims) > 1 && (strings.HasPrefix(name, "blk.") || name == Head || name == Embedding && !untied)
+	return len(c.Source.Dims) > 1 && (tensorname.Block(name) >= 0 || name == tensorname.Head || name == tensorname.Embedding && !untied)
 }
 
 // fedBack returns the choices that feedback rounds, by name.
@@ -121,7 +121,7 @@ func tapeRoom(m *Model, resources Resources) int64 {
 		if _, each := importance.Experts(t); len(t.Dims) > 1 {
 			fit = max(fit, feedback.Bytes(each.Cols, min(each.Rows, each.Cols), resources.Threads))
 		}
-		if _, index := Place(t.Name); index == 0 {
+		if _, index := tensorname.Place(t.Name); index == 0 {
 			layer += 2 * int64(t.Shape().Len())
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"qeval/internal/feedback"
 	"qeval/internal/importance"
 	"qeval/internal/recipes"
+	"qeval/internal/tensorname"
 )
 
 // halfKinds are the matrices that half a block may have, by their inputs. The first take
@@ -30,12 +31,12 @@ type group struct {
 func (r *feedbackRun) groupOf(layer int, kinds []string) group {
 	var names []string
 	for _, kind := range kinds {
-		names = append(names, fmt.Sprintf("blk.%d.%s.weight", layer, kind))
+		names = append(names, tensorname.BlockPrefix(layer)+kind+".weight")
 	}
 	return r.named(kinds[0], names...)
 }
 
-func (r *feedbackRun) headGroup() group { return r.named(Head, r.model.HeadName()) }
+func (r *feedbackRun) headGroup() group { return r.named(tensorname.Head, r.model.HeadName()) }
 
 func (r *feedbackRun) named(kind string, names ...string) group {
 	g := group{kind: kind}

@@ -14,6 +14,7 @@ import (
 	"qeval/internal/importance"
 	"qeval/internal/model"
 	"qeval/internal/recipes"
+	"qeval/internal/tensorname"
 	"qeval/internal/transformer"
 	"qeval/kernels"
 )
@@ -282,7 +283,7 @@ func (r *feedbackRun) roundHead(t *transformer.Transformer) error {
 	}
 	samples := feedback.Samples{Inputs: mapped{r.candidate, finish}, OfInputs: true, HeldOut: r.heldOut}
 	// A tied head is the embedding too, which the layers expect to stay as it was.
-	if r.model.HeadName() == Head {
+	if r.model.HeadName() == tensorname.Head {
 		samples.Misses = difference{mapped{r.reference, finish}, samples.Inputs}
 	}
 	return r.round(r.headGroup(), samples)

@@ -9,6 +9,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/internal/recipes"
+	"qeval/internal/tensorname"
 	"qeval/kernels"
 	"qeval/metrics"
 )
@@ -42,9 +43,9 @@ type Load struct {
 
 // LoadsOf returns the matrices that a plan multiplies for each token: the blocks' and the head.
 func LoadsOf(plan recipes.Plan) (loads []Load) {
-	head := Embedding
-	if slices.ContainsFunc(plan.Choices, func(c recipes.Choice) bool { return c.Source.Name == Head }) {
-		head = Head
+	head := tensorname.Embedding
+	if slices.ContainsFunc(plan.Choices, func(c recipes.Choice) bool { return c.Source.Name == tensorname.Head }) {
+		head = tensorname.Head
 	}
 	for _, c := range plan.Choices {
 		if !c.InBlocks && c.Source.Name != head {

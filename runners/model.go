@@ -12,17 +12,13 @@ import (
 	"qeval/codecs"
 	"qeval/internal/cache"
 	"qeval/internal/model"
+	"qeval/internal/tensorname"
 	"qeval/internal/transformer"
 	"qeval/internal/weights"
 	"qeval/kernels"
 )
 
-// The tensors outside the blocks. A Probe changes a tied one as Embedding and as Head apart.
-const (
-	Embedding    = "token_embd.weight"
-	Head         = "output.weight"
-	headBiasName = "output.bias"
-)
+const headBiasName = "output.bias"
 
 // Resources are what a run may use. None of them changes a result.
 type Resources struct {
@@ -122,10 +118,10 @@ func (m *Model) Stored(name string) (codecs.Matrix, error) {
 
 // HeadName names the tensor that makes the logits: the embedding, if the two are tied.
 func (m *Model) HeadName() string {
-	if _, untied := m.Tensor(Head); untied {
-		return Head
+	if _, untied := m.Tensor(tensorname.Head); untied {
+		return tensorname.Head
 	}
-	return Embedding
+	return tensorname.Embedding
 }
 
 // Head returns the head of any version of this model.
@@ -147,7 +143,7 @@ func (m *Model) TokenWork(config model.Config, context int) float64 {
 		if len(tensor.Dims) == 3 {
 			share = float64(config.ExpertsUsed) / float64(config.Experts)
 		}
-		if strings.HasPrefix(tensor.Name, "blk.") {
+		if tensorname.Block(tensor.Name) >= 0 {
 			work += share * float64(tensor.Shape().Len())
 		}
 	}

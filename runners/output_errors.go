@@ -12,6 +12,7 @@ import (
 	"qeval/datasets"
 	"qeval/internal/feedback"
 	"qeval/internal/importance"
+	"qeval/internal/tensorname"
 	"qeval/internal/transformer"
 	"qeval/internal/weights"
 	"qeval/kernels"
@@ -94,8 +95,8 @@ func (s Sampler) OutputErrors(ctx context.Context, fitted, heldOut datasets.Wind
 	}
 
 	// A tied embedding is rounded for the head's sake. Any other has no inputs.
-	ends := []string{Head, Embedding}
-	if s.Reference.HeadName() != Embedding {
+	ends := []string{tensorname.Head, tensorname.Embedding}
+	if s.Reference.HeadName() != tensorname.Embedding {
 		ends, r.inputs = ends[:1], []*input{{tensors: ends[1:], fitted: r.spool.newTape(config.Width)}}
 	}
 	for i, state := range states {
@@ -126,7 +127,7 @@ func (r *sampling) observe(tensors []string, expert int, values []float32, cols 
 // measureInputs uses up the inputs that have been seen.
 func (r *sampling) measureInputs() (err error) {
 	for _, in := range r.inputs {
-		if err == nil && (in.heldOut != nil || in.tensors[0] == Embedding) {
+		if err == nil && (in.heldOut != nil || in.tensors[0] == tensorname.Embedding) {
 			err = r.measure(in)
 		}
 	}
@@ -216,14 +217,14 @@ type sample struct {
 
 func (r *sampling) newSample(name string, in *input) *sample {
 	s := &sample{inputs: in.heldOut}
-	if s.tensor, _ = r.Reference.Tensor(name); name == Head {
+	if s.tensor, _ = r.Reference.Tensor(name); name == tensorname.Head {
 		s.tensor, _ = r.Reference.Tensor(r.Reference.HeadName())
-	} else if name == Embedding {
+	} else if name == tensorname.Embedding {
 		s.inputs = nil
 	}
 	experts, each := importance.Experts(s.tensor)
 	rows := Spread(span(in.expert*each.Rows, (in.expert+1)*each.Rows), max(2, sampleRows/experts))
-	if name == Embedding || name == Head {
+	if name == tensorname.Embedding || name == tensorname.Head {
 		// A token's row matters about as often as the token occurs.
 		rows = rows[:0]
 		for _, token := range Spread(r.tokens, 8*sampleRows) {

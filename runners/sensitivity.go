@@ -7,40 +7,28 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"qeval/codecs"
 	"qeval/datasets"
 	"qeval/internal/cache"
 	"qeval/internal/model"
+	"qeval/internal/tensorname"
 	"qeval/internal/transformer"
 )
 
 // A Probe is the reference with a few changes.
 type Probe struct {
-	// Tensors are taken from the candidate.
+	// Tensors are taken from the candidate. A tied one is changed as embedding and as head apart.
 	Tensors []string
 	// Int8Blocks has, for each tensor whose inputs are rounded to 8 bits, the length of their blocks.
 	Int8Blocks map[string]int
 }
 
-// Place splits a name such as blk.3.attn_q.weight into attn_q and 3. Outside the blocks, layer is -1.
-func Place(name string) (kind string, layer int) {
-	kind = strings.TrimSuffix(name, ".weight")
-	if parts := strings.SplitN(kind, ".", 3); len(parts) == 3 && parts[0] == "blk" {
-		if layer, err := strconv.Atoi(parts[1]); err == nil {
-			return parts[2], layer
-		}
-	}
-	return kind, -1
-}
-
 // changes lists the layers that a probe changes, in order. The embedding is at -1, and the head at depth.
 func (p Probe) changes(depth int) (layers []int) {
 	for _, name := range slices.AppendSeq(slices.Clone(p.Tensors), maps.Keys(p.Int8Blocks)) {
-		_, layer := Place(name)
-		if name == Head {
+		_, layer := tensorname.Place(name)
+		if name == tensorname.Head {
 			layer = depth
 		}
 		layers = append(layers, layer)
@@ -152,7 +140,7 @@ func (p *Prober) measureGroup(ctx context.Context, config model.Config, windows 
 	trunk, err := t.Embed(p.Reference.Stored, sequences)
 	states := make([]*transformer.State, len(probes))
 	for i, probe := range probes {
-		if err == nil && slices.Contains(probe.Tensors, Embedding) {
+		if err == nil && slices.Contains(probe.Tensors, tensorname.Embedding) {
 			states[i], err = t.Embed(p.tensors(probe), sequences)
 		}
 	}
@@ -209,10 +197,10 @@ func (p *Prober) predictions(t *transformer.Transformer, probes []Probe, trunk *
 		if states[i] != nil {
 			own.Hidden, err = t.Finish(p.Reference.Stored, states[i])
 		}
-		if err == nil && slices.Contains(probes[i].Tensors, Head) {
+		if err == nil && slices.Contains(probes[i].Tensors, tensorname.Head) {
 			own.Head, err = p.Reference.Head(p.Candidate)
 		}
-		if block := probes[i].Int8Blocks[Head]; block != 0 {
+		if block := probes[i].Int8Blocks[tensorname.Head]; block != 0 {
 			own.Head = new(*own.Head)
 			own.Head.Int8Block = block
 		}

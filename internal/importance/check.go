@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"qeval/codecs"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
 // optional holds the tensors that llama-imatrix leaves out by default.
-var optional = []string{"token_embd.weight", "output.weight"}
+var optional = []string{tensorname.Embedding, tensorname.Head}
 
 // Check lists every missing entry, wrong length, and negative or non-finite value among the entries
 // of the tensors. A nil Matrix passes.

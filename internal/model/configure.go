@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -45,10 +46,10 @@ func (c *configuration) readSizes() {
 	c.allow("attention.value_length", fmt.Sprint(c.HeadSize))
 	c.EmbeddingScale, c.AttentionScale = 1, inverseRoot(float64(c.HeadSize))
 
-	if embedding, ok := c.set.Tensor(embeddingName); ok {
+	if embedding, ok := c.set.Tensor(tensorname.Embedding); ok {
 		c.Vocabulary = embedding.Shape().Rows
 	} else if !c.has("vocab_size") {
-		c.fail(fmt.Errorf("tensor %s is missing", embeddingName))
+		c.fail(fmt.Errorf("tensor %s is missing", tensorname.Embedding))
 	}
 	c.Vocabulary = c.integer("vocab_size", 1, maxSize, c.Vocabulary)
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -24,7 +25,7 @@ func (c *conversion) convertTensors(tensors []weights.Tensor, specs []tensorSpec
 	}
 	tied := c.flag("tie_word_embeddings", false) && unclaimed.tie(specs[0].source, "lm_head.weight")
 	for _, spec := range specs {
-		if spec.name == headName && tied || spec.enabledBy != "" && !c.flag(spec.enabledBy, false) {
+		if spec.name == tensorname.Head && tied || spec.enabledBy != "" && !c.flag(spec.enabledBy, false) {
 			continue
 		}
 		tensor, err := spec.convert(unclaimed)

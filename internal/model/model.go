@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"qeval/internal/tensorname"
 	"qeval/internal/tokenizer"
 	"qeval/internal/weights"
 )
@@ -90,7 +91,7 @@ func (m *Model) setTokenizer(t *tokenizer.Tokenizer, err error) {
 }
 
 func (m *Model) vocabulary() int {
-	embedding, _ := m.Tensor(embeddingName)
+	embedding, _ := m.Tensor(tensorname.Embedding)
 	return embedding.Shape().Rows
 }
 
@@ -142,7 +143,7 @@ func (m *Model) difference(candidate *Model) string {
 			return difference
 		}
 	}
-	mayDiffer := []string{headName, ropeDivisors, ropeLongDivisors, ropeShortDivisors}
+	mayDiffer := []string{tensorname.Head, ropeDivisors, ropeLongDivisors, ropeShortDivisors}
 	for _, want := range m.Tensors {
 		switch got, ok := candidate.Tensor(want.Name); {
 		case slices.Contains(mayDiffer, want.Name):

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"qeval/codecs"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -144,7 +145,7 @@ func TestRefusedGGUFs(t *testing.T) {
 }
 
 func TestGGUFsOfOlderConverters(t *testing.T) {
-	m, err := changedGGUF(t, "gpt2", weights.Metadata{"gpt2.vocab_size": nil}, renamed(t, "gpt2", embeddingName, headName))
+	m, err := changedGGUF(t, "gpt2", weights.Metadata{"gpt2.vocab_size": nil}, renamed(t, "gpt2", tensorname.Embedding, tensorname.Head))
 	must(t, err)
 	must(t, mustOpen(t, fixture("gpt2")).Mismatch(m))
 

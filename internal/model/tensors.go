@@ -6,12 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
-)
-
-const (
-	embeddingName = "token_embd.weight"
-	headName      = "output.weight"
 )
 
 // A tensorSpec declares one tensor of an architecture.
@@ -73,7 +69,7 @@ func (a *architecture) specs(c *configuration) []tensorSpec {
 	specs := slices.Clone(outer[:inputs])
 	for layer := range c.Layers {
 		for _, spec := range block {
-			spec.name = fmt.Sprintf("blk.%d.%s", layer, spec.name)
+			spec.name = tensorname.BlockPrefix(layer) + spec.name
 			spec.source = fmt.Sprintf("layers.%d.%s", layer, spec.source)
 			specs = append(specs, spec)
 		}

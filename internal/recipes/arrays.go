@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"qeval/codecs"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
 // HasBlocks says whether a set has matrices under GGUF's names for transformer blocks, which Plan needs.
 func HasBlocks(set *weights.Set) bool {
-	return slices.ContainsFunc(set.Tensors, func(t weights.Tensor) bool { return layerOf(t.Name) >= 0 && quantizable(t) })
+	return slices.ContainsFunc(set.Tensors, func(t weights.Tensor) bool { return tensorname.Block(t.Name) >= 0 && quantizable(t) })
 }
 
 // PlanArrays is Plan for tensors whose names say nothing. The codec takes every matrix of floats,

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"qeval/codecs"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -42,11 +43,11 @@ func (s shape) set() *weights.Set {
 		}
 		set.Tensors = append(set.Tensors, weights.Tensor{Name: name, Dims: dims, Matrix: noise{size}})
 	}
-	add(embeddingName, testRows, width)
+	add(tensorname.Embedding, testRows, width)
 	add("position_embd.weight", testRows, width)
 	add("output_norm.weight", width)
 	if !s.tied {
-		add(headName, testRows, width)
+		add(tensorname.Head, testRows, width)
 	}
 	for layer := range s.layers {
 		name := func(kind string) string { return fmt.Sprintf("blk.%d.%s.weight", layer, kind) }

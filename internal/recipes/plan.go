@@ -12,6 +12,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/internal/importance"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -70,7 +71,7 @@ func (r Recipe) Plan(set *weights.Set, hasImportance bool) (Plan, error) {
 }
 
 func (r Recipe) plan(set *weights.Set, hasImportance bool) (Plan, error) {
-	_, untied := set.Tensor(headName)
+	_, untied := set.Tensor(tensorname.Head)
 	p := Plan{preset: r.preset, tied: !untied, byName: map[string]int{}}
 	pinned, err := applyRules(r.rules, set.Tensors, p.tied)
 	if err != nil {
@@ -81,7 +82,7 @@ func (r Recipe) plan(set *weights.Set, hasImportance bool) (Plan, error) {
 		return p, err
 	}
 	for i, t := range set.Tensors {
-		c := Choice{Source: t, Codec: t.Codec(), Bytes: t.Size(), InBlocks: layerOf(t.Name) >= 0 && quantizable(t)}
+		c := Choice{Source: t, Codec: t.Codec(), Bytes: t.Size(), InBlocks: tensorname.Block(t.Name) >= 0 && quantizable(t)}
 		if rule, ok := pinned[t.Name]; ok {
 			c.Wanted, c.explicit = rule.codec, true
 		} else if r.blocks != nil && c.InBlocks {
@@ -137,7 +138,7 @@ func (p *Plan) addUp() {
 		if c.FellBack() {
 			fellBack += count
 		}
-		if c.Source.Name == embeddingName {
+		if c.Source.Name == tensorname.Embedding {
 			p.Embedding = c.Codec.Info().Name
 		}
 		if roleOf(c.Source.Name, p.tied) == head {

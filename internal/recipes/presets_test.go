@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -66,7 +67,7 @@ func answers(ask func(model string, set *weights.Set, preset string, hasImportan
 func summary(set *weights.Set, types map[string]string) string {
 	byKind := map[string][]string{}
 	for _, t := range set.Tensors {
-		kind := strings.TrimSuffix(blockName.ReplaceAllString(t.Name, ""), ".weight")
+		kind, _ := tensorname.Place(t.Name)
 		byKind[kind] = append(byKind[kind], types[t.Name])
 	}
 	groups := map[string][]string{}

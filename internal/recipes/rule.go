@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"qeval/codecs"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -74,11 +75,11 @@ func (r rule) String() string {
 func (r rule) matches(name string, tied bool, depth int) bool {
 	switch r.role {
 	case embedding:
-		return name == embeddingName || roleOf(name, tied) == embedding
+		return name == tensorname.Embedding || roleOf(name, tied) == embedding
 	case head:
 		return roleOf(name, tied) == head
 	}
-	return r.pattern.MatchString(strings.ToLower(name)) && (r.layers == nil || r.layers.holds(layerOf(name), depth))
+	return r.pattern.MatchString(strings.ToLower(name)) && (r.layers == nil || r.layers.holds(tensorname.Block(name), depth))
 }
 
 // A layerRange holds the layers from first to last. Negative ones count from the end: -1 is the last.
@@ -127,7 +128,7 @@ func applyRules(rules []rule, tensors []weights.Tensor, tied bool) (map[string]r
 	var open, kept []string
 	depth := 0
 	for _, t := range tensors {
-		depth = max(depth, layerOf(t.Name)+1)
+		depth = max(depth, tensorname.Block(t.Name)+1)
 		if quantizable(t) {
 			open = append(open, t.Name)
 		} else {
@@ -172,13 +173,11 @@ func (r rule) codecName() string {
 	return r.codec.Info().Name
 }
 
-var blockName = regexp.MustCompile(`\bblk\.\d+\.`)
-
 // kindsOf lists tensors' names with their layers' numbers folded together.
 func kindsOf(names []string) string {
 	var kinds []string
 	for _, name := range names {
-		kinds = append(kinds, blockName.ReplaceAllString(name, "blk.N."))
+		kinds = append(kinds, strings.Replace(name, tensorname.BlockPrefix(tensorname.Block(name)), "blk.N.", 1))
 	}
 	slices.Sort(kinds)
 	return strings.Join(slices.Compact(kinds), ", ")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"qeval/internal/importance"
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
 )
 
@@ -64,7 +65,7 @@ func readTraits(metadata weights.Metadata, hasImportance bool) (traits, error) {
 func sitesOf(tensors []weights.Tensor, tied bool, model traits, block int) map[string]site {
 	tensors = slices.DeleteFunc(slices.Clone(tensors), func(t weights.Tensor) bool { return !quantizable(t) })
 	slices.SortFunc(tensors, func(a, b weights.Tensor) int {
-		return cmp.Or(cmp.Compare(layerOf(a.Name), layerOf(b.Name)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(tensorname.Block(a.Name), tensorname.Block(b.Name)), cmp.Compare(a.Name, b.Name))
 	})
 	total, seen := map[role]int{}, map[role]int{}
 	for _, t := range tensors {
@@ -79,7 +80,7 @@ func sitesOf(tensors []weights.Tensor, tied bool, model traits, block int) map[s
 		if s.role == value {
 			s.count = total[value]
 		} else if model.experts > 1 {
-			s.index = layerOf(t.Name)
+			s.index = tensorname.Block(t.Name)
 		}
 		sites[t.Name] = s
 	}

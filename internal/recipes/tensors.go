@@ -3,15 +3,10 @@ package recipes
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"qeval/internal/tensorname"
 	"qeval/internal/weights"
-)
-
-const (
-	embeddingName = "token_embd.weight"
-	headName      = "output.weight"
 )
 
 // A role is a set of the parts that a tensor can play in a model.
@@ -38,7 +33,7 @@ var roleMarks = []struct {
 	mark string
 	role role
 }{
-	{embeddingName, embedding},
+	{tensorname.Embedding, embedding},
 	{"attn_q.weight", query},
 	{"attn_k.weight", key},
 	{"attn_v.weight", value},
@@ -51,7 +46,7 @@ var roleMarks = []struct {
 }
 
 func roleOf(name string, tied bool) role {
-	if name == headName || tied && name == embeddingName {
+	if name == tensorname.Head || tied && name == tensorname.Embedding {
 		return head
 	}
 	for _, m := range roleMarks {
@@ -82,15 +77,4 @@ func quantizable(t weights.Tensor) bool {
 	kept := slices.ContainsFunc(keptMarks, func(mark string) bool { return strings.Contains(t.Name, mark) })
 	return t.Shape().Rows > 1 && strings.HasSuffix(t.Name, "weight") &&
 		!kept && !keptMixers.MatchString(t.Name) && !slices.Contains(indexTypes, t.Codec().Info().Name)
-}
-
-// layerOf is the index of the block that a tensor belongs to, or -1.
-func layerOf(name string) int {
-	_, rest, _ := strings.Cut("."+name, ".blk.")
-	digits, _, _ := strings.Cut(rest, ".")
-	layer, err := strconv.ParseUint(digits, 10, 30)
-	if err != nil {
-		return -1
-	}
-	return int(layer)
 }

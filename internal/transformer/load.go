@@ -2,10 +2,10 @@ package transformer
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"qeval/codecs"
+	"qeval/internal/tensorname"
 	"qeval/kernels"
 )
 
@@ -35,7 +35,7 @@ func (t *Transformer) Load(ctx context.Context, layer *Layer, tensors Tensors, i
 }
 
 func (t *Transformer) load(ctx context.Context, layer *Layer, tensors Tensors, index int, halves ...func(*loader, *Layer)) error {
-	l := loader{ctx: ctx, t: t, tensors: tensors, prefix: fmt.Sprintf("blk.%d.", index)}
+	l := loader{ctx: ctx, t: t, tensors: tensors, prefix: tensorname.BlockPrefix(index)}
 	layer.index = index
 	for _, half := range halves {
 		half(&l, layer)

@@ -11,6 +11,7 @@ import (
 
 	"qeval/codecs"
 	"qeval/internal/model"
+	"qeval/internal/tensorname"
 	"qeval/kernels"
 )
 
@@ -116,7 +117,7 @@ func (t *Transformer) Run(ctx context.Context, tensors Tensors, sequences []Sequ
 // Embed returns the state before the first layer.
 func (t *Transformer) Embed(tensors Tensors, sequences []Sequence) (*State, error) {
 	load := loader{tensors: tensors}
-	byToken, byPosition := load.matrix("token_embd.weight"), load.matrix("position_embd.weight")
+	byToken, byPosition := load.matrix(tensorname.Embedding), load.matrix("position_embd.weight")
 	if load.err != nil {
 		return nil, load.err
 	}
