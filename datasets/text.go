@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"qeval/internal/misfit"
 	"qeval/internal/textfile"
 )
 
@@ -115,7 +116,12 @@ func readFile(path string) (string, error) {
 	case ".zip", ".tar", ".tgz", ".xz", ".zst", ".7z":
 		return "", fmt.Errorf("%s: %s files are not read; unpack it first", path, extension)
 	}
-	return textfile.Read(path)
+	content, err := textfile.Read(path)
+	// The other misfits, such as HTML, can be a corpus.
+	if errors.Is(misfit.Of(content), misfit.ErrLFSPointer) {
+		return "", fmt.Errorf("%s: %w", path, misfit.ErrLFSPointer)
+	}
+	return content, err
 }
 
 func readCompressed(path, extension string) (string, error) {
@@ -124,6 +130,11 @@ func readCompressed(path, extension string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	start := make([]byte, 64)
+	n, _ := file.ReadAt(start, 0) // a failure comes again below
+	if err := misfit.Of(start[:n]); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
 	var r io.Reader
 	if extension == ".bz2" {
 		r = bzip2.NewReader(file)

@@ -58,6 +58,8 @@ func TestLoadNamesTheCause(t *testing.T) {
 		`line 1: "text" must be a string, not null`:        {save(t, "a.jsonl", `{"text":null}`)},
 		"line 2: not valid JSON":                           {save(t, "a.jsonl", "{\"text\":\"a\"}\n{\"text\":\"b")},
 		"an array":                                         {save(t, "a.json", `[{"text":"a"}]`)},
+		"a.txt: this is a Git LFS pointer":                 {save(t, "a.txt", "version https://git-lfs.github.com/spec/v1\n")},
+		"a.gz: this is an HTML page":                       {save(t, "a.gz", "<!DOCTYPE html>")},
 		"holds no text":                                    {save(t, "a", " \n")},
 		"as JSON Lines":                                    {"test.parquet"},
 		"named twice":                                      {"-", "-"},

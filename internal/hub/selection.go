@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"qeval/internal/textfile"
+	"qeval/internal/weights"
 )
 
 const (
@@ -57,8 +56,8 @@ func selectFiles(s spec, files listing, obtain obtainer) error {
 }
 
 func selectModel(s spec, files listing, obtain obtainer) error {
-	weights := files.matching(func(name string) bool { return path.Dir(name) == "." && path.Ext(name) == ".safetensors" })
-	if len(weights) == 0 && !files.has(shardIndex) {
+	names := files.matching(func(name string) bool { return path.Dir(name) == "." && path.Ext(name) == ".safetensors" })
+	if len(names) == 0 && !files.has(shardIndex) {
 		return explainNoWeights(s, files)
 	}
 	// Small files go first, so that a refusal comes before the wait.
@@ -69,17 +68,17 @@ func selectModel(s spec, files listing, obtain obtainer) error {
 	}
 	// Some repositories hold their weights twice, as Mistral's do in consolidated.safetensors.
 	if files.has(wholeWeights) {
-		weights = []string{wholeWeights}
+		names = []string{wholeWeights}
 	} else if files.has(shardIndex) {
 		index, err := obtain(shardIndex, true)
 		if err != nil {
 			return err
 		}
-		if weights, err = shardsOf(index); err != nil {
-			return fmt.Errorf("%s: %w", shardIndex, err)
+		if names, err = weights.ListedShards(index); err != nil {
+			return err
 		}
 	}
-	return obtainAll(weights, files, obtain)
+	return obtainAll(names, files, obtain)
 }
 
 // obtainAll takes only listed names, and so none outside the repository's folder.
@@ -95,23 +94,6 @@ func obtainAll(names []string, files listing, obtain obtainer) error {
 		}
 	}
 	return nil
-}
-
-func shardsOf(indexPath string) ([]string, error) {
-	text, err := textfile.Read(indexPath)
-	if err != nil {
-		return nil, err
-	}
-	var index struct {
-		Shards map[string]string `json:"weight_map"`
-	}
-	if err := json.Unmarshal([]byte(text), &index); err != nil {
-		return nil, err
-	}
-	if len(index.Shards) == 0 {
-		return nil, errors.New("its weight_map is empty")
-	}
-	return slices.Compact(slices.Sorted(maps.Values(index.Shards))), nil
 }
 
 func explainNoWeights(s spec, files listing) error {

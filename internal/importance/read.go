@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"qeval/internal/misfit"
 	"qeval/internal/weights"
 )
 
@@ -43,8 +44,8 @@ func parse(name string, data []byte) (m *Matrix, err error) {
 		}
 		m, err = fromGGUF(set)
 	} else if m, err = fromDat(data); err != nil {
-		if misfit := weights.Misfit(data); !errors.Is(misfit, weights.ErrImportance) {
-			err = cmp.Or(misfit, err)
+		if kind := misfit.Of(data); !errors.Is(kind, misfit.ErrImportance) {
+			err = cmp.Or(kind, err)
 		}
 	}
 	if err != nil {

@@ -1,14 +1,13 @@
 package model
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"qeval/internal/jsonfile"
 	"qeval/internal/textfile"
 	"qeval/internal/tokenizer"
 	"qeval/internal/weights"
@@ -42,14 +41,8 @@ func fromFolder(set *weights.Set, name, folder string) (*Model, error) {
 }
 
 func readConfig(path string) (config weights.Metadata, err error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal([]byte(text), &config); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, cmp.Or(weights.Misfit([]byte(text)), fmt.Errorf("not a JSON object: %w", err)))
-	}
-	return config, nil
+	err = jsonfile.Read(path, &config)
+	return config, err
 }
 
 var (

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"qeval/internal/misfit"
 	"qeval/internal/tensorname"
 	"qeval/internal/tokenizer"
 	"qeval/internal/weights"
@@ -69,7 +70,7 @@ var errAdapter = errors.New("this is an adapter (such as LoRA), not a whole mode
 func checkKind(set *weights.Set) error {
 	switch set.Metadata["general.type"] {
 	case "imatrix":
-		return weights.ErrImportance
+		return misfit.ErrImportance
 	case "adapter":
 		return errAdapter
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"qeval/internal/hub"
+	"qeval/internal/misfit"
 	"qeval/internal/weights"
 )
 
@@ -55,8 +56,8 @@ func OpenWeights(ctx context.Context, spec string, progress hub.Progress) (*weig
 		return nil, err
 	}
 	set, err := weights.Open(path)
-	if err == nil && errors.Is(checkKind(set), weights.ErrImportance) {
-		return nil, errors.Join(fmt.Errorf("%s: %w", spec, weights.ErrImportance), set.Close())
+	if err == nil && errors.Is(checkKind(set), misfit.ErrImportance) {
+		return nil, errors.Join(fmt.Errorf("%s: %w", spec, misfit.ErrImportance), set.Close())
 	}
 	return set, err
 }

@@ -9,8 +9,8 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"qeval/internal/jsonfile"
 	"qeval/internal/textfile"
 )
 
@@ -90,7 +90,7 @@ func (c *chatTemplates) UnmarshalJSON(data []byte) error {
 func FromFolder(dir string) (*Tokenizer, error) {
 	var f folder
 	path := filepath.Join(dir, "tokenizer.json")
-	if err := readJSON(path, &f.tokenizer); errors.Is(err, fs.ErrNotExist) {
+	if err := jsonfile.Read(path, &f.tokenizer); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no tokenizer.json; transformers writes one with "+
 			"AutoTokenizer.from_pretrained(folder).save_pretrained(folder)", dir)
 	} else if err != nil {
@@ -111,23 +111,6 @@ func FromFolder(dir string) (*Tokenizer, error) {
 	return t, nil
 }
 
-func readJSON(path string, into any) error {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return err
-	}
-	if strings.HasPrefix(text, "version https://git-lfs") {
-		return fmt.Errorf("%s is a Git LFS pointer, not the file itself; run git lfs pull", path)
-	}
-	if strings.HasPrefix(strings.TrimSpace(text), "<") {
-		return fmt.Errorf("%s is an HTML page, not JSON; download the raw file again", path)
-	}
-	if err := json.Unmarshal([]byte(text), into); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
 func (f *folder) readOptional(dir string) error {
 	for _, file := range []struct {
 		name string
@@ -139,7 +122,7 @@ func (f *folder) readOptional(dir string) error {
 		{"generation_config.json", &f.generation},
 		{"chat_template.json", &f.processor},
 	} {
-		if err := readJSON(filepath.Join(dir, file.name), file.into); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := jsonfile.Read(filepath.Join(dir, file.name), file.into); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"qeval/internal/jsonfile"
 )
 
 // The styles that a GGUF can hold, with llama.cpp's names for their pre-tokenizers.
@@ -35,7 +37,7 @@ func must[T any](value T, err error) T {
 }
 
 func load[T any](path ...string) (value T) {
-	err := readJSON(filepath.Join("testdata", filepath.Join(path...)), &value)
+	err := jsonfile.Read(filepath.Join("testdata", filepath.Join(path...)), &value)
 	return must(value, err)
 }
 

@@ -78,7 +78,7 @@ func shardPaths(path string) []string {
 func checkGGUFStart(data []byte) error {
 	switch {
 	case !bytes.HasPrefix(data, []byte(ggufMagic)):
-		return misfit(data, "a GGUF file")
+		return wrongKind(data, "a GGUF file")
 	case len(data) < valuesAt:
 		return errShortHeader
 	}

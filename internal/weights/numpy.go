@@ -13,6 +13,7 @@ import (
 	"codeberg.org/sbinet/npyio/npy"
 
 	"qeval/codecs"
+	"qeval/internal/misfit"
 )
 
 const (
@@ -58,7 +59,7 @@ func readNpy(name string, data []byte) ([]Tensor, error) {
 // parseNpyHeader guards npyio, which trusts the header's length and panics on its damage.
 func parseNpyHeader(data []byte) (header npy.Header, body []byte, err error) {
 	if !bytes.HasPrefix(data, []byte(npyMagic)) {
-		return header, nil, misfit(data, "a NumPy array")
+		return header, nil, wrongKind(data, "a NumPy array")
 	}
 	if len(data) < 12 {
 		return header, nil, errShortHeader
@@ -115,7 +116,7 @@ func readNpz(prefix string, data []byte) ([]Tensor, error) {
 		return nil, fmt.Errorf("the archive is cut short or damaged: %w", err)
 	}
 	if slices.ContainsFunc(archive.File, func(f *zip.File) bool { return path.Base(f.Name) == "data.pkl" }) {
-		return nil, errPickle
+		return nil, misfit.ErrPickle
 	}
 	var tensors []Tensor
 	budget, end := uint64(maxInflated), int64(0)

@@ -55,7 +55,7 @@ func (s *Set) addFile(path string, oneOfSeveral bool) error {
 	case isSafetensors(data):
 		tensors, err = readSafetensors(data)
 	default:
-		err = misfit(data, "a GGUF, safetensors or NumPy file")
+		err = wrongKind(data, "a GGUF, safetensors or NumPy file")
 	}
 	s.Tensors = append(s.Tensors, tensors...)
 	return inFile(path, err)

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"qeval/internal/textfile"
+	"qeval/internal/jsonfile"
 )
 
 // isSafetensors looks for a length and then a JSON object, as the format has no magic.
@@ -20,7 +20,7 @@ func isSafetensors(data []byte) bool {
 
 func readSafetensors(data []byte) ([]Tensor, error) {
 	if !isSafetensors(data) {
-		return nil, misfit(data, "a safetensors file")
+		return nil, wrongKind(data, "a safetensors file")
 	}
 	length, rest := little.Uint64(data), data[8:]
 	if length > uint64(len(rest)) {
@@ -87,19 +87,26 @@ func (e safetensorsEntry) placement(name string) (placement, error) {
 	return p, err
 }
 
-// addIndexed adds the shards that an index such as model.safetensors.index.json lists.
-func (s *Set) addIndexed(indexPath string) error {
-	text, err := textfile.Read(indexPath)
-	if err != nil {
-		return err
-	}
+// ListedShards returns the files that an index such as model.safetensors.index.json names, sorted.
+func ListedShards(indexPath string) ([]string, error) {
 	var index struct {
 		Shards map[string]string `json:"weight_map"`
 	}
-	if err := json.Unmarshal([]byte(text), &index); err != nil {
-		return inFile(indexPath, explain([]byte(text), err))
+	if err := jsonfile.Read(indexPath, &index); err != nil {
+		return nil, err
 	}
-	for _, shard := range slices.Compact(slices.Sorted(maps.Values(index.Shards))) {
+	if len(index.Shards) == 0 {
+		return nil, fmt.Errorf("%s: its weight_map is missing or empty", indexPath)
+	}
+	return slices.Compact(slices.Sorted(maps.Values(index.Shards))), nil
+}
+
+func (s *Set) addIndexed(indexPath string) error {
+	shards, err := ListedShards(indexPath)
+	if err != nil {
+		return err
+	}
+	for _, shard := range shards {
 		// The test is on the name alone: a hub cache's files are links that do leave the folder.
 		if !filepath.IsLocal(shard) {
 			return fmt.Errorf("%s: the shard %q is outside the folder", indexPath, shard)

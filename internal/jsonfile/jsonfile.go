@@ -1,0 +1,40 @@
+// Package jsonfile reads the JSON files of a model's folder.
+package jsonfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"qeval/internal/misfit"
+	"qeval/internal/textfile"
+)
+
+// Read decodes the object that a file holds. Its errors name the file, and the line or key at fault.
+func Read(path string, into any) error {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal([]byte(text), into); err != nil {
+		return fmt.Errorf("%s: %w", path, cmp.Or(misfit.Of(text), locate(err, text)))
+	}
+	return nil
+}
+
+// locate puts an error in the file's terms, and not in those of Go's types.
+func locate(err error, text string) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: not valid JSON: %w", 1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), err)
+	}
+	switch wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); {
+	case !ok:
+		return err
+	case wrong.Field == "":
+		return errors.New("not a JSON object")
+	default:
+		return fmt.Errorf("%s has an unexpected %.40s", strings.ToLower(wrong.Field), wrong.Value)
+	}
+}
