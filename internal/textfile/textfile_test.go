@@ -24,13 +24,24 @@ func TestEverySavedFormGivesTheSameText(t *testing.T) {
 	}
 }
 
+// A scraped corpus holds real replacement characters.
+func TestReplacementCharacterIsText(t *testing.T) {
+	if got, err := Decode([]byte("\xff\xfe\xfd\xff")); got != "\ufffd" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestRefusalsGiveFileAndOffset(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "corpus.txt")
 	for data, want := range map[string]string{
-		"one\r\ncaf\xe9 noir": "0xe9 at offset 8 (line 2)",
-		"\xef\xbb\xbfa\xff":   "0xff at offset 4",
-		"cut \xe2\x82":        "0xe2 at offset 4",
-		"h\x00i\x00":          "NUL byte at offset 1",
+		"one\r\ncaf\xe9 noir":        "0xe9 at offset 8 (line 2)",
+		"\xef\xbb\xbfa\xff":          "0xff at offset 4",
+		"cut \xe2\x82":               "0xe2 at offset 4",
+		"h\x00i\x00":                 "line 1 has a NUL",
+		"\xff\xfea\x00b":             "UTF-16: half a character at offset 4",
+		"\xff\xfea\x00\x3d\xd8b\x00": "UTF-16: half a character at offset 4",
+		"\xfe\xff\xde\x00\xde\x00":   "UTF-16: half a character at offset 2",
+		"\xfe\xff\x00a\xd8\x3d":      "UTF-16: half a character at offset 4",
 	} {
 		if err := os.WriteFile(path, []byte(data), 0o666); err != nil {
 			t.Fatal(err)
