@@ -16,7 +16,7 @@ func openModel(ctx context.Context, spec string, options Options) (*model.Model,
 	if spec != "" {
 		return model.Open(ctx, spec, options.downloads())
 	}
-	set, err := weights.OpenGGUF("the built-in model", builtin.Model)
+	set, err := weights.OpenTrustedGGUF("the built-in model", builtin.Model)
 	if err != nil {
 		return nil, err
 	}

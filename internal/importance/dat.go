@@ -30,6 +30,14 @@ func (r *datReader) int() int {
 	return 0
 }
 
+var errOtherKind = errors.New("this is not an importance matrix, in GGUF or .dat form")
+
+// startsAsDat looks for a count and a tensor's name, as the form has no magic. It spares reading a model whole.
+func startsAsDat(start []byte) bool {
+	r := datReader{rest: start}
+	return r.int() > 0 && len(r.bytes(r.int())) > 0
+}
+
 func fromDat(data []byte) (*Matrix, error) {
 	r := datReader{rest: data}
 	m := &Matrix{Entries: map[string]Entry{}}
@@ -47,10 +55,7 @@ func fromDat(data []byte) (*Matrix, error) {
 		// With no calls recorded, the values are means already.
 		m.Entries[name] = Entry{codecs.ReadAll(sums), []float32{float32(max(calls, 1))}}
 	}
-	switch {
-	case len(m.Entries) == 0:
-		return nil, errors.New("this is not an importance matrix, in GGUF or .dat form")
-	case len(m.Entries) < entries:
+	if len(m.Entries) < entries {
 		return nil, fmt.Errorf("the file is cut short or damaged: it holds %d of its %d entries", len(m.Entries), entries)
 	}
 	m.Chunks = max(0, r.int())

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -29,6 +31,14 @@ func written(t testing.TB, m *Matrix) []byte {
 		t.Fatal(err)
 	}
 	return file.Bytes()
+}
+
+func parse(t *testing.T, contents []byte) (*Matrix, error) {
+	path := filepath.Join(t.TempDir(), "imatrix")
+	if err := os.WriteFile(path, contents, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	return Read(path)
 }
 
 // dat lays out fields: an int as an int32, a string after its length, and floats after their count.
@@ -70,10 +80,10 @@ func TestMeans(t *testing.T) {
 }
 
 func TestGGUFRoundTrip(t *testing.T) {
-	if got, err := parse("m", written(t, sample())); err != nil || !reflect.DeepEqual(got, sample()) {
+	if got, err := parse(t, written(t, sample())); err != nil || !reflect.DeepEqual(got, sample()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if got, err := parse("m", written(t, &Matrix{Entries: sample().Entries})); err != nil || len(got.Datasets) == 0 {
+	if got, err := parse(t, written(t, &Matrix{Entries: sample().Entries})); err != nil || len(got.Datasets) == 0 {
 		t.Errorf("llama-quantize would crash on %+v, %v", got, err)
 	}
 }
@@ -81,7 +91,7 @@ func TestGGUFRoundTrip(t *testing.T) {
 func TestDat(t *testing.T) {
 	body := dat(2, "dense.weight", 0, []float32{5, 7}, "experts.weight", 2, []float32{2, 4, 0, 0, 6, 0})
 	for _, file := range [][]byte{body, slices.Concat(body, dat(9, "wiki"))} {
-		m, err := parse("m", file)
+		m, err := parse(t, file)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -122,6 +132,8 @@ func TestBadFiles(t *testing.T) {
 	}{
 		{nil, "not an importance matrix"},
 		{[]byte("Some calibration text, given by mistake."), "not an importance matrix"},
+		{dat(80, 0, "{}"), "not an importance matrix"}, // as safetensors starts
+		{dat(1, "a.weight", 1, []float32{1, 2})[:26], "holds 0 of its 1 entries"},
 		{[]byte("version https://git-lfs.github.com/spec/v1"), "Git LFS"},
 		{dat(math.MaxInt32, "a.weight", 1, []float32{1}, "b.weight", 1, math.MaxInt32), "holds 1 of its 2147483647 entries"},
 		{dat(2, "a", 1, []float32{1}, "a", 1, []float32{1}), "two entries"},
@@ -129,8 +141,20 @@ func TestBadFiles(t *testing.T) {
 		{bytes.Replace(whole, []byte("general.type"), []byte("general.name"), 1), "not an importance matrix"},
 		{bytes.Replace(whole, []byte(countsSuffix), []byte(".others"), 1), "2 sums and 0 counts"},
 	} {
-		if _, err := parse("m", test.file); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := parse(t, test.file); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("got %v, want %q", err, test.want)
+		}
+	}
+}
+
+func TestTruncationAtAnyByte(t *testing.T) {
+	const padding = 20 // after the GGUF's last tensor
+	gguf := written(t, sample())
+	for _, file := range [][]byte{gguf[:len(gguf)-padding], dat(2, "a", 1, []float32{1}, "b", 1, []float32{2, 3})} {
+		for size := range len(file) + 1 {
+			if _, err := parse(t, file[:size]); (err == nil) != (size == len(file)) {
+				t.Fatalf("%d of %d bytes gave %v", size, len(file), err)
+			}
 		}
 	}
 }
@@ -139,7 +163,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(written(f, sample()))
 	f.Add(dat(1, "experts.weight", 2, []float32{2, 4, 0, 0, 6, 0}, 9, "wiki"))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		m, err := parse("m", file)
+		m, err := parse(t, file)
 		if err == nil && m.Check([]weights.Tensor{tensor("experts.weight", 4, 2, 3)}) == nil && len(m.Of("experts.weight", 2)) != 2 {
 			t.Error("an entry of the wrong length passed the check")
 		}

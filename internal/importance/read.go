@@ -1,9 +1,9 @@
 package importance
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,8 +12,8 @@ import (
 	"qeval/internal/weights"
 )
 
-// maxFileSize is twice the size of the matrix of a model with a trillion weights.
-const maxFileSize = 4 << 30
+// maxDatSize is twice the size of the matrix of a model with a trillion weights.
+const maxDatSize = 4 << 30
 
 // Read reads llama.cpp's GGUF form or its older .dat form, told apart by their contents.
 func Read(path string) (*Matrix, error) {
@@ -26,30 +26,30 @@ func Read(path string) (*Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info.Size() > maxFileSize {
-		return nil, fmt.Errorf("%s is not an importance matrix: it is over the limit of %d GiB", path, maxFileSize>>30)
-	}
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(file, maxFileSize)); err != nil {
-		return nil, err
-	}
-	return parse(path, data.Bytes())
-}
+	r := bufio.NewReader(io.LimitReader(file, maxDatSize))
+	start, _ := r.Peek(r.Size()) // what cannot be read is no matrix
 
-func parse(name string, data []byte) (m *Matrix, err error) {
-	if bytes.HasPrefix(data, []byte("GGUF")) {
+	var m *Matrix
+	switch {
+	case bytes.HasPrefix(start, []byte("GGUF")):
 		var set *weights.Set
-		if set, err = weights.OpenGGUF(name, data); err != nil {
+		if set, err = weights.Open(path); err != nil {
 			return nil, err
 		}
+		defer set.Close()
 		m, err = fromGGUF(set)
-	} else if m, err = fromDat(data); err != nil {
-		if kind := misfit.Of(data); !errors.Is(kind, misfit.ErrImportance) {
-			err = cmp.Or(kind, err)
+	case !startsAsDat(start):
+		err = cmp.Or(misfit.Of(start), errOtherKind)
+	case info.Size() > maxDatSize:
+		err = fmt.Errorf("it is over the limit of %d GiB", maxDatSize>>30)
+	default:
+		data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+		if _, err = data.ReadFrom(r); err == nil {
+			m, err = fromDat(data.Bytes())
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
 }

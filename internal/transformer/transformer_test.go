@@ -88,7 +88,7 @@ func throughGGUF(m *model.Model) *model.Model {
 		_, err := m.Tensors[i].WriteTo(w)
 		return err
 	}))
-	return must(model.FromSet(must(weights.OpenGGUF("copy", file.Bytes())), "copy"))
+	return must(model.FromSet(must(weights.OpenTrustedGGUF("copy", file.Bytes())), "copy"))
 }
 
 func TestLogitsMatchTransformers(t *testing.T) {

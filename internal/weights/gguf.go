@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,24 +20,21 @@ const (
 	versionAt, tensorCountAt, keyCountAt, valuesAt = 4, 8, 16, 24
 )
 
+const (
+	alignmentKey     = "general.alignment"
+	defaultAlignment = 32
+)
+
 // ggufElements are the GGUF types that are in elementTypes alone.
 var ggufElements = map[parser.GGMLType]string{
 	parser.GGMLTypeI8: "I8", parser.GGMLTypeI16: "I16", parser.GGMLTypeI32: "I32",
 	parser.GGMLTypeI64: "I64", parser.GGMLTypeF64: "F64",
 }
 
-// OpenGGUF reads a GGUF that is in memory. Its tensors refer to data.
-func OpenGGUF(name string, data []byte) (*Set, error) {
-	return load(name, func(s *Set) error {
-		if err := checkGGUFStart(data); err != nil {
-			return inFile(name, err)
-		}
-		header, err := parseCopy(data)
-		if err != nil {
-			return inFile(name, err)
-		}
-		return s.addShards(header, []string{name}, [][]byte{data})
-	})
+// OpenTrustedGGUF reads a GGUF that is in memory, and that this program holds or wrote: its header
+// goes unchecked, since the parser takes only paths. Its tensors refer to data.
+func OpenTrustedGGUF(name string, data []byte) (*Set, error) {
+	return load(name, func(s *Set) error { return s.addShards(readSoundHeader(data), []string{name}, [][]byte{data}) })
 }
 
 // addGGUF adds a mapped file, or the whole split that it is a shard of.
@@ -58,10 +54,7 @@ func (s *Set) addGGUF(path string, data []byte) error {
 			return inFile(shardPath, err)
 		}
 	}
-	header, err := parse(path)
-	if errors.Is(err, errShortData) {
-		header, err = parseCopy(shards[0])
-	}
+	header, err := parse(path, data)
 	if err != nil {
 		return inFile(path, err)
 	}
@@ -92,9 +85,7 @@ func checkGGUFStart(data []byte) error {
 	}
 }
 
-var errShortData = errors.New("the tensors run past the end: the file is cut short or damaged")
-
-func parse(path string) (*parser.GGUFFile, error) {
+func parse(path string, data []byte) (*parser.GGUFFile, error) {
 	// The parser cleans its path, which would change where a ".." after a link leads.
 	folder, name := filepath.Split(path)
 	folder, err := filepath.EvalSymlinks(folder + ".")
@@ -106,28 +97,29 @@ func parse(path string) (*parser.GGUFFile, error) {
 	case err == nil:
 		return header, nil
 	case strings.HasPrefix(err.Error(), "tensor data needs"):
-		return nil, errShortData
+		// It has passed the header of a single file, and doubts only the data's length. We check that
+		// ourselves, as it takes I2_S for a retired type of 2.25 times the size.
+		return readSoundHeader(data), nil
 	case strings.HasSuffix(err.Error(), "currently unsupported"):
 		return nil, fmt.Errorf("a tensor's type is unknown, and may be a fork's own: %w", err)
 	}
 	return nil, fmt.Errorf("the GGUF header is cut short or damaged: %w", err)
 }
 
-// parseCopy parses a temporary copy of the header, since the parser takes only paths.
-// A hole makes the copy longer than data: the parser takes I2_S for a retired type of
-// 2.25 times its size, and would find the file too short.
-func parseCopy(data []byte) (*parser.GGUFFile, error) {
-	file, err := os.CreateTemp("", "qeval-header-")
-	if err != nil {
-		return nil, err
+// readSoundHeader gives the parser's view of a file that it cannot hand over, and that has no damage in its header.
+func readSoundHeader(data []byte) *parser.GGUFFile {
+	r := valueReader(data[keyCountAt:])
+	alignment, stated := r.metadata()[alignmentKey].(uint32)
+	if !stated {
+		alignment = defaultAlignment
 	}
-	defer os.Remove(file.Name())
-	copied := data[:min(len(data), maxHeaderSize)]
-	_, err = file.Write(copied)
-	if err := errors.Join(err, file.Truncate(3*int64(len(data))), file.Close()); err != nil {
-		return nil, err
+	infos := make(parser.GGUFTensorInfos, little.Uint64(data[tensorCountAt:]))
+	for i := range infos {
+		infos[i] = r.tensorInfo()
 	}
-	return parse(file.Name())
+	end, step := int64(len(data)-len(r)), int64(alignment)
+	padding := (step - end%step) % step
+	return &parser.GGUFFile{TensorInfos: infos, SplitPaddings: []int64{padding}, SplitTensorDataStartOffsets: []int64{end + padding}}
 }
 
 // addShards checks the parser's view of a split against its files, and adds their contents.
@@ -145,7 +137,7 @@ func (s *Set) addShards(header *parser.GGUFFile, paths []string, shards [][]byte
 			return inFile(paths[i], errLongHeader)
 		}
 		if i == 0 {
-			s.readMetadata(data)
+			s.Metadata = new(valueReader(data[keyCountAt:])).metadata()
 		}
 		count := little.Uint64(data[tensorCountAt:])
 		if err := s.addGGUFTensors(infos[:count], data[min(start, int64(len(data))):]); err != nil {
@@ -154,14 +146,6 @@ func (s *Set) addShards(header *parser.GGUFFile, paths []string, shards [][]byte
 		infos = infos[count:]
 	}
 	return inFile(paths[0], s.takeSplitKeys(len(shards), len(header.TensorInfos)))
-}
-
-func (s *Set) readMetadata(data []byte) {
-	r := valueReader(data[keyCountAt:])
-	for range r.length() {
-		key := r.text()
-		s.Metadata[key] = r.value(r.kind())
-	}
 }
 
 // takeSplitKeys checks that the split is whole, and removes the keys that describe it.

@@ -28,7 +28,7 @@ var valueTypes = []reflect.Type{
 
 const arrayType = uint32(parser.GGUFMetadataValueTypeArray)
 
-// A valueReader reads metadata whose types and lengths the parser has already checked.
+// A valueReader reads a header whose types and lengths the parser has already checked.
 // The parser's own values will not do, as it trims the spaces from strings.
 type valueReader []byte
 
@@ -43,6 +43,21 @@ func (r *valueReader) kind() uint32 { return little.Uint32(r.take(4)) }
 func (r *valueReader) length() int { return int(little.Uint64(r.take(8))) }
 
 func (r *valueReader) text() string { return string(r.take(r.length())) }
+
+func (r *valueReader) metadata() Metadata {
+	metadata := Metadata{}
+	for range r.length() {
+		key := r.text()
+		metadata[key] = r.value(r.kind())
+	}
+	return metadata
+}
+
+func (r *valueReader) tensorInfo() parser.GGUFTensorInfo {
+	name, rank := r.text(), little.Uint32(r.take(4))
+	dims := r.list(uint32(parser.GGUFMetadataValueTypeUint64), int(rank)).([]uint64)
+	return parser.GGUFTensorInfo{Name: name, Dimensions: dims, Type: parser.GGMLType(r.kind()), Offset: little.Uint64(r.take(8))}
+}
 
 func (r *valueReader) value(kind uint32) any {
 	if kind == arrayType {

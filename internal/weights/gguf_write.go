@@ -72,11 +72,11 @@ type ggufLayout struct {
 func (l *ggufLayout) align(n int) int { return (n + l.alignment - 1) &^ (l.alignment - 1) }
 
 func layOutGGUF(metadata Metadata, headers []Header) (*ggufLayout, error) {
-	l := &ggufLayout{alignment: 32}
-	if value, ok := metadata["general.alignment"]; ok {
+	l := &ggufLayout{alignment: defaultAlignment}
+	if value, ok := metadata[alignmentKey]; ok {
 		alignment, _ := value.(uint32)
 		if alignment == 0 || alignment&(alignment-1) != 0 || alignment > 1<<24 {
-			return nil, fmt.Errorf("general.alignment is %v, but must be a power of two up to 2^24, as a uint32", value)
+			return nil, fmt.Errorf("%s is %v, but must be a power of two up to 2^24, as a uint32", alignmentKey, value)
 		}
 		l.alignment = int(alignment)
 	}

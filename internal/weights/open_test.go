@@ -156,7 +156,7 @@ var fixtureMetadata = Metadata{
 }
 
 func TestGGUFIsTheSameFromEverySource(t *testing.T) {
-	inMemory, err := OpenGGUF("embedded", fixture(t, "whole.gguf"))
+	inMemory, err := OpenTrustedGGUF("embedded", fixture(t, "whole.gguf"))
 	must(t, err)
 	for _, set := range []*Set{
 		inMemory,
@@ -227,7 +227,7 @@ func TestWriteGGUF(t *testing.T) {
 		t.Error("a second writing differs")
 	}
 	original.Metadata["general.alignment"] = uint32(128)
-	set, err := OpenGGUF("aligned", encodeGGUF(t, original.Metadata, original.Tensors))
+	set, err := OpenTrustedGGUF("aligned", encodeGGUF(t, original.Metadata, original.Tensors))
 	must(t, err)
 	checkCounting(t, set, 3)
 	if !reflect.DeepEqual(set.Metadata, original.Metadata) {
@@ -253,8 +253,12 @@ func TestI2SSurvivesAFile(t *testing.T) {
 	codec, shape := registered("i2_s"), codecs.Shape{Rows: 64, Cols: 256}
 	data := bytes.Repeat([]byte{0x21}, codec.Size(shape))
 	tensor := Tensor{"w", []int{64, 256}, codecs.Encoded{Codec: codec, Size: shape, Bytes: data}}
-	set := mustOpen(t, files{"a.gguf": encodeGGUF(t, fixtureMetadata, []Tensor{tensor})}.save(t))
-	checkValues(t, set.Tensors[0], codecs.ReadAll(tensor))
+	file := encodeGGUF(t, Metadata{alignmentKey: uint32(256)}, []Tensor{tensor})
+	whole, cut := files{"a.gguf": file}.save(t), files{"a.gguf": file[:len(file)-256]}.save(t)
+	t.Setenv("TMPDIR", filepath.Join(whole, "absent"))
+	checkValues(t, mustOpen(t, whole).Tensors[0], codecs.ReadAll(tensor))
+	_, err := Open(cut)
+	wantError(t, err, `"w" runs past the end`)
 }
 
 func TestFolders(t *testing.T) {
