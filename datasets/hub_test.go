@@ -3,6 +3,7 @@
 package datasets
 
 import (
+	"math"
 	"reflect"
 	"testing"
 
@@ -14,7 +15,7 @@ func TestWikiTextWithGPT2(t *testing.T) {
 	test, valid := loadLocalWikiText(t, "wiki.test.raw"), loadLocalWikiText(t, "wiki.valid.raw")
 	dir, err := hub.Fetch(t.Context(), "hf:openai-community/gpt2", nil)
 	must(t, err)
-	tok, err := tokenizer.FromFolder(dir)
+	tok, err := tokenizer.FromFolder(dir, math.MaxInt32)
 	must(t, err)
 	cut := func(text Text, options Options) Windows {
 		w, err := Cut(text, tok, options)

@@ -36,7 +36,7 @@ func fromFolder(set *weights.Set, name, folder string) (*Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	m.setTokenizer(tokenizer.FromFolder(folder))
+	m.setTokenizer(tokenizer.FromFolder(folder, m.vocabulary()))
 	return m, nil
 }
 

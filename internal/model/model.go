@@ -81,8 +81,8 @@ func checkKind(set *weights.Set) error {
 }
 
 func (m *Model) setTokenizer(t *tokenizer.Tokenizer, err error) {
-	if err == nil {
-		err = t.FitTo(m.vocabulary())
+	if err == nil && t.Size() > m.vocabulary() {
+		err = fmt.Errorf("the tokenizer has %d tokens, but the embedding only %d rows", t.Size(), m.vocabulary())
 	}
 	if err != nil {
 		m.TokenizerError = fmt.Errorf("%s: %w", m.Name, err)

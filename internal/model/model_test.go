@@ -215,5 +215,7 @@ func TestAddedTokenBeyondTheEmbedding(t *testing.T) {
 		t.Errorf("got the tokens %v", tokens)
 	}
 	must(t, m.Mismatch(mustOpen(t, writeGGUF(t, m))))
-	wantError(t, m.Tokenizer.FitTo(260), "only 260 rows")
+
+	replaceIn(t, filepath.Join(folder, "tokenizer.json"), `"vocab":{`, `"vocab":{"beyond":272,`)
+	wantError(t, mustOpen(t, folder).TokenizerError, "273 tokens, but the embedding only 272 rows")
 }

@@ -47,7 +47,6 @@ type modelIDs struct {
 	BOS     idList `json:"bos_token_id"`
 	EOS     idList `json:"eos_token_id"`
 	Padding idList `json:"pad_token_id"`
-	Size    int32  `json:"vocab_size"`
 }
 
 // A tokenName is written as a string, or as an object with a content.
@@ -87,7 +86,8 @@ func (c *chatTemplates) UnmarshalJSON(data []byte) error {
 
 // FromFolder loads the tokenizer of a Hugging Face model: tokenizer.json, and what the
 // configuration files beside it say about special tokens and chat templates.
-func FromFolder(dir string) (*Tokenizer, error) {
+// The text of an added token that is beyond the embedding's rows is plain text.
+func FromFolder(dir string, rows int) (*Tokenizer, error) {
 	var f folder
 	path := filepath.Join(dir, "tokenizer.json")
 	if err := jsonfile.Read(path, &f.tokenizer); errors.Is(err, fs.ErrNotExist) {
@@ -99,7 +99,7 @@ func FromFolder(dir string) (*Tokenizer, error) {
 	if err := f.readOptional(dir); err != nil {
 		return nil, err
 	}
-	f.reconcileAdded()
+	f.reconcileAdded(rows)
 	t, err := f.tokenizer.build()
 	if err == nil {
 		err = f.setSpecialTokens(t)
@@ -137,7 +137,7 @@ func (f *folder) readOptional(dir string) error {
 
 // reconcileAdded takes in the added tokens that only tokenizer_config.json lists, and leaves
 // out those that the model has no row for, such as the image token of a text-only Gemma 3.
-func (f *folder) reconcileAdded() {
+func (f *folder) reconcileAdded(rows int) {
 	added := f.tokenizer.AddedTokens
 	for _, token := range added {
 		delete(f.config.Added, token.ID)
@@ -147,12 +147,14 @@ func (f *folder) reconcileAdded() {
 		token.ID = id
 		added = append(added, token)
 	}
-	rows := cmp.Or(f.model.Text.Size, f.model.Size)
-	f.tokenizer.AddedTokens = slices.DeleteFunc(added, func(token addedToken) bool { return rows > 0 && token.ID >= rows })
+	f.tokenizer.AddedTokens = slices.DeleteFunc(added, func(token addedToken) bool { return int(token.ID) >= rows })
 }
 
 func (f *folder) setSpecialTokens(t *Tokenizer) error {
-	leading, trailing := f.tokenizer.templateEnds()
+	leading, trailing, err := f.tokenizer.templateEnds()
+	if err != nil {
+		return err
+	}
 	// A name is surer than an id: a config.json often keeps its class's defaults.
 	find := func(name tokenName, ids ...idList) int32 {
 		if id := int32(slices.Index(t.tokens, string(name))); name != "" && id != none {
@@ -197,19 +199,21 @@ func (f *folder) setSpecialTokens(t *Tokenizer) error {
 var stopsByName = []string{"<|endoftext|>", "<|end_of_text|>", "<|eom_id|>"}
 
 // templateEnds returns the tokens that the post-processor puts before and after a text.
-func (f *tokenizerFile) templateEnds() (leading, trailing tokenName) {
+func (f *tokenizerFile) templateEnds() (leading, trailing tokenName, err error) {
 	for _, step := range f.PostProcessor.steps() {
-		if len(step.Single) == 0 {
-			continue
-		}
-		if first := step.Single[0].SpecialToken; first != nil {
-			leading = tokenName(first.ID)
-		}
-		if last := step.Single[len(step.Single)-1].SpecialToken; last != nil {
-			trailing = tokenName(last.ID)
+		switch step.Type {
+		case "ByteLevel": // it changes only offsets
+		case "BertProcessing", "RobertaProcessing":
+			leading, trailing = step.CLS[0], step.SEP[0]
+		case "TemplateProcessing":
+			if n := len(step.Single); n > 0 {
+				leading, trailing = step.Single[0].SpecialToken.ID, step.Single[n-1].SpecialToken.ID
+			}
+		default:
+			return "", "", unsupported("post-processor", step.Type, "BertProcessing", "ByteLevel", "RobertaProcessing", "Sequence", "TemplateProcessing")
 		}
 	}
-	return leading, trailing
+	return leading, trailing, nil
 }
 
 // setChatTemplates lets a later source replace an earlier one, as transformers does.

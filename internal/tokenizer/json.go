@@ -48,7 +48,8 @@ type component struct {
 	UseRegex                                *bool   `json:"use_regex"`
 	IndividualDigits                        bool    `json:"individual_digits"`
 
-	Single []struct{ SpecialToken *struct{ ID string } }
+	Single   []struct{ SpecialToken struct{ ID tokenName } }
+	CLS, SEP [1]tokenName // their ids follow
 }
 
 // steps flattens sequences. A nil component has no steps.

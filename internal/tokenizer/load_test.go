@@ -23,12 +23,13 @@ func TestFolderIsRefusedByName(t *testing.T) {
 		{"phi3", `<|end|>`, strings.Repeat("x", 2000), "limit of 1024"},
 		{"qwen", `{`, `version https://git-lfs.github.com/spec/v1`, "Git LFS pointer"},
 		{"qwen", `{`, `<!DOCTYPE html>`, "HTML page"},
+		{"llama2", `"TemplateProcessing"`, `"Other"`, `post-processor "Other"`},
 		{"mistral", `"first"`, `"last"`, `prepend_scheme "last"`},
 	} {
-		_, err := FromFolder(folderWith(t, c.style, c.old, c.replacement, nil))
+		_, err := loadFolder(folderWith(t, c.style, c.old, c.replacement, nil))
 		wantError(t, err, c.want)
 	}
-	_, err := FromFolder(t.TempDir())
+	_, err := loadFolder(t.TempDir())
 	wantError(t, err, "no tokenizer.json")
 }
 
@@ -90,7 +91,7 @@ func TestSettingsBesideTheTokenizer(t *testing.T) {
 			"chat_template.jinja":   "new"},
 			map[string]any{keyTemplate: "new", keyTemplate + ".tool_use": "tools", keyAddSpace: false}},
 	} {
-		keys := asGGUF(must(FromFolder(folderWith(t, c.style, "", "", c.files))), "")
+		keys := asGGUF(must(loadFolder(folderWith(t, c.style, "", "", c.files))), "")
 		for key, want := range c.want {
 			if keys[key] != want {
 				t.Errorf("%s: %s is %v, want %v", name, key, keys[key], want)
@@ -99,10 +100,18 @@ func TestSettingsBesideTheTokenizer(t *testing.T) {
 	}
 
 	extra := fmt.Sprintf(`{"added_tokens_decoder":{"%d":{"content":"<more>"},"%d":{"content":"<image>"}}}`, size+1, size+2)
-	tok := must(FromFolder(folderWith(t, "gpt2", "", "", map[string]string{
-		"tokenizer_config.json": extra, "config.json": fmt.Sprintf(`{"vocab_size":%d}`, size+2)})))
+	tok := must(FromFolder(folderWith(t, "gpt2", "", "", map[string]string{"tokenizer_config.json": extra}), size+2))
 	if ids := encode(tok, "<more>", false); tok.Size() != size+2 || !slices.Equal(ids, []int32{int32(size + 1)}) {
 		t.Errorf("got %v of %d tokens", ids, tok.Size())
+	}
+}
+
+// The object is what tokenizers saves for RobertaProcessing(("</s>", 2), ("<s>", 1)).
+func TestRobertaProcessingAsksForBOS(t *testing.T) {
+	const processor = `"post_processor":{"type":"RobertaProcessing","sep":["</s>",2],"cls":["<s>",1],"trim_offsets":true,"add_prefix_space":true}`
+	tok := must(loadFolder(folderWith(t, "gpt2", `"post_processor":null`, processor, nil)))
+	if id, wanted := tok.BOS(); id != 1 || !wanted {
+		t.Errorf("BOS is %d, %v", id, wanted)
 	}
 }
 
@@ -128,6 +137,18 @@ func FuzzTokenizerJSON(f *testing.F) {
 			if tok, err := file.build(); err == nil {
 				exercise(t, tok, text)
 			}
+		}
+	})
+}
+
+// FuzzConfiguration puts one text in all the files beside tokenizer.json.
+func FuzzConfiguration(f *testing.F) {
+	f.Add(`{"bos_token":{"content":"<s>"},"add_bos_token":true,"eos_token_id":[2,0],"chat_template":[{"name":"a"}]}`)
+	f.Add(`{"added_tokens_decoder":{"900":{"content":"a b"},"-1":{}},"text_config":{"bos_token_id":-5},"chat_template":"a"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		files := map[string]string{"tokenizer_config.json": text, "config.json": text, "generation_config.json": text}
+		if tok, err := FromFolder(folderWith(t, "llama2", "", "", files), 1000); err == nil {
+			exercise(t, tok, "a b<s>")
 		}
 	})
 }

@@ -27,7 +27,7 @@ func wikiText(t testing.TB) string {
 
 func TestRealTokenizers(t *testing.T) {
 	for _, name := range realModels {
-		original := must(FromFolder(must(hub.Fetch(t.Context(), "hf:"+name, nil))))
+		original := must(loadFolder(must(hub.Fetch(t.Context(), "hf:"+name, nil))))
 		want := load[record]("real", path.Base(name)+".json")
 		for source, tok := range map[string]*Tokenizer{"folder": original, "gguf": must(FromGGUF(asGGUF(original, name)))} {
 			t.Run(name+"/"+source, func(t *testing.T) { checkRecord(t, tok, want, always) })
@@ -46,11 +46,11 @@ func BenchmarkReal(b *testing.B) {
 		dir := must(hub.Fetch(b.Context(), "hf:"+name, nil))
 		b.Run(path.Base(name)+"/load", func(b *testing.B) {
 			for b.Loop() {
-				must(FromFolder(dir))
+				must(loadFolder(dir))
 			}
 		})
 		b.Run(path.Base(name)+"/wikitext", func(b *testing.B) {
-			tok, text := must(FromFolder(dir)), wikiText(b)
+			tok, text := must(loadFolder(dir)), wikiText(b)
 			for b.Loop() {
 				encode(tok, text, false)
 			}

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -41,7 +42,9 @@ func load[T any](path ...string) (value T) {
 	return must(value, err)
 }
 
-func fixture(style string) *Tokenizer { return must(FromFolder(filepath.Join("testdata", style))) }
+func loadFolder(dir string) (*Tokenizer, error) { return FromFolder(dir, math.MaxInt32) }
+
+func fixture(style string) *Tokenizer { return must(loadFolder(filepath.Join("testdata", style))) }
 
 func encode(t *Tokenizer, text string, parseSpecial bool) []int32 {
 	ids, _, err := t.Encode(text, parseSpecial)
@@ -195,13 +198,13 @@ func TestLongRuns(t *testing.T) {
 func TestRunawayPatternStops(t *testing.T) {
 	defer func(usual time.Duration) { patternTime = usual }(patternTime)
 	patternTime = 50 * time.Millisecond
-	tok := must(FromFolder(folderWith(t, "splits", `"[,.]"`, `"(a|aa)+\\1b(?=c)"`, nil)))
+	tok := must(loadFolder(folderWith(t, "splits", `"[,.]"`, `"(a|aa)+\\1b(?=c)"`, nil)))
 	_, _, err := tok.Encode(strings.Repeat("a", 200)+"bd", false)
 	wantError(t, err, "too much time")
 }
 
 func TestDifference(t *testing.T) {
-	renamed := must(FromFolder(folderWith(t, "phi3", "<|end|>", "<call>", nil)))
+	renamed := must(loadFolder(folderWith(t, "phi3", "<|end|>", "<call>", nil)))
 	if got := fixture("phi3").Difference(renamed); !strings.Contains(got, `differ in 1;`) || !strings.Contains(got, `"<|end|>" against "<call>"`) {
 		t.Error(got)
 	}
