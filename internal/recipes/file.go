@@ -50,7 +50,7 @@ func parseFile(path, text string) (recipeFile, error) {
 	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
 		number++
 		line = spacedEquals.ReplaceAllString(comment.ReplaceAllString(line, ""), "=")
-		for _, w := range word.FindAllString(line, maxRules+1) {
+		for _, w := range word.FindAllString(line, -1) {
 			origin = fmt.Sprintf("%s:%d", path, number)
 			w = unquoted(w)
 			if name, rest, _ := strings.Cut(w, "="); flag == "" && strings.HasPrefix(name, "--") {

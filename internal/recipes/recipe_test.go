@@ -136,6 +136,13 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
+func TestALongLineKeepsEveryRule(t *testing.T) {
+	file, err := parseFile("mix.txt", "q4_0"+strings.Repeat(" --tensor-type attn_v=q8_0", maxRules))
+	if len(file.rules) != maxRules {
+		t.Errorf("got %d rules, and %v", len(file.rules), err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(`Q4_K_M+blk\.\d+\.attn_v@0-3=int4:g128:asym+head=stored`)
 	f.Add("blocks:q8_0+@last2=f16+embedding=q4_0")
