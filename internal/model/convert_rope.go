@@ -35,7 +35,7 @@ func (c *conversion) convertPartialRope(rope *settings, size int) {
 	base := c.holder(rope, "rope_theta").positive("rope_theta")
 	c.put("rope.freq_base", base)
 	c.put("rope.dimension_count", size)
-	rope.ignore("type", "finetuned", "original_max_position_embeddings")
+	rope.ignore("type", "finetuned", originalContextKey)
 	switch kind := ropeType(rope); kind {
 	case "default":
 	case "linear":
@@ -56,10 +56,11 @@ func (c *conversion) convertPartialRope(rope *settings, size int) {
 
 func ropeType(rope *settings) string { return rope.text("rope_type", rope.text("type", "default")) }
 
+const originalContextKey = "original_max_position_embeddings"
+
 // originalContext is the context before scaling. As in transformers, the outer key wins.
 func (c *conversion) originalContext(rope *settings) int {
-	const key = "original_max_position_embeddings"
-	return c.integer(key, 1, maxContext, rope.integer(key, 1, maxContext, c.context))
+	return c.integer(originalContextKey, 1, maxContext, rope.integer(originalContextKey, 1, maxContext, c.context))
 }
 
 // convertLlama3 blends each frequency by how many turns it makes in the original context.

@@ -67,6 +67,9 @@ func TestSpellingsOfTheSameConfig(t *testing.T) {
 		{"gemma3", `{}`, `{"rope_scaling": {"rope_type": "linear", "factor": 8}}`},
 		{"phi3-short", `{}`, `{"rope_parameters": "omit", "rope_theta": 500, "rope_scaling":
 			{"type": "su", "short_factor": [1, 1.3, 1.6, 1.9], "long_factor": [1, 2.7, 4.4, 6.1]}}`},
+		{"phi3-short", `{"max_position_embeddings": 8192, "original_max_position_embeddings": 4096}`,
+			`{"max_position_embeddings": 8192, "original_max_position_embeddings": "omit", "rope_theta": 500, "rope_scaling":
+			{"type": "longrope", "short_factor": [1, 1.3, 1.6, 1.9], "long_factor": [1, 2.7, 4.4, 6.1]}}`},
 	} {
 		t.Run(test[0], func(t *testing.T) {
 			checkSameModel(t, mustOpen(t, edited(t, test[0], test[2])), mustOpen(t, edited(t, test[0], test[1])))

@@ -26,6 +26,9 @@ func convertPhi3(c *conversion) {
 	if slices.Contains([]string{"su", "yarn"}, ropeType(rope)) { // LongRoPE's names in the first releases
 		rope.values[rope.key("rope_type")] = "longrope"
 	}
+	if !rope.has(originalContextKey) {
+		c.setDefault(originalContextKey, 4096)
+	}
 	share := c.holder(rope, "partial_rotary_factor").positive("partial_rotary_factor", 1)
 	c.convertPartialRope(rope, int(min(share, 1)*float64(c.headSize)))
 }
