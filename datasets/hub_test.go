@@ -13,7 +13,7 @@ import (
 
 func TestWikiTextWithGPT2(t *testing.T) {
 	test, valid := loadLocalWikiText(t, "wiki.test.raw"), loadLocalWikiText(t, "wiki.valid.raw")
-	dir, err := hub.Fetch(t.Context(), "hf:openai-community/gpt2", nil)
+	dir, err := hub.Fetch(t.Context(), "hf:openai-community/gpt2", nil, nil)
 	must(t, err)
 	tok, err := tokenizer.FromFolder(dir, math.MaxInt32)
 	must(t, err)

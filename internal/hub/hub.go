@@ -16,16 +16,17 @@ func IsSpec(name string) bool { return strings.HasPrefix(name, specPrefix) }
 
 // Fetch returns the folder of hf:OWNER/NAME[@REV], or the file of hf:OWNER/NAME[@REV]/FILE,
 // after downloading what the cache lacks. Any shard of a split GGUF brings the others.
-func Fetch(ctx context.Context, spec string, progress Progress) (localPath string, err error) {
-	return fetch(ctx, models, spec, progress)
+// Unless accept is nil, it must pass a folder's config.json before the weights are downloaded.
+func Fetch(ctx context.Context, spec string, progress Progress, accept func(configPath string) error) (localPath string, err error) {
+	return fetch(ctx, models, spec, progress, accept)
 }
 
 // FetchDataset is Fetch for one file of a dataset repository: hf:OWNER/NAME[@REV]/FILE.
 func FetchDataset(ctx context.Context, spec string, progress Progress) (localPath string, err error) {
-	return fetch(ctx, datasets, spec, progress)
+	return fetch(ctx, datasets, spec, progress, nil)
 }
 
-func fetch(ctx context.Context, kind repositoryKind, text string, progress Progress) (string, error) {
+func fetch(ctx context.Context, kind repositoryKind, text string, progress Progress, accept func(string) error) (string, error) {
 	wanted, err := parseSpec(kind, text)
 	if err != nil {
 		return "", err
@@ -37,7 +38,7 @@ func fetch(ctx context.Context, kind repositoryKind, text string, progress Progr
 	if progress == nil {
 		progress = func(string, int64, int64) {}
 	}
-	f := fetcher{spec: wanted, client: newClient(env), cache: newCache(env.cache, wanted), progress: progress}
+	f := fetcher{spec: wanted, client: newClient(env), cache: newCache(env.cache, wanted), progress: progress, accept: accept}
 	commit, err := f.run(ctx)
 	if err != nil {
 		return "", env.hideToken(fmt.Errorf("%s: %w", text, err))
@@ -51,6 +52,7 @@ type fetcher struct {
 	client   *client
 	cache    cache
 	progress Progress
+	accept   func(configPath string) error // may be nil
 }
 
 // run returns the commit whose snapshot has the wanted files.
@@ -114,7 +116,11 @@ func (f *fetcher) downloadCommit(ctx context.Context, commit string) error {
 				return "", fmt.Errorf("%s: %w", name, err)
 			}
 		}
-		return f.cache.snapshotPath(commit, name), nil
+		path := f.cache.snapshotPath(commit, name)
+		if name == configFile && f.accept != nil {
+			return path, f.accept(path)
+		}
+		return path, nil
 	})
 	if err != nil {
 		return err

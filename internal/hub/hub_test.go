@@ -10,13 +10,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
 func TestModelLandsInTheStandardCache(t *testing.T) {
 	m := newHub(t, modelFiles(), nil)
 	var last string
-	dir := must(Fetch(t.Context(), testModel, func(file string, done, total int64) { last = fmt.Sprint(file, done, total) }))
+	dir := must(Fetch(t.Context(), testModel, func(file string, done, total int64) { last = fmt.Sprint(file, done, total) }, nil))
 	root := filepath.Join(os.Getenv("HF_HOME"), "hub", "models--owner--name")
 	wantEqual(t, []string{dir, last}, filepath.Join(root, "snapshots", testCommit), wholeWeights+"10000 10000")
 	wantEqual(t, namesIn(dir), "LICENSE", "README.md", "config.json", wholeWeights, "tokenizer.json")
@@ -24,7 +25,7 @@ func TestModelLandsInTheStandardCache(t *testing.T) {
 	wantEqual(t, []string{filepath.ToSlash(must(os.Readlink(filepath.Join(dir, "config.json")))), string(must(os.ReadFile(filepath.Join(root, "refs", "main"))))},
 		"../../blobs/0967ef424bce6791893e9a57bb952f80fd536e93", testCommit)
 	before := m.count("")
-	must(Fetch(t.Context(), testModel+"@"+testCommit, nil))
+	must(Fetch(t.Context(), testModel+"@"+testCommit, nil, nil))
 	if m.count("") != before {
 		t.Error("a cached commit was asked about")
 	}
@@ -35,8 +36,8 @@ func TestShardsAndSingleFiles(t *testing.T) {
 		shardIndex: `{"weight_map":{"x":"a.safetensors","y":"b.safetensors"}}`, "a.safetensors": "a", "b.safetensors": "b", "consolidated.safetensors": "ab",
 		"q 4#/m-00001-of-00002.gguf": "1", "q 4#/m-00002-of-00002.gguf": "2", "n-00001-of-00002.gguf": "3",
 	}, nil)
-	wantEqual(t, namesIn(must(Fetch(t.Context(), testModel, nil))), "a.safetensors", "b.safetensors", shardIndex)
-	shard := must(Fetch(t.Context(), testModel+"@refs/pr/1/q 4#/m-00002-of-00002.gguf", nil))
+	wantEqual(t, namesIn(must(Fetch(t.Context(), testModel, nil, nil))), "a.safetensors", "b.safetensors", shardIndex)
+	shard := must(Fetch(t.Context(), testModel+"@refs/pr/1/q 4#/m-00002-of-00002.gguf", nil, nil))
 	wantEqual(t, namesIn(filepath.Dir(shard)), "m-00001-of-00002.gguf", "m-00002-of-00002.gguf")
 	wantFetchError(t, testModel+"/n-00001-of-00002.gguf", `"n-00002-of-00002.gguf" is missing`)
 	wantFetchError(t, testModel+"/typo.gguf", "hf:owner/name/q 4#/m-00001-of-00002.gguf")
@@ -89,6 +90,21 @@ func TestStatusesSayWhatToDo(t *testing.T) {
 			t.Errorf("%d: made %d requests, want %d", c.status, m.count(""), c.requests)
 		}
 	}
+}
+
+func TestPausesDoubleUnlessTheHubAsksForMore(t *testing.T) {
+	firstPause = time.Second
+	synctest.Test(t, func(t *testing.T) {
+		var times []string
+		start, asked := time.Now(), []string{"", "", "30", "1"}
+		must(0, new(client).retry(t.Context(), func() (bool, error) {
+			if times = append(times, time.Since(start).String()); len(times) > len(asked) {
+				return false, nil
+			}
+			return false, passingError{errors.New("busy"), requestedPause(asked[len(times)-1], "")}
+		}))
+		wantEqual(t, times, "0s", "1s", "3s", "33s", "41s")
+	})
 }
 
 func TestBrokenDownloadResumes(t *testing.T) {
@@ -186,7 +202,7 @@ func TestTokenGoesToTheHubAlone(t *testing.T) {
 
 	storage.Close()
 	t.Setenv("HF_HUB_CACHE", t.TempDir())
-	if _, err := Fetch(t.Context(), testModel, nil); err == nil || strings.Contains(err.Error(), "signature") {
+	if _, err := Fetch(t.Context(), testModel, nil, nil); err == nil || strings.Contains(err.Error(), "signature") {
 		t.Errorf("got the error %v, want one without the signed address", err)
 	}
 }
@@ -196,13 +212,13 @@ func TestFetchesShareADownload(t *testing.T) {
 	unlock := must(testCache().lock(t.Context(), weightsHash()))
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	if _, err := Fetch(ctx, testModel, nil); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := Fetch(ctx, testModel, nil, nil); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v while another held the lock", err)
 	}
 	unlock()
 	var all sync.WaitGroup
 	for range 4 {
-		all.Go(func() { must(Fetch(t.Context(), testModel, nil)) })
+		all.Go(func() { must(Fetch(t.Context(), testModel, nil, nil)) })
 	}
 	if all.Wait(); m.count(wholeWeights) != 1 {
 		t.Errorf("downloaded %d times", m.count(wholeWeights))

@@ -139,14 +139,14 @@ func must[T any](value T, err error) T {
 
 func wantFetchError(t *testing.T, spec, part string) {
 	t.Helper()
-	if _, err := Fetch(t.Context(), spec, nil); err == nil || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), testToken) {
+	if _, err := Fetch(t.Context(), spec, nil, nil); err == nil || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), testToken) {
 		t.Errorf("got the error %v, want one with %q and no token", err, part)
 	}
 }
 
 func wantWeights(t *testing.T) {
 	t.Helper()
-	dir, err := Fetch(t.Context(), testModel, nil)
+	dir, err := Fetch(t.Context(), testModel, nil, nil)
 	if err != nil || string(must(fs.ReadFile(os.DirFS(dir), wholeWeights))) != testWeights {
 		t.Fatalf("the weights are wrong, with the error %v", err)
 	}

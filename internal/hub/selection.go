@@ -14,13 +14,14 @@ import (
 )
 
 const (
+	configFile   = "config.json"
 	wholeWeights = "model.safetensors"
 	shardIndex   = "model.safetensors.index.json"
 	maxSuggested = 40
 )
 
 var (
-	essentialFiles = []string{"config.json", "tokenizer.json", "tokenizer_config.json"}
+	essentialFiles = []string{configFile, "tokenizer.json", "tokenizer_config.json"}
 	// extraFiles change no score, so a cache that lacks them still works offline.
 	extraFiles = regexp.MustCompile(`^(generation_config\.json|special_tokens_map\.json|adapter_config\.json|` +
 		`chat_template\.(jinja|json)|README\.md|(?i:(licen[cs]e|notice|use_policy)(\.md|\.txt)?))$`)

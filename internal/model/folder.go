@@ -40,6 +40,15 @@ func fromFolder(set *weights.Set, name, folder string) (*Model, error) {
 	return m, nil
 }
 
+// checkConfig refuses what it can without the weights, which may take hours to download.
+func checkConfig(path string) error {
+	config, err := readConfig(path)
+	if err == nil {
+		_, err = convertConfig(config)
+	}
+	return err
+}
+
 func readConfig(path string) (config weights.Metadata, err error) {
 	err = jsonfile.Read(path, &config)
 	return config, err

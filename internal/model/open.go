@@ -19,7 +19,7 @@ var shardSuffix = regexp.MustCompile(`-\d+-of-\d+(\.gguf|\.safetensors)$`)
 // Open opens a GGUF, a Hugging Face folder, or either of them on the hub ("hf:OWNER/NAME").
 // A folder's config.json, or one of its shards, stands for the folder.
 func Open(ctx context.Context, spec string, progress hub.Progress) (*Model, error) {
-	path, err := locate(ctx, spec, progress)
+	path, err := locate(ctx, spec, progress, checkConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func Open(ctx context.Context, spec string, progress hub.Progress) (*Model, erro
 
 // OpenWeights opens any tensors as they are stored, whatever their architecture.
 func OpenWeights(ctx context.Context, spec string, progress hub.Progress) (*weights.Set, error) {
-	path, err := locate(ctx, spec, progress)
+	path, err := locate(ctx, spec, progress, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -62,9 +62,9 @@ func OpenWeights(ctx context.Context, spec string, progress hub.Progress) (*weig
 	return set, err
 }
 
-func locate(ctx context.Context, spec string, progress hub.Progress) (string, error) {
+func locate(ctx context.Context, spec string, progress hub.Progress, accept func(configPath string) error) (string, error) {
 	if hub.IsSpec(spec) {
-		return hub.Fetch(ctx, spec, progress)
+		return hub.Fetch(ctx, spec, progress, accept)
 	}
 	if !exists(spec) {
 		return "", fmt.Errorf("%s: no such file or folder (a model on the hub is written hf:OWNER/NAME)", spec)

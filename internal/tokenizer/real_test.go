@@ -27,7 +27,7 @@ func wikiText(t testing.TB) string {
 
 func TestRealTokenizers(t *testing.T) {
 	for _, name := range realModels {
-		original := must(loadFolder(must(hub.Fetch(t.Context(), "hf:"+name, nil))))
+		original := must(loadFolder(must(hub.Fetch(t.Context(), "hf:"+name, nil, nil))))
 		want := load[record]("real", path.Base(name)+".json")
 		for source, tok := range map[string]*Tokenizer{"folder": original, "gguf": must(FromGGUF(asGGUF(original, name)))} {
 			t.Run(name+"/"+source, func(t *testing.T) { checkRecord(t, tok, want, always) })
@@ -43,7 +43,7 @@ func TestRealTokenizers(t *testing.T) {
 
 func BenchmarkReal(b *testing.B) {
 	for _, name := range realModels {
-		dir := must(hub.Fetch(b.Context(), "hf:"+name, nil))
+		dir := must(hub.Fetch(b.Context(), "hf:"+name, nil, nil))
 		b.Run(path.Base(name)+"/load", func(b *testing.B) {
 			for b.Loop() {
 				must(loadFolder(dir))
