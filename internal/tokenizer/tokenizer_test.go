@@ -195,6 +195,16 @@ func TestLongRuns(t *testing.T) {
 	}
 }
 
+// No limit on a word or on the pattern's memory may come before this.
+func TestMegabyteWithoutSpace(t *testing.T) {
+	for style, unit := range map[string]string{"tekken": "A", "llama3": "the", "smollm2": "a1,", "qwen": "秤。", "gemma3": "the"} {
+		tok, text := fixture(style), strings.Repeat(unit, 1<<20/len(unit))
+		if decode(tok, encode(tok, text, false)) != text {
+			t.Errorf("%s changes a run of %q", style, unit)
+		}
+	}
+}
+
 func TestRunawayPatternStops(t *testing.T) {
 	defer func(usual time.Duration) { patternTime = usual }(patternTime)
 	patternTime = 50 * time.Millisecond

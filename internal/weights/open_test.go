@@ -269,10 +269,18 @@ func TestFolders(t *testing.T) {
 	}
 	checkCounting(t, mustOpen(t, files{"model.safetensors": tensors, "consolidated.safetensors": tensors}.save(t)), 13)
 
-	// As in a hub cache, the shard is a link out of the folder.
-	folder := files{"model" + indexSuffix: []byte(`{"weight_map": {"f4": "a.safetensors"}}`)}.save(t)
-	if err := os.Symlink(filepath.Join(files{"blob": tensors}.save(t), "blob"), filepath.Join(folder, "a.safetensors")); err != nil {
-		t.Skip(err)
+}
+
+func TestShardsMayBeLinksAsInAHubCache(t *testing.T) {
+	folder := files{"model" + indexSuffix: []byte(`{"weight_map": {"f4": "types.safetensors"}}`)}.save(t)
+	split, _ := filepath.Glob("testdata/split/*")
+	for _, path := range append(split, "testdata/types.safetensors") {
+		data, err := os.ReadFile(path)
+		must(t, err)
+		if err := os.Symlink(filepath.Join(files{"blob": data}.save(t), "blob"), filepath.Join(folder, filepath.Base(path))); err != nil {
+			t.Skip(err)
+		}
 	}
 	checkCounting(t, mustOpen(t, folder), 13)
+	checkCounting(t, mustOpen(t, folder, "model-00002-of-00003.gguf"), 3)
 }
