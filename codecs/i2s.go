@@ -36,7 +36,7 @@ const (
 )
 
 func (c i2sCodec) Info() Info {
-	return Info{Name: c.name, Family: "bitnet", Origin: "BitNet b1.58, Microsoft", Block: 4}
+	return Info{Name: c.name, Family: "bitnet", Origin: "Microsoft BitNet", Block: 4}
 }
 
 // codeBytes pads a last block that the tensor does not fill.

@@ -47,7 +47,7 @@ func parseFP8(head string, element kernels.Minifloat, texts []string) (Codec, er
 		return nil, err
 	}
 	c := minifloatCodec(element)
-	c.info = Info{Family: papers, Origin: "OCP 8-bit floating point"}
+	c.info = Info{Family: papers, Origin: "OCP 8-bit floats"}
 	c.scale, c.scaleFor, c.reach = f32, scaleToReach(element.Largest), element.Largest
 	c.describe(head, options, "row", "row")
 	return c.withRounder(), nil

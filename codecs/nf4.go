@@ -36,7 +36,7 @@ func parseNF4(texts []string) (Codec, error) {
 	options[0] = groupOf64(options[0])
 	bounds := (*[15]float32)(midpoints(nf4Levels))
 	c := &tiledCodec{
-		info: Info{Family: papers, Origin: "QLoRA, Dettmers et al."},
+		info: Info{Family: papers, Origin: "QLoRA"},
 		bits: 4, scale: f32, levels: nf4Levels, scaleFor: peak,
 		round: func(codes []byte, scaled []float32) { kernels.RoundToBins(codes, scaled, bounds) },
 	}

@@ -109,7 +109,7 @@ func tensorTable(r *eval.Results, rows []*eval.Row) *table {
 		textColumn("tensor", tensors, func(t *eval.Row) string { return t.Name }),
 		textColumn("codec", tensors, func(t *eval.Row) string { return t.Family }),
 	}, columnsOf(r, tensors, append([]string{"bits"}, errorColumns...)...)...)
-	return &table{title: "By tensor", columns: filled(columns...)}
+	return &table{title: "By tensor", columns: filled(columns...), subkeys: 1}
 }
 
 // measurementTables have a line for each format and path, with the operations side by side.
@@ -135,7 +135,7 @@ func measurementTables(rows []*eval.Row) []*table {
 		}
 	}
 	return each(settings, func(s setting) *table {
-		t := &table{title: "Out of cache", columns: []column{
+		t := &table{title: "Out of cache", subkeys: 1, columns: []column{
 			textColumn("format", lines[s], func(l line) string { return l.name }),
 			textColumn("path", lines[s], func(l line) string { return l.path }),
 		}}
@@ -207,4 +207,37 @@ func titleOf(r *eval.Results, all []*eval.Results) string {
 		return fmt.Sprintf("%s (%d)", name(r), slices.Index(all, r)+1)
 	}
 	return name(r)
+}
+
+// worstShown is how many of each row's worst tokens a table has; the page has all.
+const worstShown = 3
+
+func worstTables(rows []*eval.Row) []*table {
+	type entry struct {
+		name string
+		eval.WorstToken
+	}
+	var entries []entry
+	for _, row := range rows {
+		for _, token := range row.Worst[:min(len(row.Worst), worstShown)] {
+			entries = append(entries, entry{row.Name, token})
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	return []*table{{title: "Worst tokens", subkeys: 1, columns: []column{
+		textColumn("format", entries, func(e entry) string { return e.name }),
+		textColumn("KL", entries, func(e entry) string { return fmt.Sprintf("%.3g", e.KLD) }),
+		textColumn("text [true token]", entries, func(e entry) string {
+			before := []rune(e.Before)
+			return string(before[max(0, len(before)-32):]) + "[" + e.Token + "]"
+		}),
+		textColumn("reference's top", entries, func(e entry) string { return guess(e.Reference) }),
+		textColumn("candidate's top", entries, func(e entry) string { return guess(e.Candidate) }),
+	}}}
+}
+
+func guess(g eval.Guess) string {
+	return "[" + g.Top + "] " + percent(float64(g.TopProbability))
 }

@@ -3,7 +3,6 @@ package reports
 import (
 	"fmt"
 	"io"
-	"strconv"
 
 	"qeval/eval"
 )
@@ -31,11 +30,4 @@ func Export(w io.Writer, path string, arrays []eval.ExportedArray) error {
 	}
 	_, err := io.WriteString(w, t.terminal())
 	return err
-}
-
-// wholeColumn shows integers exactly.
-func wholeColumn[T any](title string, items []T, of func(T) int) column {
-	c := textColumn(title, items, func(item T) string { return strconv.Itoa(of(item)) })
-	c.numeric = true
-	return c
 }

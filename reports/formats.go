@@ -10,12 +10,10 @@ import (
 
 // Formats prints a table of codecs, and under it any presets' names.
 func Formats(w io.Writer, formats []eval.Format, presets []string) error {
-	bits := textColumn("bits", formats, func(f eval.Format) string { return fmt.Sprintf("%.3f", f.BitsPerWeight) })
-	bits.numeric = true
 	t := table{
 		columns: []column{
 			textColumn("name", formats, func(f eval.Format) string { return f.Name }),
-			bits,
+			numeralColumn("bits", formats, func(f eval.Format) string { return fmt.Sprintf("%.3f", f.BitsPerWeight) }),
 			wholeColumn("block", formats, func(f eval.Format) int { return f.Block }),
 			textColumn("fallback", formats, func(f eval.Format) string { return f.Fallback }),
 			textColumn("family", formats, func(f eval.Format) string { return f.Family }),

@@ -13,7 +13,7 @@ import (
 
 // GateTerminal prints a line for each check, in a table for each metric, as benchstat does.
 func GateTerminal(w io.Writer, v *eval.Verdict) error {
-	blocks := append(each(gateTables(v), (*table).terminal), wrap(append(gateNotes(v), gateHeadline(v))...))
+	blocks := append(each(gateTables(v), (*table).fitted), wrap(append(gateNotes(v), gateHeadline(v))...))
 	_, err := io.WriteString(w, strings.Join(blocks, "\n"))
 	return err
 }
@@ -86,9 +86,7 @@ func gateTables(v *eval.Verdict) []*table {
 	return each(order, func(metric string) *table {
 		checks := byMetric[metric]
 		value := func(title string, of func(eval.Check) *metrics.Estimate) column {
-			c := textColumn(title, checks, func(check eval.Check) string { return valueText(check.Unit, of(check)) })
-			c.numeric = true
-			return c
+			return numeralColumn(title, checks, func(check eval.Check) string { return valueText(check.Unit, of(check)) })
 		}
 		return &table{columns: filled(
 			textColumn(metric, checks, func(check eval.Check) string { return check.Row }),

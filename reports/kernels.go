@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -14,7 +15,9 @@ func Benchmarks(w io.Writer, r *eval.Results) error {
 	var out strings.Builder
 	fmt.Fprintf(&out, "pkg: qeval\ncpu: %s\n", printable(r.Machine.CPU))
 	// A name is one word, and a slash starts its next key.
-	word := func(s string) string { return strings.Join(strings.Fields(strings.ReplaceAll(s, "/", " ")), "_") }
+	word := func(s string) string {
+		return strings.Join(strings.Fields(strings.ReplaceAll(printable(s), "/", " ")), "_")
+	}
 	for _, row := range r.Rows {
 		for _, m := range row.Measurements {
 			from := "memory"
@@ -37,9 +40,7 @@ func Head(w io.Writer, r *eval.HeadResults) error {
 		return numberColumn(title, s, eval.Neither, each(r.Methods, func(m eval.HeadMethod) *metrics.Estimate { return new(of(m)) }))
 	}
 	fixed := func(title, format string, of func(eval.HeadMethod) float64) column {
-		c := textColumn(title, r.Methods, func(m eval.HeadMethod) string { return fmt.Sprintf(format, of(m)) })
-		c.numeric = true
-		return c
+		return numeralColumn(title, r.Methods, func(m eval.HeadMethod) string { return fmt.Sprintf(format, of(m)) })
 	}
 	t := table{columns: []column{textColumn("head", r.Methods, func(m eval.HeadMethod) string { return m.Name })}}
 	for i, rank := range r.Ranks {
@@ -51,10 +52,7 @@ func Head(w io.Writer, r *eval.HeadResults) error {
 		numbers("speedup", scale{convert: times(1)}, func(m eval.HeadMethod) metrics.Estimate { return m.Speedup }))
 	t.notes = []string{"top N is the percentage of the f16 head's best N rows that are among the method's best N, " +
 		"and again is the mean number of rows scored again. Times are medians, with the search for the best rows."}
-	source := "Random values"
-	if r.Model != "" {
-		source = printable(r.Model)
-	}
+	source := cmp.Or(r.Model, "Random values")
 	title := fmt.Sprintf("%s: a head of %dx%d, %s, %s.", source, r.Rows, r.Columns, count(r.States, "hidden state"), count(r.Threads, "thread"))
 	_, err := io.WriteString(w, wrap(title)+"\n"+t.terminal())
 	return err

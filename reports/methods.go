@@ -33,17 +33,30 @@ func methods(r *eval.Results) string {
 		}
 		add(true, "Importance weights come from %s%s.", calibration.Name, parenthesis(windows, hashOf(calibration.Hash)))
 	}
-	add(data.Windows > 0, "KL divergence is from the reference to the candidate, in nats a token, with %s activations and %s rounding.",
-		cmp.Or(r.Activations, "full"), cmp.Or(r.Rounding, "nearest"))
+	add(data.Windows > 0, "KL divergence is from the reference to the candidate, in nats a token, with %s.", settings(r))
 	add(data.Windows >= metrics.MinWindows,
 		"Intervals are at 95%%, from the variance of overlapping blocks of windows, and the change in perplexity is paired with the reference.")
 	if r.NoiseFloor != nil {
 		add(true, "The kernels' own divergence from float32 is %.2g.", *r.NoiseFloor)
 	}
 	add(r.Kind == eval.KindBench, "A speed is the median of repeated timings, with a 95%% interval from their order statistics.")
-	add(r.Kind != eval.KindBench, "Bits per weight count every scale and other overhead.")
+	declared := slices.ContainsFunc(r.Rows, func(row eval.Row) bool { return row.DeclaredBits })
+	add(r.Kind != eval.KindBench && !declared, "Bits per weight count every scale and other overhead.")
+	add(declared, "Bits per weight count every scale and other overhead, except those that a note says were declared.")
 	add(len(commands(r)) > 0, "To reproduce:")
 	return strings.Join(sentences, " ")
+}
+
+// settings claims no rounding for files that were only compared, and no one setting for rows of several runs.
+func settings(r *eval.Results) string {
+	text := cmp.Or(r.Activations, "full") + " activations"
+	if r.Kind == eval.KindSweep {
+		text += " and " + cmp.Or(r.Rounding, eval.RoundNearest) + " rounding"
+	}
+	if len(r.Joined) > 0 || r.Config.Kind != r.Kind {
+		text += ", unless a note says otherwise"
+	}
+	return text
 }
 
 func hashOf(hash string) string {

@@ -53,7 +53,7 @@ func summary(r *eval.Results) []string {
 func describe(reference eval.Reference) []string {
 	facts := []string{reference.Architecture, "", reference.Format}
 	switch n := float64(reference.Parameters); {
-	case n >= 1e9:
+	case n >= 999.5e6: // Three digits of it are 1B.
 		facts[1] = fmt.Sprintf("%.3gB", n/1e9)
 	case n >= 1e6:
 		facts[1] = fmt.Sprintf("%.3gM", n/1e6)
@@ -86,7 +86,7 @@ func notes(r *eval.Results, rows []*eval.Row) []string {
 		add(some(func(row *eval.Row) bool { return row.NearNoiseFloor }), "! Within ten times our own noise floor, %.2g.", *r.NoiseFloor)
 	}
 	timed := some(func(row *eval.Row) bool { return row.Matvec != nil || row.Encode != nil || row.Dequantize != nil })
-	add(timed || r.Text.Windows >= metrics.MinWindows, "± is the longer side of the 95%% interval.")
+	add(timed || len(r.Tasks()) > 0 || r.Text.Windows >= metrics.MinWindows, "± is the longer side of the 95%% interval.")
 	add(timed, "Speeds are in weights a second, on the fastest path and in cache.")
 	add(r.Text.Windows > 0 && r.Text.Windows < metrics.MinWindows, "No intervals: they take at least %d windows.", metrics.MinWindows)
 	add(r.Reference.Quantized, "The reference is already quantized%s: each loss is on top of its own.", parenthesis(r.Reference.Format))
@@ -114,6 +114,10 @@ func ties(rows []*eval.Row) []string {
 	return pairs
 }
 
+func fellBack(share float64) string {
+	return percent(share) + " of the weights fell back to another codec, as the block does not divide their rows"
+}
+
 // remarks gives each remark once, after the names of the rows that it is true of.
 func remarks(rows []*eval.Row) []string {
 	var order []string
@@ -123,7 +127,7 @@ func remarks(rows []*eval.Row) []string {
 		if row.Error != "" {
 			own = append(own, "failed: "+row.Error)
 		} else if row.Fallback > 0 {
-			own = append(own, percent(row.Fallback)+" of the weights fell back to another codec, as the block does not divide their rows")
+			own = append(own, fellBack(row.Fallback))
 		}
 		if row.DeclaredBits {
 			own = append(own, "the size is as declared, not counted")

@@ -18,7 +18,8 @@ var kldAxis = axis{title: "KL divergence (nats)", log: true}
 func figures(r *eval.Results, o Options) []*figure {
 	rows := slices.DeleteFunc(Options{}.sorted(r), func(row *eval.Row) bool { return row.Error != "" })
 	sizeAxis, size := sizeOf(r)
-	perplexity := scatter{x: sizeAxis, y: axis{title: "perplexity", log: true}, joined: true, guideLabel: "reference"}
+	perplexity := scatter{x: sizeAxis, y: axis{title: "perplexity", log: true}, joined: true, guideLabel: "reference",
+		bars: "the 95% intervals of its ratio to the reference's"}
 	if reference := r.Reference.Perplexity; reference != nil {
 		perplexity.guide = func(float64) float64 { return reference.Value }
 		// A row's own interval is nearly all the text's, and would hide every difference between rows.
@@ -26,8 +27,8 @@ func figures(r *eval.Results, o Options) []*figure {
 	}
 	return slices.DeleteFunc([]*figure{
 		scatter{x: sizeAxis, y: kldAxis, joined: true, dots: dots(rows, size, kldOf)}.
-			figure("kld", "KL divergence against size, with 95% intervals.", o),
-		perplexity.figure("perplexity", "Perplexity against size, with the 95% intervals of its ratio to the reference's.", o),
+			figure("kld", "KL divergence against size", o),
+		perplexity.figure("perplexity", "Perplexity against size", o),
 		speedFigure(r, rows, o),
 		quantileFigure(rows, o),
 		positionFigure(rows, o),
@@ -48,7 +49,7 @@ func modelsFigure(all []*eval.Results, o Options) *figure {
 			s.dots = append(s.dots, d)
 		}
 	}
-	return s.figure("models", "KL divergence against size for each model, with 95% intervals.", o)
+	return s.figure("models", "KL divergence against size for each model", o)
 }
 
 type reading func(*eval.Row) *metrics.Estimate
@@ -101,10 +102,10 @@ func speedFigure(r *eval.Results, rows []*eval.Row, o Options) *figure {
 	speed := func(row *eval.Row) *metrics.Estimate { return scaled(metricOf(key)(row), 1e-9) }
 	if r.Kind == eval.KindBench {
 		return scatter{x: axis{title: "bits per weight"}, y: axis{title: title, log: true}, dots: dots(rows, metricOf("bits_per_weight"), speed)}.
-			figure("speed", "Speed in cache against size, with 95% intervals.", o)
+			figure("speed", "Speed in cache against size", o)
 	}
 	return scatter{x: axis{title: title}, y: kldAxis, dots: offFront(dots(rows, speed, kldOf))}.
-		figure("speed", "Quality against speed in cache, with 95% intervals.", o)
+		figure("speed", "Quality against speed in cache", o)
 }
 
 func quantileFigure(rows []*eval.Row, o Options) *figure {
@@ -160,5 +161,5 @@ func gaussianFigure(rows []*eval.Row, o Options) *figure {
 	return scatter{
 		x: axis{title: "bits per weight"}, y: axis{title: "SQNR (dB)"}, guide: limit, guideLabel: "Gaussian limit",
 		dots: offFront(dots(rows, metricOf("bits_per_weight"), metricOf("sqnr_db"))),
-	}.figure("gaussian", "Weight error against the best that any code can do on independent Gaussian weights.", o)
+	}.figure("gaussian", "Weight error against the best that any code can do on independent Gaussian weights", o)
 }

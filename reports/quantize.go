@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,9 +17,9 @@ import (
 func Quantization(w io.Writer, q *eval.Quantization, listed bool) error {
 	totals := fmt.Sprintf("%s as %s: %s (%d bytes), %.2f bits a weight, %.2f in the blocks.",
 		q.Model, q.Format, text(eval.UnitBytes, metrics.Estimate{Value: float64(q.FileBytes)}), q.FileBytes, q.TotalBitsPerWeight, q.BitsPerWeight)
-	notes := []string{totals, "Importance: " + cmp.Or(q.Calibration.Name, "none") + "."}
+	notes := []string{totals, "Importance: " + cmp.Or(q.Calibration.Name, "none") + ".", "Rounding: " + q.Rounding + "."}
 	if q.Fallback > 0 {
-		notes = append(notes, percent(q.Fallback)+" of the weights fell back to a wider codec, as the block does not divide their rows.")
+		notes = append(notes, fellBack(q.Fallback)+".")
 	}
 	notes = append(notes, q.Warnings...)
 	out := wrap(notes...)
@@ -32,6 +33,11 @@ func Quantization(w io.Writer, q *eval.Quantization, listed bool) error {
 // storedTable leaves out the vectors, which no format changes.
 func storedTable(tensors []eval.StoredTensor) *table {
 	tensors = slices.DeleteFunc(slices.Clone(tensors), func(t eval.StoredTensor) bool { return len(t.Dims) < 2 })
+	// In the largest tensor's unit, the smallest could read as 0.
+	sizes, smallest := exact(tensors, func(t eval.StoredTensor) float64 { return float64(t.Bytes) }), math.MaxFloat64
+	for _, size := range sizes {
+		smallest = min(smallest, size.Value)
+	}
 	return &table{columns: []column{
 		textColumn("tensor", tensors, func(t eval.StoredTensor) string { return t.Name }),
 		textColumn("shape", tensors, func(t eval.StoredTensor) string { return strings.Join(each(t.Dims, strconv.Itoa), "x") }),
@@ -42,8 +48,6 @@ func storedTable(tensors []eval.StoredTensor) *table {
 			}
 			return t.Codec
 		}),
-		unitColumn("size", eval.UnitBytes, 0, each(tensors, func(t eval.StoredTensor) *metrics.Estimate {
-			return &metrics.Estimate{Value: float64(t.Bytes)}
-		})),
+		numberColumn("size", scaleOf(eval.UnitBytes, smallest), eval.Neither, sizes),
 	}}
 }

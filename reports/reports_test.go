@@ -128,6 +128,35 @@ func TestTheTerminalTableFitsAndSaysAll(t *testing.T) {
 	}
 }
 
+func TestAWideTableContinuesBelowAndLosesNothing(t *testing.T) {
+	r := sample(t, 3)
+	r.Rows[0].Name = "Meta-Llama-3.1-8B-Instruct-IQ2_XXS.gguf"
+	whole := tensorTable(r, Options{}.sorted(r))
+	var keys []string
+	for _, part := range whole.parts(terminalWidth) {
+		if part.width() > terminalWidth || part.columns[1].title != "tensor" {
+			t.Errorf("a part is %d wide, and has the column %s", part.width(), part.columns[1].title)
+		}
+		keys = append(keys, each(part.columns[2:], func(c column) string { return c.key })...)
+	}
+	if want := each(whole.columns[2:], func(c column) string { return c.key }); !slices.Equal(keys, want) {
+		t.Errorf("got the columns %v, want %v", keys, want)
+	}
+	chosen := terminal(t, r, Options{Columns: append([]string{"name"}, errorColumns...)})
+	if strings.Count(chosen, "\nformat_1 ") != 1 {
+		t.Errorf("chosen columns were split:\n%s", chosen)
+	}
+}
+
+func TestNoIntervalIsClaimedWhereThereIsNone(t *testing.T) {
+	r := sample(t, 1)
+	with := figures(r, Options{})[0].caption
+	r.Rows[0].KLD = &metrics.Estimate{Value: 0.1}
+	if without := figures(r, Options{})[0].caption; !strings.Contains(with, "intervals") || strings.Contains(without, "intervals") {
+		t.Errorf("the captions are %q and %q", with, without)
+	}
+}
+
 func TestTextStaysText(t *testing.T) {
 	all := []*eval.Results{hostileSample(t)}
 	d := newDocument(all, Options{})

@@ -27,6 +27,8 @@ type scatter struct {
 	// guide is a straight, dashed line over a linear x, such as a limit or the reference's value.
 	guide      func(x float64) float64
 	guideLabel string
+	// bars says in the caption what the intervals are, if any dot has one.
+	bars string
 }
 
 // crowded is the most dots whose labels fit in one column.
@@ -44,7 +46,10 @@ func (s scatter) figure(name, caption string, o Options) *figure {
 		ends = append(ends, s.guide(s.x.low), s.guide(s.x.high))
 	}
 	s.y = s.y.span(values, ends)
-	f := &figure{name, caption, oneColumn, 2.7 * vg.Inch, s.draw}
+	if slices.ContainsFunc(s.dots, func(d dot) bool { return d.y.Low != nil }) {
+		caption += ", with " + cmp.Or(s.bars, "95% intervals")
+	}
+	f := &figure{name, caption + ".", oneColumn, 2.7 * vg.Inch, s.draw}
 	if o.Wide || len(s.dots) > crowded {
 		f.width, f.height = twoColumns, min(3.4*vg.Inch+2*vg.Length(len(s.dots)), 8*vg.Inch)
 	}

@@ -52,15 +52,12 @@ func Sensitivity(w io.Writer, s *eval.Sensitivities, all bool) error {
 }
 
 func partsTable(title string, parts []eval.Part) *table {
-	values := func(of func(eval.Part) float64) []*metrics.Estimate {
-		return each(parts, func(p eval.Part) *metrics.Estimate { return &metrics.Estimate{Value: of(p)} })
-	}
 	return &table{columns: filled(
 		textColumn(title, parts, func(p eval.Part) string { return p.Name }),
 		textColumn("codec", parts, func(p eval.Part) string { return p.Codec }),
 		numberColumn("KL divergence", plainScale, 0, each(parts, func(p eval.Part) *metrics.Estimate { return &p.KLD })),
-		numberColumn("share", percentScale, 0, values(func(p eval.Part) float64 { return p.Share })),
-		numberColumn("density", scale{convert: times(1), decimals: 2}, 0, values(func(p eval.Part) float64 { return p.Density })),
+		numberColumn("share", percentScale, 0, exact(parts, func(p eval.Part) float64 { return p.Share })),
+		numberColumn("density", scale{convert: times(1), decimals: 2}, 0, exact(parts, func(p eval.Part) float64 { return p.Density })),
 	)}
 }
 

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"qeval/eval"
@@ -13,6 +14,8 @@ type table struct {
 	title   string
 	columns []column
 	notes   []string
+	// subkeys counts the columns after the first that it takes to tell rows apart.
+	subkeys int
 }
 
 type column struct {
@@ -51,6 +54,23 @@ func each[T, U any](items []T, f func(T) U) []U {
 
 func textColumn[T any](title string, items []T, of func(T) string) column {
 	return column{key: title, title: title, cells: each(items, func(item T) cell { return cell{text: of(item)} })}
+}
+
+// numeralColumn aligns numbers that the caller has formatted.
+func numeralColumn[T any](title string, items []T, of func(T) string) column {
+	c := textColumn(title, items, of)
+	c.numeric = true
+	return c
+}
+
+// wholeColumn shows integers exactly.
+func wholeColumn[T any](title string, items []T, of func(T) int) column {
+	return numeralColumn(title, items, func(item T) string { return strconv.Itoa(of(item)) })
+}
+
+// exact makes an estimate with no interval of each item.
+func exact[T any](items []T, of func(T) float64) []*metrics.Estimate {
+	return each(items, func(item T) *metrics.Estimate { return &metrics.Estimate{Value: of(item)} })
 }
 
 // numberColumn formats estimates in one scale, and marks the best.

@@ -4,6 +4,7 @@ package reports
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -25,34 +26,35 @@ func Terminal(w io.Writer, all []*eval.Results, o Options) error {
 	var blocks []string
 	for _, r := range all {
 		main, rows := o.mainTable(r), o.sorted(r)
-		if len(o.Columns) == 0 {
-			main.fit()
-		}
-		blocks = append(blocks, wrap(summary(r)...), main.terminal())
-		for _, t := range askedTables(r, rows) {
-			t.fit()
-			blocks = append(blocks, t.terminal())
-		}
+		blocks = slices.Concat(blocks, []string{wrap(summary(r)...), o.chosen(main, (*table).fitted)}, each(askedTables(r, rows), (*table).fitted))
 		if o.Details {
 			blocks = slices.Concat(blocks, each(detailTables(r, rows), (*table).terminal), each(worstTables(rows), (*table).terminal))
 		}
 	}
 	if t := o.sideBySide(all); t != nil {
-		blocks = append(blocks, t.terminal())
+		blocks = append(blocks, o.chosen(t, (*table).terminal))
 	}
 	_, err := io.WriteString(w, strings.Join(slices.DeleteFunc(blocks, func(b string) bool { return b == "" }), "\n"))
 	return err
 }
 
-// fit gives up intervals and then columns, the least useful first, until the table fits a terminal.
-func (t *table) fit() {
+// chosen keeps the columns that the user chose on one line, however long, for other programs to read.
+func (o Options) chosen(t *table, otherwise func(*table) string) string {
+	if len(o.Columns) > 0 {
+		return t.within(math.MaxInt)
+	}
+	return otherwise(t)
+}
+
+// fitted gives up intervals and then columns, the least useful first, until the table fits a terminal.
+func (t *table) fitted() string {
 	steps := []struct {
 		key  string
 		drop bool
 	}{
 		{"perplexity", false}, {"top1", false}, {"matvec", false}, {"matvec_int8", false}, {"dequantize", false}, {"encode", false},
 		{"perplexity_ratio", false}, {"cosine", true}, {"max_error", true}, {"perplexity_ratio", true}, {"bytes", true},
-		{"relative_rmse", true}, {"top1", true},
+		{"relative_rmse", true}, {"top1", true}, {"baseline", true},
 	}
 	for _, step := range steps {
 		i := slices.IndexFunc(t.columns, func(c column) bool { return c.key == step.key })
@@ -64,6 +66,7 @@ func (t *table) fit() {
 			t.columns[i].dropIntervals()
 		}
 	}
+	return t.terminal()
 }
 
 func (c *column) dropIntervals() {
@@ -77,7 +80,7 @@ func (c *column) dropIntervals() {
 func (t *table) width() int {
 	width := len(gutter) * (len(t.columns) - 1)
 	for _, c := range t.columns {
-		width += widest(append(c.aligned(), c.title))
+		width += widest(append(c.aligned(), printable(c.title)))
 	}
 	return width
 }
@@ -108,17 +111,36 @@ func (c column) aligned() []string {
 	return texts
 }
 
-func (t *table) terminal() string {
-	plain := renderer.NewBlueprint(tw.Rendition{
-		Borders:  tw.BorderNone,
-		Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
-	})
+func (t *table) terminal() string { return t.within(terminalWidth) }
+
+// parts continues a table that is too wide below itself, with the columns that name its rows again.
+func (t *table) parts(width int) []*table {
+	keys := min(1+t.subkeys, len(t.columns))
+	part := &table{columns: slices.Clone(t.columns[:keys])}
+	parts := []*table{part}
+	for _, c := range t.columns[keys:] {
+		if part.columns = append(part.columns, c); part.width() > width && len(part.columns) > keys+1 {
+			part.columns = part.columns[:len(part.columns)-1]
+			part = &table{columns: append(slices.Clone(t.columns[:keys]), c)}
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+func (t *table) within(width int) string {
 	var out strings.Builder
 	if t.title != "" {
 		out.WriteString(wrap(t.title))
 	}
-	grid := t.grid(printable, column.aligned, tablewriter.WithRenderer(plain), tablewriter.WithPadding(tw.Padding{Right: gutter, Overwrite: true}))
-	for line := range strings.Lines(grid) {
+	grids := each(t.parts(width), func(part *table) string {
+		plain := renderer.NewBlueprint(tw.Rendition{
+			Borders:  tw.BorderNone,
+			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
+		})
+		return part.grid(printable, column.aligned, tablewriter.WithRenderer(plain), tablewriter.WithPadding(tw.Padding{Right: gutter, Overwrite: true}))
+	})
+	for line := range strings.Lines(strings.Join(grids, "\n")) {
 		out.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
 	if len(t.notes) > 0 {
@@ -149,6 +171,15 @@ func (t *table) grid(title func(string) string, cells func(column) []string, opt
 	return out.String()
 }
 
+// Message makes lines of text safe for a terminal, and wraps them to its width if asked.
+func Message(text string, wrapped bool) string {
+	lines := strings.Split(strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n\t", "\n"+gutter), "\n")
+	if wrapped {
+		return wrap(lines...)
+	}
+	return strings.Join(each(lines, printable), "\n") + "\n"
+}
+
 // wrap breaks paragraphs to the terminal's width, with a hanging indent.
 func wrap(paragraphs ...string) string {
 	var out strings.Builder
@@ -168,37 +199,4 @@ func wrap(paragraphs ...string) string {
 		out.WriteString(line + "\n")
 	}
 	return out.String()
-}
-
-// worstShown is how many of each row's worst tokens a table has; the page has all.
-const worstShown = 3
-
-func worstTables(rows []*eval.Row) []*table {
-	type entry struct {
-		name string
-		eval.WorstToken
-	}
-	var entries []entry
-	for _, row := range rows {
-		for _, token := range row.Worst[:min(len(row.Worst), worstShown)] {
-			entries = append(entries, entry{row.Name, token})
-		}
-	}
-	if len(entries) == 0 {
-		return nil
-	}
-	return []*table{{title: "Worst tokens", columns: []column{
-		textColumn("format", entries, func(e entry) string { return e.name }),
-		textColumn("KL", entries, func(e entry) string { return fmt.Sprintf("%.3g", e.KLD) }),
-		textColumn("text [true token]", entries, func(e entry) string {
-			before := []rune(e.Before)
-			return string(before[max(0, len(before)-32):]) + "[" + e.Token + "]"
-		}),
-		textColumn("reference's top", entries, func(e entry) string { return guess(e.Reference) }),
-		textColumn("candidate's top", entries, func(e entry) string { return guess(e.Candidate) }),
-	}}}
-}
-
-func guess(g eval.Guess) string {
-	return "[" + g.Top + "] " + percent(float64(g.TopProbability))
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"qeval/eval"
-	"qeval/metrics"
 )
 
 // Tuning prints the mixtures beside the presets, and then what each is made of.
@@ -28,9 +27,10 @@ func Tuning(w io.Writer, t *eval.Tuning, o Options) error {
 		kinds.notes = []string{fmt.Sprintf("KL divergence: predicted %.3g on the calibration text, measured %s on %s.",
 			mix.PredictedKLD, text(eval.UnitPlain, *row.KLD), t.Text.Name)}
 		for _, name := range mix.Presets {
-			if preset := t.Row(name); preset.KLD != nil && preset.KLD.Value > 0 {
-				kinds.notes = append(kinds.notes, fmt.Sprintf("Against %s: %.2fx the divergence, at %.3fx the size.",
-					name, row.KLD.Value/preset.KLD.Value, float64(row.Bytes)/float64(preset.Bytes)))
+			preset := t.Row(name)
+			if ratio := row.KLDRatio(preset); ratio != nil {
+				kinds.notes = append(kinds.notes, fmt.Sprintf("Against %s: %s times the divergence, at %.3f times the size.",
+					name, scale{convert: times(1), decimals: 2}.format(*ratio), float64(row.Bytes)/float64(preset.Bytes)))
 			}
 		}
 		if len(mix.Files) > 0 {
@@ -59,7 +59,7 @@ func kindsTable(tensors []eval.TunedTensor) *table {
 	kinds := slices.Sorted(maps.Keys(counts))
 	return &table{columns: []column{
 		textColumn("kind", kinds, func(kind string) string { return kind }),
-		numberColumn("predicted KL", plainScale, 0, each(kinds, func(kind string) *metrics.Estimate { return &metrics.Estimate{Value: klds[kind]} })),
+		numberColumn("predicted KL", plainScale, 0, exact(kinds, func(kind string) float64 { return klds[kind] })),
 		textColumn("codecs", kinds, func(kind string) string {
 			uses := counts[kind]
 			names := slices.SortedFunc(maps.Keys(uses), func(a, b string) int { return cmp.Or(uses[b]-uses[a], cmp.Compare(a, b)) })
