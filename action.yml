@@ -43,8 +43,8 @@ runs:
       run: |
         go build -C "$GITHUB_ACTION_PATH" -o "$RUNNER_TEMP/qeval-bin/" ./cmd/qeval
         status=0
-        "$RUNNER_TEMP/qeval-bin/qeval" gate --margins "$MARGINS" --junit "$JUNIT" --out "$REPORT" \
-          -- "$BASELINE" ${CURRENT:+"$CURRENT"} || status=$?
+        "$RUNNER_TEMP/qeval-bin/qeval" gate ${MARGINS:+--margins "$MARGINS"} ${JUNIT:+--junit "$JUNIT"} \
+          ${REPORT:+--out "$REPORT"} -- "$BASELINE" ${CURRENT:+"$CURRENT"} || status=$?
         case $status in
           0) echo verdict=pass ;;
           1) echo verdict=fail ;;

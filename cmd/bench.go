@@ -1,8 +1,6 @@
 package cmd
 
 import (
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,13 +10,6 @@ import (
 )
 
 func init() { commands = append(commands, newBench) }
-
-// registerTiming is register for commands that time, which take one thread unless told otherwise.
-func (f *runFlags) registerTiming(cmd *cobra.Command) {
-	f.noCache = true
-	cmd.Flags().IntVar(&f.threads, "threads", 0, "multiply on `N` threads (default: 1)")
-	cmd.Flags().BoolVar(&f.quiet, "quiet", false, "show no progress")
-}
 
 func newBench() *cobra.Command {
 	var (
@@ -30,11 +21,12 @@ func newBench() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench [MODEL]",
 		Short: "Check and time each format's kernels",
-		Long: `Check and time each format's kernels: encoding, dequantization, and the product with a
-vector of floats or of 8-bit values, in plain Go and in SIMD, in cache and out of it.
+		Long: `Check and time each format's kernels: encoding, dequantization, and the product
+with a vector of floats or of 8-bit values, in plain Go and in SIMD, in cache
+and out of it.
 
-The weights are random. With a MODEL, they have its matrices' shapes, and a format may be
-a preset. A kernel that gives a wrong result is an error.`,
+The weights are random. With a MODEL, they have its matrices' shapes, and a
+format may be a preset. A kernel that gives a wrong result is an error.`,
 		Example: `  qeval bench --formats q4_k,iq4_xs,int4:g128,f16
   qeval bench --shape 14336x4096 --threads 8
   qeval bench model.gguf --formats q4_k_m,preset:iq2_xxs
@@ -47,11 +39,12 @@ a preset. A kernel that gives a wrong result is an error.`,
 				results, err = eval.Bench(cmd.Context(), config, options)
 				return err
 			})
+			if err == nil {
+				err = anyMeasured(results)
+			}
 			switch {
 			case err != nil:
 				return err
-			case !slices.ContainsFunc(results.Rows, func(row eval.Row) bool { return row.Error == "" }):
-				return errors.New("no row could be measured: " + results.Rows[0].Error)
 			case benchstat:
 				return reports.Benchmarks(cmd.OutOrStdout(), results)
 			}
@@ -59,7 +52,7 @@ a preset. A kernel that gives a wrong result is an error.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&config.Formats, "formats", nil, "`list` of formats, families or all (default: "+strings.Join(eval.DefaultFormats(), ",")+")")
+	registerFormats(cmd, &config)
 	flags.StringVar(&config.Shape, "shape", "", "the matrix, as `ROWSxCOLUMNS` (default: "+eval.DefaultShape+")")
 	flags.BoolVar(&benchstat, "benchstat", false, "print every sample in Go's benchmark format")
 	run.registerTiming(cmd)

@@ -37,12 +37,13 @@ QEVAL_CACHE moves it, and QEVAL_CACHE_LIMIT bounds it (default: 8GiB).`,
 			}
 			usage, err := cache.Usage()
 			var total int64
+			var listing string
 			for _, kind := range slices.Sorted(maps.Keys(usage)) {
 				total += usage[kind].Bytes
-				fmt.Fprintf(cmd.OutOrStdout(), "%-12s %6d %10s\n", kind, usage[kind].Entries, humanize.IBytes(uint64(usage[kind].Bytes)))
+				listing += fmt.Sprintf("%-12s %6d %10s\n", kind, usage[kind].Entries, humanize.IBytes(uint64(usage[kind].Bytes)))
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s of %s in %s\n", humanize.IBytes(uint64(total)), humanize.IBytes(uint64(cache.Limit)), cache.Dir)
-			return err
+			listing += fmt.Sprintf("%s of %s in %s", humanize.IBytes(uint64(total)), humanize.IBytes(uint64(cache.Limit)), cache.Dir)
+			return errors.Join(err, printText(cmd, listing))
 		},
 	}
 }

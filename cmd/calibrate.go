@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,17 +31,16 @@ func newCalibrate() *cobra.Command {
 				return err
 			})
 			if err == nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s from %d windows of %d tokens of %s.\n", output, text.Windows, text.Context, text.Name)
+				say(cmd, "Wrote %s from %d windows of %d tokens of %s.", output, text.Windows, text.Context, text.Name)
 			}
 			if err == nil && text.DroppedBytes > 0 {
-				fmt.Fprintf(cmd.ErrOrStderr(), "%d bytes that the vocabulary lacks were dropped.\n", text.DroppedBytes)
+				say(cmd, "%d bytes that the vocabulary lacks were dropped.", text.DroppedBytes)
 			}
 			return err
 		},
 	}
+	requireOutput(cmd, &output)
 	flags := cmd.Flags()
-	flags.StringVarP(&output, "output", "o", "", "write this `file`")
-	_ = cmd.MarkFlagRequired("output")
 	flags.StringArrayVar(&config.Calibration, "calibration", nil, "read this `file`, - or wikitext2:valid; may be repeated (default: built in)")
 	flags.IntVar(&config.CalibrationChunks, "calibration-chunks", 0, "read the first `N` windows (default: all)")
 	// There is only one text here, so the names that a sweep has for its own will do too.

@@ -36,15 +36,13 @@ func newCodebook() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), `Learned from %s weights of %s. The 256 points kept had %.1f%% of the uses.
+			return printText(cmd, fmt.Sprintf(`Learned from %s weights of %s. The 256 points kept had %.1f%% of the uses.
 Weighted relative RMSE on other rows: %s with them, %s with iq2_xxs's own.
-Use them as the format iq2_xxs:codebook=%s
-`, humanize.Comma(int64(learned.Weights)), learned.Model, 100*learned.Share, weightedRMSE(learned.Learned), weightedRMSE(learned.Standard), output)
-			return err
+Use them as the format iq2_xxs:codebook=%s`,
+				humanize.Comma(int64(learned.Weights)), learned.Model, 100*learned.Share, weightedRMSE(learned.Learned), weightedRMSE(learned.Standard), output))
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write this `file`")
-	_ = cmd.MarkFlagRequired("output")
+	requireOutput(cmd, &output)
 	registerImportance(cmd, &config)
 	run.register(cmd)
 	return cmd

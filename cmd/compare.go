@@ -12,7 +12,7 @@ func newCompare() *cobra.Command {
 	var flags scoringFlags
 	cmd := &cobra.Command{
 		Use:   "compare REFERENCE CANDIDATE...",
-		Short: "Measure files that any tool made, or any engine's logits, against their reference",
+		Short: "Measure any tool's files, or any engine's logits",
 		Long: `Measure files that any tool made against their reference.
 
 Each is a GGUF file, a Hugging Face folder, hf:OWNER/NAME or hf:OWNER/NAME/FILE.

@@ -20,7 +20,8 @@ PATH is a folder of .npy files, or one .npy or .npz file, with kernels laid out
 as Keras has them. A lone array of uint8 becomes the header of an input image.`,
 		Example: `  qeval export weights --output cnn.h
   qeval export weights --format pow2:int16 --output cnn.h
-  qeval export weights --format pow2:int16:round:exponents=exponents.json --output cnn.h
+  qeval export weights --format pow2:int16:round:exponents=exponents.json \
+    --output cnn.h
   qeval export digit.npy --output input.h`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -33,7 +34,6 @@ as Keras has them. A lone array of uint8 becomes the header of an input image.`,
 		},
 	}
 	cmd.Flags().StringVar(&config.Format, "format", "", "fixed-point `format`: pow2:int16 or pow2:int8, with any options (default: floats)")
-	cmd.Flags().StringVarP(&config.Output, "output", "o", "", "write this `file`")
-	_ = cmd.MarkFlagRequired("output")
+	requireOutput(cmd, &config.Output)
 	return cmd
 }

@@ -25,7 +25,18 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.threads, "threads", 0, "use `N` threads (default: every core)")
 	flags.StringVar(&f.memory, "memory", "", "hold at most this `size` of hidden states, such as 2GiB (default: an eighth of memory)")
 	flags.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache")
-	flags.BoolVar(&f.quiet, "quiet", false, "show no progress")
+	f.registerQuiet(cmd)
+}
+
+// registerTiming is register for commands that time, which take one thread unless told otherwise.
+func (f *runFlags) registerTiming(cmd *cobra.Command) {
+	f.noCache = true
+	cmd.Flags().IntVar(&f.threads, "threads", 0, "multiply on `N` threads (default: 1)")
+	f.registerQuiet(cmd)
+}
+
+func (f *runFlags) registerQuiet(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.quiet, "quiet", false, "show no progress")
 }
 
 // registerShard is for the commands whose rows can be shared out.
@@ -55,7 +66,7 @@ func (f *runFlags) run(cmd *cobra.Command, work func(eval.Options) error) (err e
 		}
 	}
 	if !f.quiet {
-		display := newProgress(cmd.ErrOrStderr())
+		display := newProgress(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()))
 		defer display.close()
 		options.Progress = display.show
 	}
@@ -92,6 +103,21 @@ func slurmShard() (index, count int, err error) {
 		return 0, 0, errors.New("--shard auto needs an array such as 0-7 or 1-8; for any other, give --shard I/N")
 	}
 	return id - first + 1, count, nil
+}
+
+func registerFormats(cmd *cobra.Command, config *eval.Config) {
+	cmd.Flags().StringSliceVar(&config.Formats, "formats", nil,
+		"`list` of formats, families or all, with commas (default: "+strings.Join(eval.DefaultFormats(), ", ")+")")
+}
+
+func registerRounding(cmd *cobra.Command, config *eval.Config) {
+	cmd.Flags().StringVar(&config.Rounding, "rounding", "", "`way` to round: nearest (default), or feedback, which is slower and loses less")
+}
+
+// requireOutput is for the commands whose whole work is one file.
+func requireOutput(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVarP(path, "output", "o", "", "write this `file`")
+	_ = cmd.MarkFlagRequired("output")
 }
 
 // registerText adds the flags that choose what is scored.

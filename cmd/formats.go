@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"qeval/codecs"
 	"qeval/eval"
 	"qeval/reports"
 )
@@ -18,6 +19,7 @@ func newFormats() *cobra.Command {
 		Short: "List the codecs, with their bits, block, family and origin",
 		Example: `  qeval formats
   qeval formats int4:g64:asym papers`,
+		ValidArgsFunction: completeList(codecNames, codecs.Families),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			formats, err := eval.Formats(strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' })...)
 			if err != nil {

@@ -1,17 +1,20 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"qeval/eval"
 	"qeval/internal/atomicfile"
+	"qeval/internal/weights"
 	"qeval/reports"
+	"qeval/runners"
 )
 
 func init() { commands = append(commands, newGate) }
@@ -31,11 +34,11 @@ func newGate() *cobra.Command {
 		Long: `Compare results with a baseline, row by row and in pairs over the same windows.
 With one file, the baseline's own configuration is run again.
 
-By default KL divergence may rise by 10%, size by 1% and the RMSE of tensors by 2%,
-speed may fall by 25%, and the reference's perplexity may move by 0.1%.
+By default KL divergence may rise by 10%, size by 1% and the RMSE of tensors by
+2%, speed may fall by 25%, and the reference's perplexity may move by 0.1%.
 
-The exit status is 0 for a pass, 1 for a regression, 3 for too little data to tell,
-and 2 for an error.`,
+The exit status is 0 for a pass, 1 for a regression, 3 for too little data to
+tell, and 2 for an error.`,
 		Example: `  qeval sweep --json > baseline.json
   qeval gate baseline.json --junit gate.xml
   qeval gate old.json new.json --margin 'kld=20%@iq*' --min top1=90%@q4_k`,
@@ -71,6 +74,9 @@ func (r ruleFlag) Set(spelling string) error {
 }
 
 func (f *gateFlags) gate(cmd *cobra.Command, paths []string) error {
+	if err := f.checkOutputs(paths); err != nil {
+		return err
+	}
 	if f.margins != "" {
 		rules, err := eval.ReadRules(f.margins)
 		if err != nil {
@@ -95,14 +101,15 @@ func (f *gateFlags) gate(cmd *cobra.Command, paths []string) error {
 	case err == nil:
 		err = f.emit(cmd, verdict)
 	case f.update && errors.Is(err, eval.ErrIncomparable):
-		_, err = fmt.Fprintln(cmd.ErrOrStderr(), "qeval:", err)
+		say(cmd, "qeval: %v", err)
+		err = nil
 	}
 	switch {
 	case err != nil:
 		return err
 	case f.update:
 		if err = current.SaveBaseline(paths[0]); err == nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "qeval: updated", paths[0])
+			say(cmd, "qeval: updated %s", paths[0])
 		}
 		return err
 	case verdict.Status == eval.Fail:
@@ -111,6 +118,21 @@ func (f *gateFlags) gate(cmd *cobra.Command, paths []string) error {
 		return exitCode(3)
 	}
 	return nil
+}
+
+// checkOutputs keeps above all the baseline from being replaced, after which any regression would pass.
+func (f *gateFlags) checkOutputs(paths []string) error {
+	notInput := func(output string, inputs ...string) error {
+		if _, err := os.Stat(output); err != nil {
+			return nil // It is new, and --out may yet make its folder.
+		}
+		return runners.CheckOutput(output, new(weights.Set), append([]string{f.margins}, inputs...)...)
+	}
+	err := errors.Join(notInput(f.junit, paths...), notInput(f.summary, paths...))
+	if f.out != "" && err == nil {
+		err = cmp.Or(reports.CheckFolder(f.out), notInput(filepath.Join(f.out, "results.json"), paths[0]))
+	}
+	return err
 }
 
 // current reads the second file, or else runs the baseline again.

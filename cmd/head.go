@@ -21,10 +21,12 @@ func newHead() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "head [MODEL]",
 		Short: "Measure the recall and speed of a two-stage BITNET_PLANES head",
-		Long: `Measure the recall and speed of a two-stage BITNET_PLANES head, against an f16 one.
+		Long: `Measure the recall and speed of a two-stage BITNET_PLANES head, against an
+f16 one.
 
-Four planes score every token, and the best are scored again with all eight. The inputs
-are the model's own hidden states. With --shape, head and inputs are random.`,
+Four planes score every token, and the best are scored again with all eight.
+The inputs are the model's own hidden states. With --shape, head and inputs are
+random.`,
 		Example: `  qeval head hf:HuggingFaceTB/SmolLM2-135M-Instruct --rescore 40,200,0
   qeval head --shape 128256x2560`,
 		Args: cobra.MaximumNArgs(1),

@@ -3,15 +3,15 @@ package cmd
 import (
 	"fmt"
 	"io"
-	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 
 	"qeval/eval"
+	"qeval/reports"
 )
 
 // A progress shows a bar on a terminal, and a line now and then in a log.
@@ -27,10 +27,10 @@ type progress struct {
 	doneAtStart float64
 }
 
-func newProgress(out io.Writer) *progress {
+func newProgress(out io.Writer, onTerminal bool) *progress {
 	p := &progress{out: out}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		p.bars = mpb.New(mpb.WithOutput(out), mpb.WithWidth(22))
+	if onTerminal {
+		p.bars = mpb.New(mpb.WithOutput(out), mpb.WithWidth(22), mpb.WithAutoRefresh())
 	}
 	return p
 }
@@ -49,22 +49,27 @@ func (p *progress) show(now eval.Progress) {
 	if now.Step != "" {
 		status += ": " + now.Step
 	}
-	p.status.Store(status)
+	p.status.Store(oneLine(status))
 
 	if p.bars == nil {
 		if time.Since(p.logged) > logEvery {
 			p.logged = time.Now()
-			fmt.Fprintln(p.out, now.Task, status)
+			fmt.Fprint(p.out, reports.Message(now.Task+" "+status, true))
 		}
 		return
 	}
 	if fresh {
 		p.dropBar()
-		p.bar = p.bars.AddBar(0, mpb.PrependDecorators(decor.Name(now.Task)),
+		p.bar = p.bars.AddBar(0, mpb.PrependDecorators(decor.Name(oneLine(now.Task))),
 			mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return p.status.Load().(string) })))
 		p.bar.SetTotal(steps, false)
 	}
 	p.bar.SetCurrent(int64(steps * now.Done))
+}
+
+// oneLine is for tasks and steps, which hold the names of users' files and tensors.
+func oneLine(text string) string {
+	return strings.TrimRight(strings.ReplaceAll(reports.Message(text, false), "\n", " "), " ")
 }
 
 func (p *progress) dropBar() {

@@ -20,9 +20,11 @@ func newQuantize() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "quantize [MODEL] --format FORMAT --output FILE",
 		Short: "Write a quantized GGUF that llama.cpp runs",
-		Example: `  qeval quantize hf:HuggingFaceTB/SmolLM2-135M-Instruct --format q4_k_m --output smol.gguf
-  qeval quantize model.gguf --format preset:iq2_xxs --imatrix imatrix.gguf --output small.gguf
-  qeval quantize model.gguf --format q4_k_m+attn_v@first4=q8_0+head=f16 --dry-run`,
+		Example: `  qeval quantize hf:HuggingFaceTB/SmolLM2-135M-Instruct --format q4_k_m \
+    --output smol.gguf
+  qeval quantize model.gguf --format preset:iq2_xxs --imatrix imatrix.gguf \
+    --output small.gguf
+  qeval quantize model.gguf --format q4_k_m+attn_v@first4=q8_0 --dry-run`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			config.Model = strings.Join(args, "")
@@ -41,7 +43,7 @@ func newQuantize() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&config.Format, "format", "", "a preset, blocks:CODEC or recipe:FILE, with any +PATTERN=CODEC after it, as this `format`")
+	flags.StringVar(&config.Format, "format", "", "the `format`: a preset, blocks:CODEC or recipe:FILE, with any +PATTERN=CODEC after it")
 	_ = cmd.MarkFlagRequired("format")
 	flags.StringVarP(&config.Output, "output", "o", "", "write this `file`")
 	flags.BoolVar(&config.DryRun, "dry-run", false, "list each matrix's type and size, and write nothing")

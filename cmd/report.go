@@ -13,11 +13,11 @@ func newReport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report RESULTS.json...",
 		Short: "Merge results files, and render them as tables, plots and a page",
-		Long: `Report merges the shards of a run, joins the rows that share a reference and a text,
-and sets different models side by side. With --out it writes Markdown, CSV, LaTeX,
-an HTML page, and plots in SVG, PDF and PNG.`,
+		Long: `Report merges the shards of a run, joins the rows that share a reference and a
+text, and sets different models side by side. With --out it writes Markdown,
+CSV, LaTeX, an HTML page, and plots in SVG, PDF and PNG.`,
 		Example: `  qeval report shard-*.json --out report
-  qeval report sweep.json compare.json --columns name,file_gib,kld,top1 --sort kld`,
+  qeval report sweep.json compare.json --columns name,file_gib,kld --sort kld`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			parts := make([]*eval.Results, len(paths))

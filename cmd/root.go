@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"qeval/eval"
+	"qeval/reports"
 )
 
 // commands holds a constructor from each command's file.
@@ -35,17 +38,7 @@ func Main() int {
 		debug.SetGCPercent(30)
 	}
 
-	root := &cobra.Command{
-		Use:           "qeval",
-		Short:         "Measure what a language model loses in each quantization format",
-		Version:       eval.Version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
-
+	root := newRoot()
 	var code exitCode
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
@@ -53,9 +46,42 @@ func Main() int {
 	case errors.As(err, &code):
 		return int(code)
 	case errors.Is(err, context.Canceled):
-		fmt.Fprintln(os.Stderr, "qeval: interrupted")
+		say(root, "qeval: interrupted")
 	default:
-		fmt.Fprintln(os.Stderr, "qeval:", err)
+		say(root, "qeval: %v", err)
 	}
 	return 2
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "qeval",
+		Short: "Measure what a language model loses in each quantization format",
+		Example: `  qeval sweep
+  qeval sweep model.gguf --formats q4_k_m,q5_k_m --out report
+  qeval quantize model.gguf --format q4_k_m --output small.gguf`,
+		Version:       eval.Version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	addHelp(root)
+	for _, cmd := range root.Commands() {
+		checkUsage(cmd)
+		addCompletions(cmd)
+	}
+	return root
+}
+
+// say writes a message to standard error. In a log its lines stay whole, so that a search finds them.
+func say(cmd *cobra.Command, format string, args ...any) {
+	out := cmd.ErrOrStderr()
+	fmt.Fprint(out, reports.Message(fmt.Sprintf(format, args...), isTerminal(out)))
+}
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -3,6 +3,7 @@ package cmd_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -28,5 +29,16 @@ func TestScripts(t *testing.T) {
 			env.Setenv("QEVAL_CACHE", filepath.Join(env.WorkDir, ".cache"))
 			return nil
 		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"fits": fits},
 	})
+}
+
+var wideOrSteering = regexp.MustCompile(`.{81,}|.*[\x1b\r].*`)
+
+// fits checks that the last command printed plain text, within 80 columns.
+func fits(script *testscript.TestScript, _ bool, _ []string) {
+	out := script.ReadFile("stdout")
+	if line := wideOrSteering.FindString(out); line != "" || out == "" {
+		script.Fatalf("missing, too wide, or not plain text: %q", line)
+	}
 }

@@ -23,7 +23,8 @@ func newSensitivity() *cobra.Command {
 		Use:   "sensitivity [MODEL]",
 		Short: "Measure the divergence that each tensor causes",
 		Example: `  qeval sensitivity
-  qeval sensitivity hf:openai-community/gpt2 --format q4_k_m --activations int8 --out map`,
+  qeval sensitivity hf:openai-community/gpt2 --format q4_k_m \
+    --activations int8 --out map`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := reports.CheckFolder(output.out); err != nil {

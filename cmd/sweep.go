@@ -31,18 +31,13 @@ Without one, a small built-in model is used.`,
 			return flags.score(cmd)
 		},
 	}
-	cmd.Flags().StringSliceVar(&flags.config.Formats, "formats", nil,
-		"`list` of formats, families or all (default: "+strings.Join(eval.DefaultFormats(), ",")+")")
+	registerFormats(cmd, &flags.config)
 	cmd.Flags().StringVar(&flags.keep, "keep", "", "save each format's GGUF in this `folder`")
 	cmd.Flags().BoolVar(&flags.config.Speed, "speed", false, "also time each format's matvec at the model's shapes")
 	registerImportance(cmd, &flags.config)
 	registerRounding(cmd, &flags.config)
 	flags.register(cmd)
 	return cmd
-}
-
-func registerRounding(cmd *cobra.Command, config *eval.Config) {
-	cmd.Flags().StringVar(&config.Rounding, "rounding", "", "`way` to round: nearest (default), or feedback, which is slower and loses less")
 }
 
 // scoringFlags are what sweep and compare share.

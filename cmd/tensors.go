@@ -22,8 +22,9 @@ func newTensors() *cobra.Command {
 		Short: "Measure each format's weight error alone, on any model or array",
 		Long: `Measure each format's weight error alone, on any model or array.
 
-PATH is a GGUF, safetensors, .npy or .npz file, a folder of them, or hf:OWNER/NAME.
-Without one, a small built-in model is used. --details lists each tensor.`,
+PATH is a GGUF, safetensors, .npy or .npz file, a folder of them, or
+hf:OWNER/NAME. Without one, a small built-in model is used.
+--details lists each tensor.`,
 		Example: `  qeval tensors model.gguf --formats q4_k,iq4_xs,nf4,int4:g128:asym
   qeval tensors hf:openai-community/gpt2 --imatrix imatrix.gguf --details
   qeval tensors weights.npz --formats all --out report`,
@@ -41,8 +42,7 @@ Without one, a small built-in model is used. --details lists each tensor.`,
 			return cmp.Or(output.emit(cmd, results), anyMeasured(results))
 		},
 	}
-	cmd.Flags().StringSliceVar(&config.Formats, "formats", nil,
-		"`list` of formats, families or all (default: "+strings.Join(eval.DefaultFormats(), ",")+")")
+	registerFormats(cmd, &config)
 	cmd.Flags().StringVar(&config.Imatrix, "imatrix", "", "encode and weigh errors with the importance in this `file`, GGUF or .dat")
 	run.register(cmd)
 	run.registerShard(cmd)

@@ -23,7 +23,8 @@ func newTokens() *cobra.Command {
 		Long: `Write the windows that are scored, for another engine to run.
 
 Run each window from an empty context, save the logits as a .npy of shape
-[windows, positions, vocabulary], and give that to qeval compare with the same flags.`,
+[windows, positions, vocabulary], and give that to qeval compare with the same
+flags.`,
 		Example: `  qeval tokens model.gguf --chunks 8 --output tokens.npy
   qeval compare model.gguf logits.npy --chunks 8`,
 		Args: cobra.MaximumNArgs(1),
@@ -39,14 +40,14 @@ Run each window from an empty context, save the logits as a .npy of shape
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.Trim(fmt.Sprint(windows[i]), "[]"))
 			}
 			if err == nil && !run.quiet {
-				fmt.Fprintf(cmd.ErrOrStderr(), "The shape is [%d, %d], from %s under the %s protocol. Logits at positions %d to %d are scored.\n",
+				say(cmd, "The shape is [%d, %d], from %s under the %s protocol. Logits at positions %d to %d are scored.",
 					text.Windows, text.Context, text.Name, text.Protocol, text.Context-1-text.Tokens/text.Windows, text.Context-2)
 			}
 			return err
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write this `file`, a .npy of int32 (default: print a line for each window)")
-	cmd.Flags().BoolVar(&run.quiet, "quiet", false, "show no progress")
+	run.registerQuiet(cmd)
 	registerWindows(cmd, &config)
 	return cmd
 }

@@ -31,7 +31,7 @@ func newTune() *cobra.Command {
 
 It tunes on the calibration text, and checks the result on --text, beside the
 presets of nearest size. Each budget may be a list, which draws the whole front.`,
-		Example: `  qeval tune hf:HuggingFaceTB/SmolLM2-135M-Instruct --size 100MB --output smol.gguf
+		Example: `  qeval tune hf:HuggingFaceTB/SmolLM2-135M-Instruct --size 100MB -o smol.gguf
   qeval tune model.gguf --bpw 3,4,5 --recipe mix.txt --out front
   qeval tune model.gguf --max-kld 0.02 --formats k-quants,q8_0`,
 		Args: cobra.MaximumNArgs(1),
@@ -42,7 +42,7 @@ presets of nearest size. Each budget may be a list, which draws the whole front.
 			}
 			if !run.quiet {
 				config.Announce = func(d time.Duration) {
-					fmt.Fprintf(cmd.ErrOrStderr(), "This takes about %v, less whatever the cache holds from an earlier run.\n", max(d.Round(time.Second), time.Second))
+					say(cmd, "This takes about %v, less whatever the cache holds from an earlier run.", max(d.Round(time.Second), time.Second))
 				}
 			}
 			var result *eval.Tuning

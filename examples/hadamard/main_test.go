@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,7 +33,12 @@ func TestRotationBeatsPlainRounding(t *testing.T) {
 func TestCommandSweepsAndReportsIt(t *testing.T) {
 	out := t.TempDir()
 	defer func(args []string) { os.Args = args }(os.Args)
-	os.Args = []string{"hadamard", "sweep", model, "--formats", "hadamard2", "--chunks", "1", "--context", "64", "--no-cache", "--out", out}
+	page, err := os.ReadFile("../../docs/adding-a-codec.md")
+	command := regexp.MustCompile(`(?m)^go run (\. sweep .*)`).FindSubmatch(page)
+	if command == nil {
+		t.Fatal("the manual has no sweep of this example", err)
+	}
+	os.Args = append(strings.Fields(string(command[1])), model, "--chunks", "1", "--context", "64", "--calibration-chunks", "1", "--no-cache", "--out", out)
 	if status := cmd.Main(); status != 0 {
 		t.Fatalf("exit status %d", status)
 	}
