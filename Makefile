@@ -1,4 +1,5 @@
-.PHONY: build test lint generate check-generated test-portable test-arm test-race test-hub test-peer gate bench dist
+.PHONY: build test lint generate check-generated test-portable test-arm test-race test-hub test-peer gate bench dist \
+	test-install check-vulnerabilities
 
 build:
 	go build -o qeval ./cmd/qeval
@@ -61,8 +62,12 @@ bench: build
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 
 dist:
-	for platform in $(PLATFORMS); do \
-		mkdir -p dist/qeval-$$platform && cp -r README.md LICENSE CHANGELOG.md docs dist/qeval-$$platform && \
-		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -ldflags=-s -o dist/qeval-$$platform/ ./cmd/qeval && \
-		tar -C dist -czf dist/qeval-$$platform.tar.gz qeval-$$platform && rm -r dist/qeval-$$platform || exit 1; \
-	done
+	.ci/dist $(PLATFORMS)
+
+# Needs Linux on amd64, with user namespaces, qemu-user, file and unzip.
+test-install: dist
+	.ci/check-install
+
+# Needs curl. It says so, and passes, where Go's database cannot be reached.
+check-vulnerabilities:
+	.ci/check-vulnerabilities
