@@ -2,7 +2,6 @@ package runners
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,9 +27,6 @@ type HeadMethod struct {
 
 // HeadInputs returns the reference's head, and its input at every scored position.
 func (s *Scorer) HeadInputs(ctx context.Context) (head codecs.Matrix, states [][]float32, err error) {
-	if s.head.Bias != nil {
-		return nil, nil, errors.New("the model's head has a bias, which BITNET_PLANES has no place for")
-	}
 	s.Meter.Expect(s.forwardWork * float64(len(s.Windows.Tokens)))
 	result, err := s.referenceTrace(ctx, 0, s.Windows.Tokens)
 	for _, hidden := range result.hidden {

@@ -18,8 +18,6 @@ import (
 	"qeval/kernels"
 )
 
-const headBiasName = "output.bias"
-
 // Resources are what a run may use. None of them changes a result.
 type Resources struct {
 	Threads int
@@ -127,11 +125,7 @@ func (m *Model) HeadName() string {
 // Head returns the head of any version of this model.
 func (m *Model) Head(tensors transformer.Tensors) (*transformer.Head, error) {
 	matrix, err := tensors(m.HeadName())
-	head := &transformer.Head{Matrix: matrix}
-	if bias, ok := m.Tensor(headBiasName); ok {
-		head.Bias = codecs.ReadAll(bias)
-	}
-	return head, err
+	return &transformer.Head{Matrix: matrix}, err
 }
 
 // TokenWork is about how many multiplications take one token through the blocks.

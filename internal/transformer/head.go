@@ -12,8 +12,6 @@ import (
 // A Head turns final hidden states into logits. Models that share a *Head share its unpacking.
 type Head struct {
 	Matrix codecs.Matrix
-	// Bias may be nil.
-	Bias []float32
 	// Float32 and Int8Block are as in Options.
 	Float32   bool
 	Int8Block int
@@ -191,11 +189,10 @@ func (w *worker) centre(mean, hidden []float32, head *Head) []float32 {
 
 func (c *comparison) unpack(s *slab, head *Head, firstRow, rows int) {
 	s.offsets = kernels.Resize(s.offsets, len(s.means)/c.Width*rows)
-	part := projection{matrix: head.Matrix, bias: head.Bias, float32: head.Float32}.rows(firstRow, rows)
+	part := projection{matrix: head.Matrix, float32: head.Float32}.rows(firstRow, rows)
 	c.pack(&s.linear, part, func(w *worker, weights []float32, first int) {
 		w.floatProduct.Multiply(s.offsets[first:], rows, s.means, weights, c.Width)
 	})
-	addToRows(s.offsets, s.bias, 1)
 }
 
 // fold takes a tile through the rows that the slabs hold.
