@@ -53,14 +53,16 @@ func sumProducts(ctx context.Context, x, misses codecs.Matrix, threads int) (cov
 
 	s := summer{threads: threads}
 	s.workers = kernels.Resize(s.workers, threads)
+	// The triangle makes jobs uneven, so each thread gets two or more.
+	channels := min(channelsAtOnce, kernels.RoundUp(1+shape.Cols/(2*threads), lanes))
 	for first := 0; first < shape.Rows && ctx.Err() == nil; first += tokensAtOnce {
 		s.count = min(tokensAtOnce, shape.Rows-first)
 		for _, sum := range sums {
 			s.pack(sum, first)
 		}
-		kernels.Parallel(threads, parts(shape.Cols, channelsAtOnce), func(worker, job int) {
+		kernels.Parallel(threads, parts(shape.Cols, channels), func(worker, job int) {
 			if ctx.Err() == nil {
-				s.multiply(worker, sums, job*channelsAtOnce, min((job+1)*channelsAtOnce, shape.Cols))
+				s.multiply(worker, sums, job*channels, min((job+1)*channels, shape.Cols))
 			}
 		})
 	}
