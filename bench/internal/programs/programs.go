@@ -4,6 +4,7 @@
 package programs
 
 import (
+	"cmp"
 	"log"
 	"os"
 	"os/exec"
@@ -46,7 +47,7 @@ var shapes = map[string][]string{
 	"experts": {"-width=1024", "-hidden=1024", "-heads=16", "-experts=16"},
 }
 
-var hubModels = map[string]string{"gpt2": "hf:openai-community/gpt2", "smollm2": "hf:HuggingFaceTB/SmolLM2-135M-Instruct", "built-in": ""}
+var hubModels = map[string]string{"gpt2": "hf:openai-community/gpt2", "smollm2": "hf:HuggingFaceTB/SmolLM2-135M-Instruct"}
 
 // WriteModel writes a workload's model as an f16 GGUF. Any other name is a model's own.
 func WriteModel(qeval, name, path string) {
@@ -54,8 +55,9 @@ func WriteModel(qeval, name, path string) {
 		Run("", "go", append([]string{"run", "qeval/bench/random", "-output", path}, flags...)...)
 		return
 	}
-	if source, ok := hubModels[name]; ok {
-		name = source
+	args := []string{"quantize", "--format", "preset:f16", "--output", path}
+	if name != "built-in" {
+		args = append(args, cmp.Or(hubModels[name], name))
 	}
-	Run("", qeval, "quantize", name, "--format", "preset:f16", "--output", path)
+	Run("", qeval, args...)
 }
