@@ -197,3 +197,13 @@ func TestAnOutputIsCheckedBeforeCalibrating(t *testing.T) {
 		}
 	}
 }
+
+func TestALongWindowHasTheNoiseFloorOfItsStart(t *testing.T) {
+	floor := func(context int) float64 {
+		config := eval.Config{Model: "../internal/model/testdata/phi3-short", Formats: []string{"f32"}, Protocol: "gptq", Context: context, Chunks: 1}
+		return *sweep(t, config, eval.Options{}).NoiseFloor
+	}
+	if long, short := floor(700), floor(512); long != short || short <= 0 {
+		t.Errorf("the floor is %g at 700 tokens, and %g at 512", long, short)
+	}
+}

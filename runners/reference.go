@@ -97,21 +97,32 @@ func (l layerSums) add(reference, candidate trace) {
 	}
 }
 
-// noiseFloor is the mean divergence, over the first window's scored positions,
-// between the reference in int16 and in float32.
-func (s *Scorer) noiseFloor(ctx context.Context, hidden [][]float32) (float64, error) {
-	window := s.Windows.Tokens[:1]
-	exact := transformer.New(s.config, transformer.Options{Threads: s.Threads, Float32: true})
-	result, err := s.forward(ctx, exact, s.Reference.Stored, window)
+// noiseFloor is the mean divergence, over the first window's scored positions, between the reference
+// in int16 and in float32. A long window is cut short, as float32 is slow.
+func (s *Scorer) noiseFloor(ctx context.Context) (floor float64, err error) {
+	const longest = 512
+	window, positions, scored, hidden := s.Windows.Tokens[0], s.Positions, s.Windows.Context-1-s.Windows.FirstScored, s.firstHidden
+	run := func(t *transformer.Transformer) ([][]float32, error) {
+		return t.Run(ctx, s.Reference.Stored, Sequences([][]int32{window}, positions), nil)
+	}
+	if len(window) > longest {
+		window, positions = window[:longest], span(s.Windows.FirstScored*longest/len(window), longest-1)
+		scored = len(positions)
+		if hidden, err = run(s.transformer); err != nil {
+			return 0, err
+		}
+	}
+	exact, err := run(transformer.New(s.config, transformer.Options{Threads: s.Threads, Float32: true}))
 	if err != nil {
 		return 0, err
 	}
 	head := *s.head
 	head.Float32 = true
-	models := []transformer.Predictions{{Head: &head, Hidden: result.hidden}, {Head: s.head, Hidden: hidden[:1]}}
-	tokens, err := s.transformer.Compare(ctx, models, s.targets(window), func(float64) {})
+	models := []transformer.Predictions{{Head: &head, Hidden: exact}, {Head: s.head, Hidden: hidden}}
+	// The divergence does not depend on the true tokens.
+	tokens, err := s.transformer.Compare(ctx, models, [][]int32{make([]int32, len(positions))}, func(float64) {})
 	if err != nil {
 		return 0, err
 	}
-	return meanKLD(s.scored(tokens[1][0])), nil
+	return meanKLD(tokens[1][0][len(positions)-scored:]), nil
 }

@@ -123,7 +123,7 @@ func (s *Scorer) Work(candidates []Candidate) float64 {
 		}
 	}
 	heads := models + float64(max(1, (len(candidates)+group-1)/group))
-	return s.forwardWork + float64(len(s.Windows.Tokens))*((1+models)*s.forwardWork+heads*s.headWork) + models*s.tasksWork()
+	return float64(len(s.Windows.Tokens))*((1+models)*s.forwardWork+heads*s.headWork) + models*s.tasksWork()
 }
 
 // Score hands over the baseline, and then each candidate's outcome as soon as it is known.
@@ -208,7 +208,7 @@ func (s *Scorer) scoreBatch(ctx context.Context, contenders []*contender, first 
 	reference, err := s.referenceTrace(ctx, first, windows)
 	if err == nil && baseline != nil && first == 0 {
 		s.firstHidden = [][]float32{reference.hidden[0]}
-		baseline.NoiseFloor, err = s.noiseFloor(ctx, reference.hidden)
+		baseline.NoiseFloor, err = s.noiseFloor(ctx)
 	}
 	if err != nil {
 		return err

@@ -13,11 +13,12 @@ import (
 	"qeval/internal/model"
 	"qeval/internal/transformer"
 	"qeval/kernels"
+	"qeval/metrics"
 	"qeval/runners"
 )
 
 // timeForward compares a whole pass, from the file's weights to the folded logits of every position,
-// with the matrix kernel alone.
+// with the matrix kernel alone. Each speed is the median of three turns.
 func (w *workload) timeForward() error {
 	const length, windows = 512, 8
 	ctx := context.Background()
@@ -42,13 +43,14 @@ func (w *workload) timeForward() error {
 	attention := len(config.Layers) * length * config.Heads * config.HeadSize
 	work := windows * length * (m.TokenWork(config, 0) + float64(attention+config.Vocabulary*config.Width))
 
-	kernel, speeds := kernelSpeed(), map[int]float64{}
-	for _, threads := range []int{1, 2, 16} {
+	kernel, turns, speeds := kernelSpeed(), map[int][]float64{}, map[int]float64{}
+	for _, threads := range slices.Repeat([]int{1, 2, 16}, 3) {
 		t, start := transformer.New(config, transformer.Options{Threads: threads}), time.Now()
 		hidden, err := t.Run(ctx, m.Stored, runners.Sequences(tokens, positions), nil)
 		programs.Check(err)
 		programs.Check(failure(t.Compare(ctx, []transformer.Predictions{{Head: head, Hidden: hidden}}, tokens, func(float64) {})))
-		speeds[threads] = work / time.Since(start).Seconds()
+		turns[threads] = append(turns[threads], work/time.Since(start).Seconds())
+		speeds[threads] = metrics.Median(turns[threads]).Value
 	}
 	fmt.Printf("one thread: %.1f G multiplications a second, %.0f%% of the kernel's %.1f; two give %.2fx, and sixteen %.2fx\n",
 		speeds[1]/1e9, 100*speeds[1]/kernel, kernel/1e9, speeds[2]/speeds[1], speeds[16]/speeds[1])
@@ -73,6 +75,5 @@ func kernelSpeed() float64 {
 		kernels.Multiply(products, rows, &inputs, &panels, 0, rows)
 		seconds[i] = time.Since(start).Seconds()
 	}
-	slices.Sort(seconds)
-	return tokens * rows * cols / seconds[len(seconds)/2]
+	return tokens * rows * cols / metrics.Median(seconds).Value
 }
