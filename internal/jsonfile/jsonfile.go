@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"qeval/internal/misfit"
@@ -35,6 +36,8 @@ func locate(err error, text string) error {
 	case wrong.Field == "":
 		return errors.New("not a JSON object")
 	default:
-		return fmt.Errorf("%s has an unexpected %.40s", strings.ToLower(wrong.Field), wrong.Value)
+		// The path also names the structs that are embedded on the way.
+		keys := slices.DeleteFunc(strings.Split(strings.ToLower(wrong.Field), "."), func(key string) bool { return !strings.Contains(text, `"`+key+`"`) })
+		return fmt.Errorf("%s has an unexpected %.40s", strings.Join(keys, "."), wrong.Value)
 	}
 }

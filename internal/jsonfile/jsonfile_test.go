@@ -22,7 +22,8 @@ func TestRead(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
 			t.Fatal(err)
 		}
-		var got struct{ Size int }
+		type sizes struct{ Size int }
+		var got struct{ sizes }
 		err := Read(path, &got)
 		if want == "" && (err != nil || got.Size != 3) || want != "" && (err == nil || !strings.HasPrefix(err.Error(), path+": "+want)) {
 			t.Errorf("%q: got %v and %v, want %q", text, got, err, want)
