@@ -48,6 +48,7 @@ func TestBadFilesAreNamedInLittleMemory(t *testing.T) {
 	npy := func(dtype, shape string) files {
 		return files{"a.npy": npyFile(`{'descr': '`+dtype+`', 'fortran_order': False, 'shape': `+shape+`, }`, 8)}
 	}
+	arrayOfOneArray := little.AppendUint64(little.AppendUint32(nil, arrayType), 1)
 	lfs := []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")
 	for _, test := range []struct {
 		want  string
@@ -72,8 +73,10 @@ func TestBadFilesAreNamedInLittleMemory(t *testing.T) {
 		{"version 1", files{"a.gguf": patched(t, ggufMagic, 0, 1)}},
 		{"big-endian", files{"a.gguf": patched(t, ggufMagic, 0, 3<<24)}},
 		{"count too large", files{"a.gguf": patched(t, ggufMagic, 4, 1<<60)}},
-		{"count too large", files{"a.gguf": patched(t, ggufMagic, 12, 1<<60)}},
-		{"exceeds remaining", files{"a.gguf": patched(t, "texts", 8, 1<<40)}},
+		{"cut short or damaged", files{"a.gguf": patched(t, ggufMagic, 12, 1<<60)}},
+		{`damaged, at or after the key "texts"`, files{"a.gguf": patched(t, "texts", 8, 1<<40)}},
+		{`key "numbers"`, files{"a.gguf": patched(t, "numbers", 8, 1<<62)}},
+		{`key "nested"`, files{"a.gguf": slices.Concat(whole[:bytes.Index(whole, []byte("nested"))+10], bytes.Repeat(arrayOfOneArray, 1<<16))}},
 		{"overflows", files{"a.gguf": patched(t, "experts", 4, 1<<63)}},
 		{"overlap", files{"a.gguf": patched(t, "integers", 24, 0)}},
 		{"past the end", files{"a.gguf": patched(t, "integers", 24, 1<<64-8)}},
@@ -105,6 +108,15 @@ func TestBadFilesAreNamedInLittleMemory(t *testing.T) {
 			t.Errorf("%v: took %d bytes", err, used)
 		}
 	}
+}
+
+// Zeros, which a download may leave, read as empty strings for as long as the file lasts.
+func TestADamagedCountIsNotFollowedThroughALargeFile(t *testing.T) {
+	data := patched(t, "texts", 8, maxHeaderSize/lengthSize)
+	path := filepath.Join(files{"a.gguf": data[:bytes.Index(data, []byte("texts"))+21]}.save(t), "a.gguf")
+	must(t, os.Truncate(path, 2*maxHeaderSize))
+	_, err := Open(path)
+	wantError(t, err, `key "texts", or the header is over the limit of 128 MiB`)
 }
 
 // openBytes opens data as a file, and reads all that it holds.

@@ -31,34 +31,59 @@ var ggufElements = map[parser.GGMLType]string{
 	parser.GGMLTypeI64: "I64", parser.GGMLTypeF64: "F64",
 }
 
-// OpenTrustedGGUF reads a GGUF that is in memory, and that this program holds or wrote: its header
-// goes unchecked, since the parser takes only paths. Its tensors refer to data.
+// A shard is one file of a GGUF, whose metadata has been read.
+type shard struct {
+	path        string
+	data        []byte
+	metadata    Metadata
+	metadataEnd int
+}
+
+func newShard(path string, data []byte) (shard, error) {
+	s, err := shard{path: path, data: data}, checkGGUFStart(data)
+	if err == nil {
+		s.metadata, s.metadataEnd, err = readMetadata(data)
+	}
+	return s, inFile(path, err)
+}
+
+// OpenTrustedGGUF reads a GGUF that is in memory, and that this program holds or wrote: its list of
+// tensors goes unchecked, since the parser takes only paths. Its tensors refer to data.
 func OpenTrustedGGUF(name string, data []byte) (*Set, error) {
-	return load(name, func(s *Set) error { return s.addShards(readSoundHeader(data), []string{name}, [][]byte{data}) })
+	return load(name, func(s *Set) error {
+		whole, err := newShard(name, data)
+		if err != nil {
+			return err
+		}
+		return s.addShards(whole.soundHeader(), []shard{whole})
+	})
 }
 
 // addGGUF adds a mapped file, or the whole split that it is a shard of.
 func (s *Set) addGGUF(path string, data []byte) error {
 	paths := shardPaths(path)
-	shards := make([][]byte, len(paths))
+	var shards []shard
 	for i, shardPath := range paths {
-		var err error
-		if shardPath == path {
-			shards[i] = data
-		} else if shards[i], err = s.mapFile(shardPath); errors.Is(err, fs.ErrNotExist) {
+		contents, err := data, error(nil)
+		if shardPath != path {
+			contents, err = s.mapFile(shardPath)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("shard %d of %d is missing: %s", i+1, len(paths), shardPath)
 		} else if err != nil {
 			return err
 		}
-		if err := checkGGUFStart(shards[i]); err != nil {
-			return inFile(shardPath, err)
+		next, err := newShard(shardPath, contents)
+		if err != nil {
+			return err
 		}
+		shards = append(shards, next)
 	}
-	header, err := parse(path, data)
+	header, err := shards[0].parse()
 	if err != nil {
 		return inFile(path, err)
 	}
-	return s.addShards(header, paths, shards)
+	return s.addShards(header, shards)
 }
 
 func shardPaths(path string) []string {
@@ -85,9 +110,10 @@ func checkGGUFStart(data []byte) error {
 	}
 }
 
-func parse(path string, data []byte) (*parser.GGUFFile, error) {
+// parse returns the parser's view of the split that s starts.
+func (s shard) parse() (*parser.GGUFFile, error) {
 	// The parser cleans its path, which would change where a ".." after a link leads.
-	folder, name := filepath.Split(path)
+	folder, name := filepath.Split(s.path)
 	folder, err := filepath.EvalSymlinks(folder + ".")
 	if err != nil {
 		return nil, err
@@ -99,53 +125,51 @@ func parse(path string, data []byte) (*parser.GGUFFile, error) {
 	case strings.HasPrefix(err.Error(), "tensor data needs"):
 		// It has passed the header of a single file, and doubts only the data's length. We check that
 		// ourselves, as it takes I2_S for a retired type of 2.25 times the size.
-		return readSoundHeader(data), nil
+		return s.soundHeader(), nil
 	case strings.HasSuffix(err.Error(), "currently unsupported"):
 		return nil, fmt.Errorf("a tensor's type is unknown, and may be a fork's own: %w", err)
 	}
 	return nil, fmt.Errorf("the GGUF header is cut short or damaged: %w", err)
 }
 
-// readSoundHeader gives the parser's view of a file that it cannot hand over, and that has no damage in its header.
-func readSoundHeader(data []byte) *parser.GGUFFile {
-	r := valueReader(data[keyCountAt:])
-	alignment, stated := r.metadata()[alignmentKey].(uint32)
+// soundHeader gives the parser's view of a file that it cannot hand over, and that has no damage in its header.
+func (s shard) soundHeader() *parser.GGUFFile {
+	r := valueReader(s.data[s.metadataEnd:])
+	alignment, stated := s.metadata[alignmentKey].(uint32)
 	if !stated {
 		alignment = defaultAlignment
 	}
-	infos := make(parser.GGUFTensorInfos, little.Uint64(data[tensorCountAt:]))
+	infos := make(parser.GGUFTensorInfos, s.tensorCount())
 	for i := range infos {
 		infos[i] = r.tensorInfo()
 	}
-	end, step := int64(len(data)-len(r)), int64(alignment)
+	end, step := int64(len(s.data)-len(r)), int64(alignment)
 	padding := (step - end%step) % step
 	return &parser.GGUFFile{TensorInfos: infos, SplitPaddings: []int64{padding}, SplitTensorDataStartOffsets: []int64{end + padding}}
 }
 
+func (s shard) tensorCount() uint64 { return little.Uint64(s.data[tensorCountAt:]) }
+
 // addShards checks the parser's view of a split against its files, and adds their contents.
-func (s *Set) addShards(header *parser.GGUFFile, paths []string, shards [][]byte) error {
+func (s *Set) addShards(header *parser.GGUFFile, shards []shard) error {
 	if len(header.SplitTensorDataStartOffsets) != len(shards) {
-		return fmt.Errorf("%s is named like a shard, but does not end in .gguf", paths[0])
+		return fmt.Errorf("%s is named like a shard, but does not end in .gguf", shards[0].path)
 	}
 	infos := header.TensorInfos
-	for i, data := range shards {
-		start := header.SplitTensorDataStartOffsets[i]
-		end := start - header.SplitPaddings[i]
-		if end > int64(len(data)) {
-			return inFile(paths[i], errShortHeader)
+	for i, file := range shards {
+		start, size, count := header.SplitTensorDataStartOffsets[i], int64(len(file.data)), file.tensorCount()
+		if end := start - header.SplitPaddings[i]; end > size {
+			return inFile(file.path, errShortHeader)
 		} else if end > maxHeaderSize {
-			return inFile(paths[i], errLongHeader)
+			return inFile(file.path, errLongHeader)
 		}
-		if i == 0 {
-			s.Metadata = new(valueReader(data[keyCountAt:])).metadata()
-		}
-		count := little.Uint64(data[tensorCountAt:])
-		if err := s.addGGUFTensors(infos[:count], data[min(start, int64(len(data))):]); err != nil {
-			return inFile(paths[i], err)
+		if err := s.addGGUFTensors(infos[:count], file.data[min(start, size):]); err != nil {
+			return inFile(file.path, err)
 		}
 		infos = infos[count:]
 	}
-	return inFile(paths[0], s.takeSplitKeys(len(shards), len(header.TensorInfos)))
+	s.Metadata = shards[0].metadata
+	return inFile(shards[0].path, s.takeSplitKeys(len(shards), len(header.TensorInfos)))
 }
 
 // takeSplitKeys checks that the split is whole, and removes the keys that describe it.

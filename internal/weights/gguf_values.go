@@ -26,11 +26,40 @@ var valueTypes = []reflect.Type{
 	parser.GGUFMetadataValueTypeFloat64: reflect.TypeFor[float64](),
 }
 
-const arrayType = uint32(parser.GGUFMetadataValueTypeArray)
+const (
+	stringType = uint32(parser.GGUFMetadataValueTypeString)
+	arrayType  = uint32(parser.GGUFMetadataValueTypeArray)
+)
 
-// A valueReader reads a header whose types and lengths the parser has already checked.
-// The parser's own values will not do, as it trims the spaces from strings.
+// maxNesting is the parser's own limit on arrays within arrays.
+const maxNesting = 32
+
+// readMetadata returns a GGUF's values, and where they end. The parser's own will not do, as it trims
+// the spaces from strings. It would also follow a damaged count through all of a large file.
+func readMetadata(data []byte) (metadata Metadata, end int, err error) {
+	limit, key := min(len(data), maxHeaderSize), ""
+	defer func() {
+		if recover() == nil {
+			return
+		}
+		if err = fmt.Errorf("the GGUF header is cut short or damaged, at or after the key %.80q", key); limit < len(data) {
+			err = fmt.Errorf("%w, or %w", err, errLongHeader)
+		}
+	}()
+	r := valueReader(data[keyCountAt:limit:limit])
+	metadata = Metadata{}
+	for range r.count(lengthSize) {
+		key = r.text()
+		metadata[key] = r.value(r.kind(), 0)
+	}
+	return metadata, limit - len(r), nil
+}
+
+// A valueReader takes the parts of a header from its front. It panics at damage, before any allocation.
 type valueReader []byte
+
+// lengthSize is the least that a string, an array or a key takes.
+const lengthSize = 8
 
 func (r *valueReader) take(size int) []byte {
 	taken := (*r)[:size]
@@ -40,47 +69,58 @@ func (r *valueReader) take(size int) []byte {
 
 func (r *valueReader) kind() uint32 { return little.Uint32(r.take(4)) }
 
-func (r *valueReader) length() int { return int(little.Uint64(r.take(8))) }
-
-func (r *valueReader) text() string { return string(r.take(r.length())) }
-
-func (r *valueReader) metadata() Metadata {
-	metadata := Metadata{}
-	for range r.length() {
-		key := r.text()
-		metadata[key] = r.value(r.kind())
+// count reads how many things follow, each of at least size bytes.
+func (r *valueReader) count(size int) int {
+	count := little.Uint64(r.take(lengthSize))
+	if count > uint64(len(*r)/size) {
+		panic("impossible count")
 	}
-	return metadata
+	return int(count)
+}
+
+func (r *valueReader) text() string { return string(r.take(r.count(1))) }
+
+func (r *valueReader) value(kind uint32, depth int) any {
+	switch kind {
+	case stringType:
+		return r.text()
+	case arrayType:
+		return r.array(depth)
+	}
+	return reflect.ValueOf(r.numbers(kind, 1)).Index(0).Interface()
+}
+
+func (r *valueReader) array(depth int) any {
+	switch kind := r.kind(); {
+	case depth == maxNesting:
+		panic("nested too deeply")
+	case kind == stringType:
+		return readEach(r, r.text)
+	case kind == arrayType:
+		return readEach(r, func() any { return r.array(depth + 1) })
+	default:
+		return r.numbers(kind, r.count(int(valueTypes[kind].Size())))
+	}
+}
+
+func readEach[T any](r *valueReader, read func() T) []T {
+	list := []T{}
+	for range r.count(lengthSize) {
+		list = append(list, read())
+	}
+	return list
+}
+
+func (r *valueReader) numbers(kind uint32, count int) any {
+	list := reflect.MakeSlice(reflect.SliceOf(valueTypes[kind]), count, count).Interface()
+	_, _ = binary.Decode(r.take(binary.Size(list)), little, list) // the size is exact
+	return list
 }
 
 func (r *valueReader) tensorInfo() parser.GGUFTensorInfo {
 	name, rank := r.text(), little.Uint32(r.take(4))
-	dims := r.list(uint32(parser.GGUFMetadataValueTypeUint64), int(rank)).([]uint64)
+	dims := r.numbers(uint32(parser.GGUFMetadataValueTypeUint64), int(rank)).([]uint64)
 	return parser.GGUFTensorInfo{Name: name, Dimensions: dims, Type: parser.GGMLType(r.kind()), Offset: little.Uint64(r.take(8))}
-}
-
-func (r *valueReader) value(kind uint32) any {
-	if kind == arrayType {
-		return r.list(r.kind(), r.length())
-	}
-	return reflect.ValueOf(r.list(kind, 1)).Index(0).Interface()
-}
-
-func (r *valueReader) list(kind uint32, length int) any {
-	list := reflect.MakeSlice(reflect.SliceOf(valueTypes[kind]), length, length).Interface()
-	switch list := list.(type) {
-	case []string:
-		for i := range list {
-			list[i] = r.text()
-		}
-	case []any:
-		for i := range list {
-			list[i] = r.value(arrayType)
-		}
-	default:
-		_, _ = binary.Decode(r.take(binary.Size(list)), little, list) // the size is exact
-	}
-	return list
 }
 
 func appendString(b []byte, s string) []byte {
