@@ -36,9 +36,6 @@ type Windows struct {
 	FirstScored int
 	// DroppedBytes counts the bytes that the vocabulary lacks, in the part of the text that was tokenized.
 	DroppedBytes int
-	// Available is the number of windows in the whole text. It is 0, for
-	// unknown, if the text is long and only its start had to be tokenized.
-	Available int
 }
 
 // Cut tokenizes a text and cuts it into windows. The tail that fills no window is dropped.
@@ -51,7 +48,7 @@ func Cut(text Text, tok Tokenizer, options Options) (Windows, error) {
 	if err := options.validate(); err != nil {
 		return Windows{}, err
 	}
-	ids, dropped, whole, err := tokenize(text, tok, options)
+	ids, dropped, err := tokenize(text, tok, options)
 	if err != nil {
 		return Windows{}, fmt.Errorf("tokenizing %s: %w", text.Name, err)
 	}
@@ -65,9 +62,6 @@ func Cut(text Text, tok Tokenizer, options Options) (Windows, error) {
 		return Windows{}, tooShort(text.Name, len(ids), options)
 	}
 	w := Windows{Context: context, Protocol: protocol, FirstScored: protocol.FirstScored(context), DroppedBytes: dropped}
-	if whole {
-		w.Available = available
-	}
 	w.Tokens = slices.Collect(slices.Chunk(ids[:cmp.Or(options.Chunks, available)*context], context))
 	if wantsBOS && protocol == LlamaCpp {
 		for _, window := range w.Tokens {
@@ -104,7 +98,7 @@ func tooShort(name string, found int, o Options) error {
 
 // tokenize returns the tokens of the whole text, or of a start of it that is
 // long enough for the windows asked for.
-func tokenize(text Text, tok Tokenizer, o Options) (ids []int32, dropped int, whole bool, err error) {
+func tokenize(text Text, tok Tokenizer, o Options) (ids []int32, dropped int, err error) {
 	const (
 		leastBytes    = 128 << 10 // so little is quick to tokenize anyway
 		bytesPerToken = 5         // a first guess, a little above English prose's
@@ -118,10 +112,9 @@ func tokenize(text Text, tok Tokenizer, o Options) (ids []int32, dropped int, wh
 	for ; ; size *= 2 {
 		start := text
 		start.Content = text.Content[:endOfWord(text.Content, size)]
-		whole = len(start.Content) == len(text.Content)
 		ids, dropped, err = tok.Encode(o.Protocol.prepare(start), o.ParseSpecial)
-		if err != nil || whole || len(ids) >= needed {
-			return ids, dropped, whole, err
+		if err != nil || len(start.Content) == len(text.Content) || len(ids) >= needed {
+			return ids, dropped, err
 		}
 	}
 }

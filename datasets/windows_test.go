@@ -49,7 +49,7 @@ func TestProtocols(t *testing.T) {
 		for _, window := range w.Tokens {
 			got = append(got, string(window))
 		}
-		if !reflect.DeepEqual(got, c.want) || w.FirstScored != c.firstScored || w.Available != len(c.want) || hashes[w.Hash()] {
+		if !reflect.DeepEqual(got, c.want) || w.FirstScored != c.firstScored || hashes[w.Hash()] {
 			t.Errorf("%+v: got %q in %+v, hash %s", c, got, w, w.Hash())
 		}
 		hashes[w.Hash()] = true

@@ -75,7 +75,7 @@ func parseCoding(data []byte) metrics.Coding {
 
 // Windows returns the first count of the windows that llama.cpp ran, or all of them for 0.
 func (f *File) Windows(count, vocabulary int, tokenizer Tokenizer) (datasets.Windows, error) {
-	w := datasets.Windows{Context: f.context, Protocol: datasets.LlamaCpp, FirstScored: f.First, Available: f.windows}
+	w := datasets.Windows{Context: f.context, Protocol: datasets.LlamaCpp, FirstScored: f.First}
 	if err := f.checkVocabulary(vocabulary); err != nil {
 		return w, err
 	}
