@@ -10,7 +10,7 @@ import (
 
 // Speed times a model's first layer on some windows, in the meter's units of work a second.
 func Speed(ctx context.Context, m *Model, windows datasets.Windows, threads int) (float64, error) {
-	const trial = 100 * time.Millisecond
+	const trial = 300 * time.Millisecond
 	config, err := m.Config(windows.Context)
 	if err != nil {
 		return 0, err
