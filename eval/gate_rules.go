@@ -116,7 +116,11 @@ func parseRules(text string) ([]Rule, error) {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
+		cause, lines := strings.TrimPrefix(bad.Error(), "toml: "), strings.Split(text, "\n")
+		if strings.ContainsAny(lines[min(line, len(lines))-1], "\u00a0“”‘’") {
+			cause += " (the line has a no-break space or curly quotes; type plain ones)"
+		}
+		return nil, fmt.Errorf("line %d: %s", line, cause)
 	}
 	if err != nil {
 		// The decoder gives no place for a bad number. It is on the last of the fewest lines that show it.

@@ -144,6 +144,7 @@ var badRules = map[string]string{
 	"[[rule]]\nmetric = 'top1'\nmin = 90":       "rule 1: top1 is a share",
 	"[[rule]]\nmetric = 'kld'":                  "rule 1: it has no margin",
 	"[[rule]]\nmax = 1":                         "rule 1: it names no metric",
+	"[[rule]]\nmetric\u00a0= 1":                 "no-break space",
 }
 
 func TestBadRulesAreRefusedWithTheirPlace(t *testing.T) {

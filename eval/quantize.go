@@ -113,6 +113,9 @@ func (q *quantizing) open(ctx context.Context, options Options) (err error) {
 
 // openForeign takes a GGUF as it is, whatever its architecture.
 func (q *quantizing) openForeign(ctx context.Context, options Options) error {
+	if errors.As(q.cannotRun, new(model.MissingError)) {
+		return q.cannotRun
+	}
 	set, err := model.OpenWeights(ctx, q.Model, options.downloads())
 	if err != nil {
 		return q.cannotRun

@@ -136,6 +136,9 @@ type Row struct {
 	RMSE *float64 `json:"rmse,omitempty"`
 	// Weights holds the other errors over the same weights.
 	Weights *metrics.WeightError `json:"weight_error,omitempty"`
+	// ChangedWeights counts those weights, and ChangedBits is what each takes.
+	ChangedWeights int64   `json:"changed_weights,omitempty"`
+	ChangedBits    float64 `json:"changed_bits_per_weight,omitempty"`
 	metrics.Scores
 	Marks
 	Tensors []TensorError `json:"tensors,omitempty"`

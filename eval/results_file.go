@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"qeval/internal/atomicfile"
+	"qeval/internal/jsonfile"
 	"qeval/internal/textfile"
 	"qeval/metrics"
 )
@@ -44,11 +44,7 @@ func parseResults(text string) (*Results, error) {
 		Version any `json:"version"`
 	}
 	if err := json.Unmarshal([]byte(text), &header); err != nil {
-		var syntax *json.SyntaxError
-		if errors.As(err, &syntax) {
-			err = fmt.Errorf("line %d: %w", 1+strings.Count(text[:syntax.Offset], "\n"), err)
-		}
-		return nil, fmt.Errorf("not a results file: %w", err)
+		return nil, fmt.Errorf("not a results file: %w", jsonfile.Locate(err, text))
 	}
 	switch {
 	case header.Schema < 1:
@@ -59,7 +55,7 @@ func parseResults(text string) (*Results, error) {
 	}
 	results := new(Results)
 	if err := json.Unmarshal([]byte(text), results); err != nil {
-		return nil, err
+		return nil, jsonfile.Locate(err, text)
 	}
 	return results, results.validate()
 }

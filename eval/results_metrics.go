@@ -1,10 +1,12 @@
 package eval
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
 
+	"qeval/internal/tensorname"
 	"qeval/metrics"
 )
 
@@ -80,7 +82,7 @@ var rowMetrics = []Metric{
 	{"relative_rmse", "rel. RMSE", UnitPlain, Lower, weightError(func(r *Row) *float64 { return r.Weights.RelativeRMSE }), nil},
 	{"weighted_relative_rmse", "weighted", UnitPlain, Lower, weightError(func(r *Row) *float64 { return r.Weights.WeightedRMSE }), nil},
 	{"sqnr_db", "SQNR dB", UnitPlain, Higher, weightError(func(r *Row) *float64 { return r.Weights.SQNR }), nil},
-	{"gaussian_gap_db", "gap dB", UnitPlain, Lower, weightError(func(r *Row) *float64 { return r.Weights.GaussianGap(r.BitsPerWeight) }), nil},
+	{"gaussian_gap_db", "gap dB", UnitPlain, Lower, weightError(gaussianGap), nil},
 	{"max_error", "max error", UnitPlain, Lower, weightError(func(r *Row) *float64 { return &r.Weights.MaxError }), nil},
 	{"cosine", "cosine", UnitPlain, Higher, weightError(func(r *Row) *float64 { return r.Weights.Cosine }), nil},
 
@@ -155,6 +157,15 @@ func weightError(of func(*Row) *float64) func(*Row) *metrics.Estimate {
 		}
 		return exact(of(r))
 	}
+}
+
+// gaussianGap sets the error against the bits of the same weights. Stored results that lack those
+// bits have the blocks', which serve unless the error covers the embedding or the head.
+func gaussianGap(r *Row) *float64 {
+	if r.ChangedBits == 0 && slices.ContainsFunc(r.Tensors, func(t TensorError) bool { return t.Name == tensorname.Embedding || t.Name == tensorname.Head }) {
+		return nil
+	}
+	return r.Weights.GaussianGap(cmp.Or(r.ChangedBits, r.BitsPerWeight))
 }
 
 func kldQuantile(p float64) func(*Row) *metrics.Estimate {

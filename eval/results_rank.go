@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"qeval/metrics"
@@ -46,6 +47,9 @@ func (r *Results) loss(row *Row) *float64 {
 	switch {
 	case row.KLD != nil:
 		return &row.KLD.Value
+	case r.Kind == KindTensors && row.RMSE != nil && row.ChangedWeights > 0:
+		// Rows may change different tensors, so each is judged on all the weights.
+		return new(*row.RMSE * math.Sqrt(float64(row.ChangedWeights)/float64(max(r.Reference.Parameters, 1))))
 	case r.Kind == KindTensors:
 		return row.RMSE
 	}

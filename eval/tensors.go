@@ -81,7 +81,7 @@ type tensorRun struct {
 // open takes a known model as a sweep does, under GGUF's names and layout, and anything else as it is stored.
 func (r *tensorRun) open(ctx context.Context, spec string, options Options) error {
 	source, notModel := openModel(ctx, spec, options)
-	if notModel != nil && spec == "" {
+	if errors.As(notModel, new(model.MissingError)) || notModel != nil && spec == "" {
 		return notModel
 	} else if notModel != nil {
 		set, err := model.OpenWeights(ctx, spec, options.downloads())
@@ -189,14 +189,17 @@ func (r *Row) setWeightErrors(outcome runners.Outcome) {
 		return
 	}
 	var total metrics.WeightSums
+	var bits float64
 	for _, tensor := range outcome.Tensors {
 		if !tensor.Finite() {
 			r.fail(fmt.Errorf("tensor %s decodes to weights that are not finite", tensor.Name))
 			return
 		}
 		total.Add(tensor.WeightSums)
+		bits += tensor.BitsPerWeight * float64(tensor.Count)
 		r.Tensors = append(r.Tensors, TensorError{tensor.Name, tensor.Codec, tensor.BitsPerWeight, tensor.Summary()})
 	}
 	summary := total.Summary()
 	r.Weights, r.RMSE = &summary, &summary.RMSE
+	r.ChangedWeights, r.ChangedBits = total.Count, bits/float64(max(total.Count, 1))
 }

@@ -136,3 +136,23 @@ func TestTensorsRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestErrorsAreSetAgainstTheTensorsThatTheyCover(t *testing.T) {
+	const one, withHead = `stored+blk\.0\.ffn_up=q4_0`, "blocks:q4_0+head=q8_0"
+	results, err := eval.Tensors(t.Context(), eval.Config{Formats: []string{"q4_0", one, withHead}}, eval.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	gap := eval.Metrics()[slices.IndexFunc(eval.Metrics(), func(m eval.Metric) bool { return m.Key == "gaussian_gap_db" })].Of
+	if all, part := gap(results.Row("q4_0")).Value, gap(results.Row(one)).Value; math.Abs(all-part) > 1 {
+		t.Errorf("q4_0 has a gap of %.2f dB in all blocks, and %.2f in one tensor", all, part)
+	}
+	// The head's small errors lower the mean, but add to the total.
+	if blocks := results.Row("q4_0"); *results.Row(withHead).RMSE > *blocks.RMSE || !blocks.Pareto {
+		t.Errorf("the row with less error in all is not on the front: %+v", blocks.Marks)
+	}
+	stored := *results.Row(withHead)
+	if stored.ChangedBits = 0; gap(&stored) != nil {
+		t.Error("a stored row that covers the head has a gap from the blocks' bits")
+	}
+}

@@ -1,4 +1,4 @@
-// Package jsonfile reads the JSON files of a model's folder.
+// Package jsonfile reads JSON files, with errors in their own terms.
 package jsonfile
 
 import (
@@ -20,13 +20,13 @@ func Read(path string, into any) error {
 		return err
 	}
 	if err := json.Unmarshal([]byte(text), into); err != nil {
-		return fmt.Errorf("%s: %w", path, cmp.Or(misfit.Of(text), locate(err, text)))
+		return fmt.Errorf("%s: %w", path, cmp.Or(misfit.Of(text), Locate(err, text)))
 	}
 	return nil
 }
 
-// locate puts an error in the file's terms, and not in those of Go's types.
-func locate(err error, text string) error {
+// Locate puts an error in the file's terms, and not in those of Go's types.
+func Locate(err error, text string) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d: not valid JSON: %w", 1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), err)
 	}

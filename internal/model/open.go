@@ -62,14 +62,29 @@ func OpenWeights(ctx context.Context, spec string, progress hub.Progress) (*weig
 	return set, err
 }
 
+// A MissingError says that a model's files could not be had, so that no other way to open them need be tried.
+type MissingError struct{ error }
+
+func (e MissingError) Unwrap() error { return e.error }
+
 func locate(ctx context.Context, spec string, progress hub.Progress, accept func(configPath string) error) (string, error) {
-	if hub.IsSpec(spec) {
-		return hub.Fetch(ctx, spec, progress, accept)
+	if !hub.IsSpec(spec) {
+		if !exists(spec) {
+			return "", MissingError{fmt.Errorf("%s: no such file or folder (a model on the hub is written hf:OWNER/NAME)", spec)}
+		}
+		return spec, nil
 	}
-	if !exists(spec) {
-		return "", fmt.Errorf("%s: no such file or folder (a model on the hub is written hf:OWNER/NAME)", spec)
+	var refusal error
+	path, err := hub.Fetch(ctx, spec, progress, func(configPath string) error {
+		if accept != nil {
+			refusal = accept(configPath)
+		}
+		return refusal
+	})
+	if err != nil && refusal == nil {
+		err = MissingError{err}
 	}
-	return spec, nil
+	return path, err
 }
 
 func exists(path ...string) bool {
