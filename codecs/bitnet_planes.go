@@ -1,10 +1,12 @@
 package codecs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"qeval/kernels"
@@ -77,23 +79,62 @@ func (c planesCodec) Encode(dst []byte, in Input) error {
 	})
 }
 
+// zeroDigits is a row that stands in for the planes that are not stored.
+func zeroDigits(cols int) []byte { return bytes.Repeat([]byte{0x55}, cols/4) }
+
 // Decode sums the digits as whole numbers, which is exact, and scales once.
 func (c planesCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
-	var digits []float32
-	w := borrow(shape.Cols+1, &digits)
-	defer w.release()
-	digits, scale := digits[:shape.Cols], digits[shape.Cols:]
+	var planes [allPlanes][]byte
+	missing := allPlanes - c.planes
+	if missing > 0 {
+		copy(planes[:], slices.Repeat([][]byte{zeroDigits(shape.Cols)}, missing))
+	}
 	top := float32(math.Pow(3, float64(c.planes-1)))
 	for row := firstRow; len(dst) > 0; row, dst = row+1, dst[shape.Cols:] {
-		out, worth := dst[:shape.Cols], top
-		clear(out)
-		for plane := range c.planes {
-			kernels.Packed{Bytes: c.plane(src, shape, plane, row), Bits: 2}.Affine(digits, 0, shape.Cols, justOne, justOne)
-			kernels.AddScaled(out, digits, worth)
-			worth /= 3
+		for p := range c.planes {
+			planes[missing+p] = c.plane(src, shape, p, row)
 		}
-		kernels.F16ToF32(scale, c.rowScales(src, shape, row))
-		scale[0] /= top
-		kernels.MultiplyGroups(out, out, shape.Cols, scale, justZero)
+		kernels.F16ToF32(dst[:1], c.rowScales(src, shape, row))
+		kernels.DecodePlanes(dst[:shape.Cols], &planes, dst[0]/top)
+	}
+}
+
+// Multiply takes planes 0-3 and planes 4-7 in a pass each, and adds the second at 1/81.
+func (c planesCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
+	a.PreparePlanes(x, kernels.RoundingBlock(rounded, 32))
+	return c.rowProducts(a, 1, src, shape, c.planes)
+}
+
+// rowProducts multiplies by so many of the planes, with activations that count in unit.
+func (c planesCodec) rowProducts(a *kernels.Activations, unit float32, src []byte, shape Shape, planes int) RowProducts {
+	// A pass takes a run of rows, or one row where digits of zero must stand in for missing planes.
+	run, zeros := 512, []byte(nil)
+	if planes%4 != 0 {
+		run, zeros = 1, zeroDigits(shape.Cols)
+	}
+	pass := func(dst []float32, first, row int) {
+		four := [4][]byte{zeros, zeros, zeros, zeros}
+		for p := range min(4, planes-first) {
+			four[p] = c.plane(src, shape, first+p, row)[:len(dst)*shape.Cols/4]
+		}
+		kernels.FourPlanes(dst, four, a)
+	}
+	return func(dst []float32, row int) {
+		var scratch []float32
+		defer borrow(min(run, len(dst)), &scratch).release()
+		for sums := range slices.Chunk(dst, run) {
+			other := scratch[:len(sums)]
+			if pass(sums, 0, row); planes > 4 {
+				pass(other, 4, row)
+				for i, low := range other {
+					sums[i] += low / 81
+				}
+			}
+			kernels.F16ToF32(other, c.rowScales(src, shape, row))
+			for i, scale := range other {
+				sums[i] *= scale * (unit / 27)
+			}
+			row += len(sums)
+		}
 	}
 }

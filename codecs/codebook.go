@@ -31,7 +31,7 @@ func (b Codebook) format() *ggml.Format { return ggml.WithCodebook(b.points) }
 // Codec is iq2_xxs with these points.
 func (b Codebook) Codec() Codec { return iq2xxsVariant(b.format(), "iq2_xxs:codebook") }
 
-// Write writes the JSON that ReadCodebook reads, a point on each line.
+// Write writes the JSON that readCodebook reads, a point on each line.
 func (b Codebook) Write(w io.Writer) error {
 	var lines []string
 	for point := range slices.Chunk(b.points.Values, b.points.Dim) {
@@ -43,8 +43,8 @@ func (b Codebook) Write(w io.Writer) error {
 	return err
 }
 
-// ReadCodebook reads the file of the spelling iq2_xxs:codebook=FILE.
-func ReadCodebook(path string) (Codebook, error) {
+// readCodebook reads the file of the spelling iq2_xxs:codebook=FILE.
+func readCodebook(path string) (Codebook, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return Codebook{}, err

@@ -75,7 +75,7 @@ func inRuns(shape Shape, threads int, visit func(Run)) {
 
 // unscaled fills dst with the codes themselves.
 func unscaled(dst []float32, codes kernels.Packed) {
-	codes.Affine(dst, 0, len(dst), justOne, justZero)
+	codes.Affine(dst, len(dst), justOne, justZero)
 }
 
 // The scale and the offset of a single group.

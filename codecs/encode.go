@@ -103,7 +103,7 @@ const runWeights = 1 << 14
 // in parallel. Worker is as in kernels.Parallel. It returns the error of the first run that failed.
 func EachRun(ctx context.Context, shape Shape, threads int, visit func(worker int, run Run) error) error {
 	rows := max(1, runWeights/max(1, shape.Cols))
-	failures := make([]error, (shape.Rows+rows-1)/rows)
+	failures := make([]error, divideUp(shape.Rows, rows))
 	kernels.Parallel(threads, len(failures), func(worker, job int) {
 		if ctx.Err() == nil {
 			first := job * rows

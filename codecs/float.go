@@ -59,3 +59,8 @@ func (c *floatCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int
 func f32ToBytes(dst []byte, src []float32) { copy(dst, kernels.FloatBytes(src)) }
 
 func bytesToF32(dst []float32, src []byte) { copy(kernels.FloatBytes(dst), src) }
+
+func (c *floatCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, _ bool) RowProducts {
+	a.Set(x, 0)
+	return func(dst []float32, firstRow int) { c.matvec(dst, src[c.width*firstRow*shape.Cols:], a.Values()) }
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"qeval/codecs/internal/ggml"
+	"qeval/kernels"
 )
 
 func init() {
@@ -47,6 +48,11 @@ func (c *ggmlCodec) Encode(dst []byte, in Input) error {
 
 func (c *ggmlCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
 	c.Dequantize(dst, src[c.Format.Size(firstRow*shape.Cols):])
+}
+
+func (c *ggmlCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
+	c.Prepare(a, x, rounded)
+	return func(dst []float32, firstRow int) { c.Matvec(dst, src[c.Size(Shape{firstRow, shape.Cols}):], a) }
 }
 
 // outOfRange marks an encoder's error, which is always about a scale.

@@ -16,7 +16,7 @@ func parseIQ2XXS(texts []string) (Codec, error) {
 	}
 	format := ggml.IQ2XXS
 	if options[1].form != "" {
-		book, err := ReadCodebook(options[1].path)
+		book, err := readCodebook(options[1].path)
 		if err != nil {
 			return nil, err
 		}

@@ -93,7 +93,7 @@ func (c i2sCodec) Encode(dst []byte, in Input) error {
 func (c i2sCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
 	first, scale := firstRow*shape.Cols, c.scale(src, shape)
 	if c.block == sequential {
-		kernels.Packed{Bytes: src[first/4:], Bits: 2}.Affine(dst, 0, len(dst), []float32{scale}, justOne)
+		kernels.Packed{Bytes: src[first/4:], Bits: 2}.Affine(dst, len(dst), []float32{scale}, justOne)
 		return
 	}
 	var block [128]float32
@@ -107,5 +107,21 @@ func (c i2sCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
 			n = copy(dst, block[skipped:c.block])
 		}
 		dst, first = dst[n:], first+n
+	}
+}
+
+func (c i2sCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
+	format, scale := kernels.Linear{Bits: 2, Group: shape.Cols}, c.scale(src, shape)
+	if c.block != sequential {
+		format.Quarters = c.block
+	}
+	if !format.Prepare(a, x, rounded) {
+		return nil
+	}
+	return func(dst []float32, firstRow int) {
+		format.Matvec(dst, src, a, func(row int, scales, zeros []float32) int {
+			scales[0], zeros[0] = scale, 1
+			return (firstRow + row) * shape.Cols / 4
+		})
 	}
 }

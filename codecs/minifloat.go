@@ -38,7 +38,7 @@ func init() {
 }
 
 func minifloatCodec(element kernels.Minifloat) *tiledCodec {
-	return &tiledCodec{bits: element.Bits(), levels: element.Values(), round: element.Round}
+	return &tiledCodec{bits: element.Bits(), levels: element.Table(), round: element.Round}
 }
 
 func parseFP8(head string, element kernels.Minifloat, texts []string) (Codec, error) {

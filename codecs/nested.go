@@ -10,7 +10,7 @@ import (
 // the whole tensor. It stores all the codes, then all the scales' bytes, then those statistics.
 type nestedCodec struct {
 	info   Info
-	levels []float32
+	levels *kernels.Table
 	round  func(codes []byte, scaled []float32)
 	scales nestedScales
 }
@@ -68,7 +68,7 @@ func (c *nestedCodec) Decode(dst []float32, src []byte, shape Shape, firstRow in
 	var scales []float32
 	defer borrow(len(dst)/c.info.Block, &scales).release()
 	c.scales.decode(scales, scaleCodes, trailer, first/c.info.Block)
-	kernels.Packed{Bytes: codes[first/2:], Bits: 4}.Lookup(dst, 0, c.info.Block, scales, c.levels)
+	c.levels.Decode(dst, codes[first/2:], c.info.Block, scales)
 }
 
 // reciprocal is a/b, or 0 where b is too small for that to be finite, so that such weights round to zero.

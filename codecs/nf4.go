@@ -10,10 +10,10 @@ import (
 )
 
 // nf4Levels are QLoRA's quantiles of a normal distribution, with an exact zero.
-var nf4Levels = []float32{
+var nf4Levels = kernels.NewTable(&[16]float32{
 	-1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0,
 	0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1,
-}
+})
 
 func init() {
 	RegisterParser("nf4", parseNF4)
@@ -34,7 +34,7 @@ func parseNF4(texts []string) (Codec, error) {
 		return nil, err
 	}
 	options[0] = groupOf64(options[0])
-	bounds := (*[15]float32)(midpoints(nf4Levels))
+	bounds := (*[15]float32)(midpoints(nf4Levels.Values))
 	c := &tiledCodec{
 		info: Info{Family: papers, Origin: "QLoRA"},
 		bits: 4, scale: f32, levels: nf4Levels, scaleFor: peak,

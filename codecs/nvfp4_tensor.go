@@ -10,9 +10,9 @@ import (
 func init() {
 	c := &nestedCodec{
 		info:   Info{Name: "nvfp4:tensor", Family: papers, Origin: "NVIDIA", Block: 16},
-		levels: e2m1.Values(),
+		levels: e2m1.Table(),
 		round:  e2m1.Round,
-		scales: e4m3Scales{e4m3.Values()},
+		scales: e4m3Scales{e4m3.Table()},
 	}
 	Register(c)
 	// Any other option is refused with this one offered.
@@ -23,7 +23,7 @@ func init() {
 }
 
 // e4m3Scales are E4M3 multiples of one float32, which maps the tensor's largest weight to the largest product.
-type e4m3Scales struct{ levels []float32 }
+type e4m3Scales struct{ levels *kernels.Table }
 
 func (e4m3Scales) trailer(int) int { return 4 }
 
@@ -41,8 +41,8 @@ func (s e4m3Scales) encode(codes, trailer []byte, peaks []float32) error {
 
 	var least [1]byte
 	e4m3.Round(least[:], []float32{smallestNormal})
-	factors, inverse := make([]float32, len(s.levels)), reciprocal(1, unit)
-	for code, level := range s.levels {
+	factors, inverse := make([]float32, len(s.levels.Values)), reciprocal(1, unit)
+	for code, level := range s.levels.Values {
 		factors[code] = reciprocal(inverse, level)
 	}
 	for i := range codes {
@@ -53,5 +53,5 @@ func (s e4m3Scales) encode(codes, trailer []byte, peaks []float32) error {
 }
 
 func (s e4m3Scales) decode(dst []float32, codes, trailer []byte, first int) {
-	kernels.Packed{Bytes: codes[first:], Bits: 8}.Lookup(dst, 0, len(dst), []float32{float32At(trailer)}, s.levels)
+	s.levels.Decode(dst, codes[first:], len(dst), []float32{float32At(trailer)})
 }

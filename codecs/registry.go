@@ -136,6 +136,6 @@ func Family(name string) []Codec {
 func NominalBits(c Codec) float64 {
 	const side = 4096
 	block := c.Info().Block
-	shape := Shape{Rows: side, Cols: (side + block - 1) / block * block}
+	shape := Shape{Rows: side, Cols: divideUp(side, block) * block}
 	return 8 * float64(c.Size(shape)) / float64(shape.Len())
 }

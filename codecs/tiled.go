@@ -22,7 +22,7 @@ type tiledCodec struct {
 	// zero is the zero point where none is stored.
 	zero float32
 	// levels gives each code's value, or is nil for evenly spaced codes.
-	levels []float32
+	levels *kernels.Table
 
 	// reach bounds a weight's magnitude, in scales.
 	reach float32
@@ -212,14 +212,34 @@ func (c *tiledCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int
 		out, codes := dst[:shape.Cols], kernels.Packed{Bytes: b.codes[(row-b.firstRow)*t.rowBytes:], Bits: c.bits}
 		switch {
 		case c.levels != nil:
-			codes.Lookup(out, 0, t.group, scales, c.levels)
+			c.levels.Decode(out, codes.Bytes, t.group, scales)
 		case t.group == 1:
 			unscaled(out, codes)
 			kernels.AddScaled(out, zeros, -1)
 			kernels.MultiplyGroups(out, out, 1, scales, noOffsets)
 		default:
-			codes.Affine(out, 0, t.group, scales, zeros)
+			codes.Affine(out, t.group, scales, zeros)
 		}
+	}
+}
+
+func (c *tiledCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
+	t := c.tiling(shape)
+	format := kernels.Linear{Bits: c.bits, Group: t.group}
+	if c.levels != nil || !format.Prepare(a, x, rounded) {
+		return nil
+	}
+	return func(dst []float32, firstRow int) {
+		format.Matvec(dst, src, a, func(row int, scales, zeros []float32) int {
+			row += firstRow
+			b := t.bandOf(src, shape, row)
+			c.scale.widen(scales, b.scales)
+			// A zero point that is not stored is the same for every row.
+			if c.zeroBits > 0 || zeros[0] != c.zero {
+				c.loadZeros(zeros, b.zeros)
+			}
+			return cap(src) - cap(b.codes) + (row-b.firstRow)*t.rowBytes
+		})
 	}
 }
 
@@ -247,7 +267,7 @@ func (c tiledRounder) Round(row []byte, column int, values, _ []float32) {
 
 	kernels.Packed{Bytes: b.codes, Bits: c.bits}.Set(column, code)
 	if c.levels != nil {
-		values[0] = scale * c.levels[code]
+		values[0] = scale * c.levels.Values[code]
 	} else {
 		values[0] = scale * (float32(code) - zero)
 	}

@@ -3,6 +3,7 @@ package kernels
 import (
 	"encoding/binary"
 	"math"
+	"unsafe"
 
 	"github.com/x448/float16"
 
@@ -10,6 +11,11 @@ import (
 )
 
 var le = binary.LittleEndian
+
+// FloatBytes views floats as bytes. Like the rest of qeval, it takes the machine to be little-endian.
+func FloatBytes(values []float32) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+}
 
 // half reads one little-endian f16.
 func half(src []byte) float32 { return float16.Frombits(le.Uint16(src)).Float32() }
@@ -45,8 +51,7 @@ func F32ToF16(dst []byte, src []float32) {
 		asm.F32ToF16(dst[:2*n], src[:n])
 	}
 	for i := n; i < len(src); i++ {
-		x := src[i]
-		le.PutUint16(dst[2*i:], float16.Fromfloat32(x).Bits())
+		le.PutUint16(dst[2*i:], float16.Fromfloat32(src[i]).Bits())
 	}
 }
 

@@ -105,17 +105,3 @@ func TestRoundInt8(t *testing.T) {
 		})
 	}
 }
-
-func TestPackedCodesMatchTheirTwins(t *testing.T) {
-	for bits := 1; bits <= 8; bits++ {
-		for _, c := range []struct{ first, n, group int }{{0, 7, 8}, {0, 203, 16}, {8, 203, 203}, {4, 96, 32}, {3, 64, 8}, {0, 90, 5}} {
-			sameOnEveryPath(t, func(random *rand.Rand) []float32 {
-				p := Packed{randomBytes(random, ((c.first+c.n)*bits+7)/8), bits}
-				affine, looked, scales := guarded(t, random, c.n, 1), guarded(t, random, c.n, 1), guarded(t, random, c.n, 1)
-				p.Affine(affine, c.first, c.group, scales, guarded(t, random, c.n, 9))
-				p.Lookup(looked, c.first, c.group, scales, guarded(t, random, 1<<bits, 1))
-				return slices.Concat(affine, looked)
-			})
-		}
-	}
-}

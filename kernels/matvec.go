@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"math"
-	"strconv"
 
 	"qeval/kernels/internal/asm"
 )
@@ -13,7 +12,9 @@ type Activations struct {
 	// values is the vector, rounded if that was asked for. It is all that the plain path uses.
 	values []float32
 
+	// kernel takes a row of each of so many runs at once.
 	kernel asm.BlockKernel
+	runs   int
 	// records holds stride bytes for each step of a row; see the generator.
 	records       []byte
 	steps, stride int
@@ -52,9 +53,9 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 	if !simd || len(x) < size || len(x)%32 != 0 {
 		return
 	}
-	a.kernel, a.steps, a.stride = format.Floats, (len(x)+size-1)/size, recordHeader+4*size
+	a.kernel, a.runs, a.steps, a.stride = format.Floats, 2, (len(x)+size-1)/size, recordHeader+4*size
 	if block > 0 {
-		a.kernel, a.stride = format.Int8, recordHeader+(size+12*max(4, size/format.Group))*lanes/4
+		a.kernel, a.runs, a.stride = format.Int8, format.Rows, recordHeader+(codeBytes(format)+4*fieldBytes(format))*copies(format)
 	}
 	a.records = Resize(a.records, a.steps*a.stride)
 	clear(a.records)
@@ -80,7 +81,30 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 	}
 }
 
-// recordCodes rounds x, the part of a step after skipped weights, and writes it as the 8-bit kernels read it.
+// inverts says that a kernel takes the activations' magnitudes, and masks with which it inverts the codes where they are negative.
+func inverts(format *asm.Block) bool { return format.Signed && active == AVX2 }
+
+// copies is how often every 16 bytes stand in an 8-bit record. With a copy for each of its two rows, AVX2 needs no broadcast.
+func copies(format *asm.Block) int {
+	if format.Doubled && active == AVX2 {
+		return 2
+	}
+	return 1
+}
+
+// codeBytes and fieldBytes are the sizes of the parts of an 8-bit record.
+func codeBytes(format *asm.Block) int {
+	if inverts(format) {
+		return 2 * len(format.Order)
+	}
+	return len(format.Order)
+}
+
+func fieldBytes(format *asm.Block) int { return 4 * max(4, len(format.Order)/format.Group) }
+
+// recordCodes rounds x, the part of a step after skipped weights, and writes it as the 8-bit kernels read it: the codes,
+// and then four fields for each group. They are the scale, the sum of the rounded values, what a product with a scale of 1 lacks
+// for the format's Zero or for inverting, and in 16 bits the sum of the codes, or what inverting loses.
 func recordCodes(record []byte, format *asm.Block, x []float32, skipped, block int) {
 	var codes [maxBlock]float32
 	var scales [maxBlock / 32]float32
@@ -93,30 +117,34 @@ func recordCodes(record []byte, format *asm.Block, x []float32, skipped, block i
 	for i := range size {
 		record[i] = byte(int8(codes[format.Order[i]]))
 	}
-	groups := size / format.Group
-	field := 4 * max(4, groups)
+	groups, fields, field := size/format.Group, record[codeBytes(format):], fieldBytes(format)
+	var sizes [maxBlock / 16]float32
+	if inverts(format) {
+		GroupMagnitudes(sizes[:groups], codes[:size], format.Group)
+		for i, code := range record[:size] {
+			mask := byte(int8(code) >> 7)
+			record[i], record[size+i] = code^mask-mask, mask
+		}
+	}
 	for g := range field / 4 {
 		scale, sum := scales[g%groups*format.Group/block], float32(0)
 		if g < groups {
 			sum, _ = Moments(codes[g*format.Group:][:format.Group], 0)
 		}
-		le.PutUint32(record[size+4*g:], math.Float32bits(scale))
-		le.PutUint32(record[size+field+4*g:], math.Float32bits(scale*sum))
-		le.PutUint16(record[size+2*field+2*g:], uint16(int16(sum)))
+		word, lack := sum, -float32(format.Zero)*sum
+		if inverts(format) {
+			// An inverted code is 1 less than its negation.
+			word = (sizes[g] - sum) / 2
+			lack = word
+		}
+		for i, value := range [...]float32{scale, scale * sum, scale * lack} {
+			le.PutUint32(fields[i*field+4*g:], math.Float32bits(value))
+		}
+		le.PutUint16(fields[3*field+2*g:], uint16(int16(word)))
 	}
-	// AVX2 reads every 16 bytes twice, once for each of its rows.
-	for at := len(record)/2 - 16; at >= 0 && lanes == 8; at -= 16 {
+	for at := len(record)/2 - 16; at >= 0 && copies(format) == 2; at -= 16 {
 		part := [16]byte(record[at:])
 		*(*[16]byte)(record[2*at:]), *(*[16]byte)(record[2*at+16:]) = part, part
-	}
-}
-
-// twoRuns runs a kernel on two runs of rows, the second so many outputs, bytes and table bytes after the first.
-func twoRuns(kernel asm.BlockKernel, dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
-	kernel(dst, 4*dstGap, src, gap, rows, steps, records, stride, table, tableGap)
-	// NEON's vectors hold one row.
-	if lanes == 4 && gap > 0 {
-		kernel(dst[dstGap:], 0, src[gap:], 0, rows, steps, records, stride, table[tableGap:], tableGap)
 	}
 }
 
@@ -141,9 +169,9 @@ func (l *Layout) Matvec(dst []float32, src []byte, a *Activations) {
 		MatvecUnpacked(dst, a, func(rows []float32, first int) { l.Dequantize(rows, src[first*rowBytes:]) })
 		return
 	}
-	// Two long runs suit the memory better than neighbouring rows. With an odd count, they share a row.
-	second := len(dst) / 2
-	twoRuns(a.kernel, dst, second, src, second*rowBytes, len(dst)-second, a.steps, a.records, a.stride, l.table, 0)
+	// Long runs suit the memory better than neighbouring rows. If they do not divide the rows, they overlap.
+	gap := len(dst) / a.runs
+	a.kernel(dst, 4*gap, src, gap*rowBytes, len(dst)-(a.runs-1)*gap, a.steps, a.records, a.stride, l.table, 0)
 }
 
 // dequantizeSteps gives the assembly all of dst, if that is at least one step.
@@ -155,45 +183,6 @@ func (l *Layout) dequantizeSteps(dst []float32, src []byte) bool {
 	src = src[:len(dst)/l.Weights*l.Bytes]
 	// The two runs may overlap in the middle.
 	steps := (len(dst) + 2*size - 1) / (2 * size)
-	twoRuns(l.kernels.Floats, dst, len(dst)-steps*size, src, len(src)-steps*bytes, 1, steps, l.everyStep, 0, l.table, 0)
+	l.kernels.Floats(dst, 4*(len(dst)-steps*size), src, len(src)-steps*bytes, 1, steps, l.everyStep, 0, l.table, 0)
 	return true
-}
-
-// Linear describes rows of packed codes whose weights are scale * (code - zero), with the scales kept apart.
-type Linear struct {
-	Bits int
-	// Quarters is the block of PackQuarters, for codes stored that way; 0 means as Packed.
-	Quarters int
-	// Group is how many neighbours share a scale and a zero point. The last group may be short.
-	Group int
-}
-
-// Prepare readies x for Matvec, rounded to 8 bits if asked. It reports whether there is a kernel
-// for such rows.
-func (l Linear) Prepare(a *Activations, x []float32, rounded bool) bool {
-	block, name := RoundingBlock(rounded, 32), "int"+strconv.Itoa(l.Bits)
-	if l.Quarters > 0 {
-		name = "quarters" + strconv.Itoa(l.Quarters)
-	}
-	if l.Group%32 != 0 || len(x)%max(1, l.Quarters) != 0 {
-		return false
-	}
-	a.prepare(asm.Blocks[name], x, block, len(x)*l.Bits/8, l.Group)
-	return a.kernel != nil
-}
-
-// Matvec sets dst to the products of rows with activations for which Prepare found a kernel.
-// locate fills in a row's scales and zero points, over zeros or an earlier row's, and returns
-// where in src its codes start, which rises with the row.
-func (l Linear) Matvec(dst []float32, src []byte, a *Activations, locate func(row int, scales, zeros []float32) int) {
-	groups, rowBytes := (len(a.values)+l.Group-1)/l.Group, len(a.values)*l.Bits/8
-	// The kernel loads four floats from any group on.
-	padded := groups + 3
-	side := make([]float32, 4*padded)
-	second := len(dst) / 2
-	for row := range len(dst) - second {
-		first := locate(row, side[:groups], side[padded:][:groups])
-		gap := locate(row+second, side[2*padded:][:groups], side[3*padded:][:groups]) - first
-		twoRuns(a.kernel, dst[row:], second, src[first:][:gap+rowBytes], gap, 1, a.steps, a.records, a.stride, FloatBytes(side), 8*padded)
-	}
 }

@@ -2,17 +2,10 @@ package kernels
 
 import (
 	"math"
-	"slices"
 	"sync"
-	"unsafe"
 
 	"qeval/kernels/internal/asm"
 )
-
-// FloatBytes views floats as bytes. Like the rest of qeval, it takes the machine to be little-endian.
-func FloatBytes(values []float32) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
-}
 
 // MatvecF32 sets dst to the products of the first rows of src, in float32, with x.
 func MatvecF32(dst []float32, src []byte, x []float32) {
@@ -68,22 +61,4 @@ func MatvecUnpacked(dst []float32, a *Activations, unpack func(rows []float32, f
 		unpack(*buffer, first)
 		MatvecF32(out, FloatBytes(*buffer), a.values)
 	}
-}
-
-// ReadAll reads every byte of src as fast as this path can, to measure bandwidth,
-// and returns its 32-bit words combined by exclusive or. The length is a multiple of 256.
-func ReadAll(src []byte) (mixed uint32) {
-	if simd {
-		// A quarter of a chunk is no power of two, or the four streams would contend for the same banks and sets.
-		for chunk := range slices.Chunk(src, 256*16411) {
-			var part uint32
-			asm.ReadAll(&part, chunk, len(chunk)/4)
-			mixed ^= part
-		}
-		return mixed
-	}
-	for ; len(src) > 0; src = src[4:] {
-		mixed ^= le.Uint32(src)
-	}
-	return mixed
 }

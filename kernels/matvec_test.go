@@ -80,7 +80,7 @@ func TestLayoutProductsMatchFloat64(t *testing.T) {
 		t.Run(l.Name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(3, 4))
 			var a Activations
-			for _, c := range []struct{ rows, blocks, fill int }{{1, 1, -1}, {5, 5, -1}, {4, 4, -1}, {2, 11, -1}, {3, 4, 0xff}, {3, 4, 0}, {3, 4, 0x80}, {3, 4, 0x77}} {
+			for _, c := range []struct{ rows, blocks, fill int }{{1, 1, -1}, {5, 5, -1}, {4, 4, -1}, {2, 11, -1}, {11, 4, -1}, {3, 4, 0xff}, {3, 4, 0}, {3, 4, 0x80}, {3, 4, 0x77}} {
 				src, weights := tameBlocks(l, random, c.rows*c.blocks, c.fill), make([]float32, c.rows*c.blocks*l.Weights)
 				l.Dequantize(weights, src)
 				eachProduct(t, random, c.blocks*l.Weights, l.Int8Block(), func(x, seen []float32, rounded bool) {
@@ -166,37 +166,4 @@ func TestReadAllReadsEveryWord(t *testing.T) {
 		mixed := ReadAll(randomBytes(random, 768))
 		return []float32{float32(mixed >> 16), float32(mixed & 0xffff)}
 	})
-}
-
-func TestFourPlanesMatchFloat64(t *testing.T) {
-	const rows = 3
-	random := rand.New(rand.NewPCG(9, 10))
-	for _, cols := range []int{4, 64, 128, 132, 576, 2560} {
-		var planes [4][]byte
-		weights := make([]float32, rows*cols)
-		for p := range planes {
-			planes[p] = randomBytes(random, rows*cols/4)
-			// The first row has the largest digits.
-			copy(planes[p], bytes.Repeat([]byte{0xaa}, cols/4))
-			for i := range weights {
-				weights[i] = 3*weights[i] + float32(Packed{planes[p], 2}.At(i)-1)
-			}
-		}
-		eachProduct(t, random, cols, 32, func(x, seen []float32, rounded bool) {
-			var a Activations
-			got := guarded(t, random, rows, 1)
-			a.PreparePlanes(x, RoundingBlock(rounded, 32))
-			FourPlanes(got, planes, &a)
-			checkProducts(t, got, weights, seen)
-
-			unit := a.PreparePlanesInt16(x)
-			FourPlanes(got, planes, &a)
-			checkProducts(t, got, weights, a.Values())
-			for i, whole := range a.Values() {
-				if math.Abs(float64(unit*whole-x[i])) > float64(peakOrNaN(x))/700 {
-					t.Fatalf("%g was rounded to %g", x[i], unit*whole)
-				}
-			}
-		})
-	}
 }

@@ -26,10 +26,7 @@ var (
 	lanes int
 )
 
-func init() {
-	paths := Paths()
-	Use(paths[len(paths)-1])
-}
+func init() { Use(Fastest()) }
 
 // Paths lists what this machine and build can run, from Plain to the fastest.
 func Paths() []Path {
@@ -42,6 +39,12 @@ func Paths() []Path {
 		return []Path{Plain, NEON}
 	}
 	return []Path{Plain}
+}
+
+// Fastest is the last of Paths.
+func Fastest() Path {
+	paths := Paths()
+	return paths[len(paths)-1]
 }
 
 // Active returns the path in use: the fastest, unless Use chose another.

@@ -80,12 +80,30 @@ func FourPlanes(dst []float32, planes [4][]byte, x *Activations) {
 	for row := range dst {
 		var sum float64
 		for i, v := range x.values {
-			weight := 0
-			for _, plane := range planes {
-				weight = 3*weight + field(plane[row*rowBytes+i/4], 2*(i%4), 2) - 1
-			}
-			sum += float64(weight) * float64(v)
+			sum += float64(fromDigits(planes[:], 4*row*rowBytes+i)) * float64(v)
 		}
 		dst[row] = float32(sum)
 	}
+}
+
+// DecodePlanes fills dst, whose length is a multiple of 4, with scale times the numbers whose digits are in eight planes.
+func DecodePlanes(dst []float32, planes *[8][]byte, scale float32) {
+	if size := 16 * lanes; simd && len(dst) >= size {
+		for _, plane := range planes {
+			_ = plane[len(dst)/4-1]
+		}
+		asm.DecodePlanes(dst, planes, (len(dst)+size-1)/size, (len(dst)-size)/4, scale)
+		return
+	}
+	for i := range dst {
+		dst[i] = scale * float32(fromDigits(planes[:], i))
+	}
+}
+
+// fromDigits returns the number whose base-3 digits are at an index of the planes, the highest first.
+func fromDigits(planes [][]byte, index int) (number int) {
+	for _, plane := range planes {
+		number = 3*number + field(plane[index/4], 2*(index%4), 2) - 1
+	}
+	return number
 }

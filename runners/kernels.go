@@ -2,9 +2,7 @@ package runners
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"qeval/codecs"
@@ -209,11 +207,10 @@ func (s *subject) prepare(ctx context.Context, trial Trial) (work, error) {
 	if !trial.InCache {
 		rows = s.rowsIn(mostWeights)
 	}
-	if !trial.InCache && trial.Path == kernels.Plain && len(kernels.Paths()) > 1 && s.Codec.Info().RowWise {
+	if !trial.InCache && trial.Path == kernels.Plain && kernels.Fastest() != kernels.Plain && s.Codec.Info().RowWise {
 		rows = s.rowsIn(mostPlainWeights)
 	}
-	paths := kernels.Paths()
-	kernels.Use(paths[len(paths)-1])
+	kernels.Use(kernels.Fastest())
 	m, err := s.matrix(ctx, rows)
 	if err != nil {
 		return nil, err
@@ -282,37 +279,4 @@ func (s *subject) encoding(path kernels.Path) (work, error) {
 		_ = s.Codec.Encode(dst, in)
 		return shape.Len()
 	}, nil
-}
-
-// Gaussian is a matrix of unit normal values that takes no memory: its rows are windows on one pool.
-type Gaussian codecs.Shape
-
-var gaussianPool = sync.OnceValue(func() []float32 {
-	random, pool := rand.New(rand.NewPCG(1, 1)), make([]float32, 1<<18)
-	for i := range pool {
-		pool[i] = float32(random.NormFloat64())
-	}
-	return pool
-})
-
-// Shape implements codecs.Matrix.
-func (g Gaussian) Shape() codecs.Shape { return codecs.Shape(g) }
-
-// ReadRows implements codecs.Matrix.
-func (g Gaussian) ReadRows(dst []float32, firstRow int) {
-	const spacing = 104729
-	pool := gaussianPool()
-	for row := range slices.Chunk(dst, g.Cols) {
-		firstRow++
-		for from := firstRow * spacing % len(pool); len(row) > 0; from = 0 {
-			row = row[copy(row, pool[from:]):]
-		}
-	}
-}
-
-// gaussianVector is unlike any row of a Gaussian.
-func gaussianVector(n int) []float32 {
-	x := codecs.ReadAll(Gaussian{Rows: 1, Cols: n})
-	slices.Reverse(x)
-	return x
 }

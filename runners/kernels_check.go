@@ -11,8 +11,8 @@ import (
 	"qeval/kernels"
 )
 
-// ErrMismatch is what a kernel that gives a wrong result fails with.
-var ErrMismatch = errors.New("wrong result")
+// errMismatch is what a kernel that gives a wrong result fails with.
+var errMismatch = errors.New("wrong result")
 
 const (
 	// checkedRows is about how many rows of a matrix are checked.
@@ -22,7 +22,7 @@ const (
 )
 
 func mismatch(c codecs.Codec, trial Trial, format string, details ...any) error {
-	return fmt.Errorf("%w from %s's %s on the %s path: %s", ErrMismatch, c.Info().Name, trial.Operation, trial.Path, fmt.Sprintf(format, details...))
+	return fmt.Errorf("%w from %s's %s on the %s path: %s", errMismatch, c.Info().Name, trial.Operation, trial.Path, fmt.Sprintf(format, details...))
 }
 
 // checkKernel compares a trial's results with decoding in plain Go and multiplying in float64.
@@ -63,8 +63,8 @@ func checkKernel(m codecs.Encoded, x []float32, trial Trial) error {
 
 // checkEncoder demands the same bytes of a path as of the fastest one.
 func checkEncoder(c codecs.Codec, dst []byte, in codecs.Input, path kernels.Path) error {
-	paths, want := kernels.Paths(), make([]byte, len(dst))
-	kernels.Use(paths[len(paths)-1])
+	want := make([]byte, len(dst))
+	kernels.Use(kernels.Fastest())
 	if err := c.Encode(want, in); err != nil {
 		return err
 	}

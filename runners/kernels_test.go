@@ -23,7 +23,7 @@ func TestTimingFailsOnAWrongKernel(t *testing.T) {
 		t.Errorf("got %+v, %v", timings, err)
 	}
 	wrong := dropsLastColumn{codecs.F16.(codecs.Multiplier)}
-	if _, err := timer.Time(t.Context(), []Load{{wrong, shape, 1}}, trials); !errors.Is(err, ErrMismatch) {
+	if _, err := timer.Time(t.Context(), []Load{{wrong, shape, 1}}, trials); !errors.Is(err, errMismatch) {
 		t.Errorf("got %v, want a mismatch", err)
 	}
 }

@@ -91,7 +91,7 @@ func floatScale(choose func(peak float32) (code uint16, ok bool)) func(*job) err
 		for g := range j.groups {
 			code, ok := choose(abs(larger(j.high[g], j.low[g])))
 			if !ok {
-				return ErrScale
+				return errScale
 			}
 			j.numbers[g], j.final.Scale[g] = code, j.scale.byByte[code]
 		}

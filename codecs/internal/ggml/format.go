@@ -12,8 +12,8 @@ import (
 	"qeval/kernels/search"
 )
 
-// ErrScale is returned for weights that need a larger scale than the format has.
-var ErrScale = errors.New("a scale overflows")
+// errScale is returned for weights that need a larger scale than the format has.
+var errScale = errors.New("a scale overflows")
 
 // A Format is a block layout, and the way to choose its bytes.
 type Format struct {
@@ -164,7 +164,7 @@ func (j *job) toHalves(numbers *search.Lanes) error {
 	kernels.F32ToF16(j.halves[:], numbers[:j.blocks])
 	kernels.F16ToF32(numbers[:j.blocks], j.halves[:])
 	if !kernels.AllFinite(numbers[:j.blocks]) {
-		return ErrScale
+		return errScale
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (r RowScaled) Encode(dst []byte, values, importance []float32, cols int) er
 		})
 		stored := float16.Fromfloat32(float16.Fromfloat32(d).Float32() * sums.gain(f.plan.boost))
 		if err != nil || !stored.IsFinite() {
-			return ErrScale
+			return errScale
 		}
 		le.PutUint16(dst, stored.Bits())
 		dst = dst[halfBytes:]

@@ -5,231 +5,407 @@
 #include "textflag.h"
 
 // func blockFloatsQ2_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ2_K(SB), 0, $400-144
+TEXT ·blockFloatsQ2_K(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 68(R1), F4
-	FMOVQ 0(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 0(R1), F5
-	FMOVQ 16(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 32(R26), F7
-	WORD $0x4e271ca7 // and V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838e9 // zip1.16b V9, V7, V8
-	WORD $0x4e0878e7 // zip2.16b V7, V7, V8
-	FMOVQ 48(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838aa // zip1.16b V10, V5, V8
-	WORD $0x4e0878a5 // zip2.16b V5, V5, V8
-	FMOVQ 64(R26), F8
-	WORD $0x6e281c84 // eor V4, V4, V8
-	FMOVQ 80(R26), F8
-	WORD $0x4e080148 // tbl V8, V10, V8
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	FMOVQ 0(R1), F8
+	MOVD $80(R1), R8
+	VLD1R (R8), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 0(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e0c396d // zip1.16b V13, V11, V12
+	WORD $0x4e0c796b // zip2.16b V11, V11, V12
+	MOVD $82(R1), R8
+	VLD1R (R8), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e0e390f // zip1.16b V15, V8, V14
+	WORD $0x4e0e7908 // zip2.16b V8, V8, V14
+	FMOVQ 16(R26), F14
+	WORD $0x6e2e1d8c // eor V12, V12, V14
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e2cddce // fmul V14, V14, V12
+	FMOVQ 48(R26), F16
+	WORD $0x4e1001ef // tbl V15, V15, V16
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e2cddef // fmul V15, V15, V12
+	FMOVQ 32(R26), F16
+	WORD $0x4e100110 // tbl V16, V8, V16
+	WORD $0x4f300610 // sshr.4s $16, V16, V16
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x6e2cde10 // fmul V16, V16, V12
+	FMOVQ 48(R26), F17
+	WORD $0x4e110108 // tbl V8, V8, V17
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F11
-	WORD $0x4e0b014a // tbl V10, V10, V11
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e24dd4a // fmul V10, V10, V4
-	FMOVQ 80(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4f30056b // sshr.4s $16, V11, V11
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x6e24dd6b // fmul V11, V11, V4
-	FMOVQ 96(R26), F12
-	WORD $0x4e0c00a5 // tbl V5, V5, V12
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 80(R26), F5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 96(R26), F12
-	WORD $0x4e0c0129 // tbl V9, V9, V12
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 80(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x6e2cdd08 // fmul V8, V8, V12
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
 	WORD $0x4f30058c // sshr.4s $16, V12, V12
 	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e26dd8c // fmul V12, V12, V6
-	FMOVQ 96(R26), F13
-	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ F5, 272(RSP)
-	FMOVQ F9, 288(RSP)
-	FMOVQ F12, 304(RSP)
-	FMOVQ F6, 320(RSP)
-	FMOVQ F8, 336(RSP)
-	FMOVQ F10, 352(RSP)
-	FMOVQ F11, 368(RSP)
-	FMOVQ F4, 384(RSP)
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F5
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 16(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 32(RSP)
-	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 48(RSP)
-	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 64(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 80(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 96(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f1e04a4 // ushr.8h $2, V4, V5
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 128(RSP)
-	FMOVQ 48(R1), F4
-	FMOVQ 64(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 144(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 160(RSP)
-	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 176(RSP)
-	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 192(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 208(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 224(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 240(RSP)
-	WORD $0x6f1e04a4 // ushr.8h $2, V4, V5
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	WORD $0x6e29dd8c // fmul V12, V12, V9
+	FMOVQ 48(R26), F17
+	WORD $0x4e1101ad // tbl V13, V13, V17
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 32(R26), F17
+	WORD $0x4e110171 // tbl V17, V11, V17
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e29de31 // fmul V17, V17, V9
+	FMOVQ 48(R26), F18
+	WORD $0x4e12016b // tbl V11, V11, V18
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e29dd69 // fmul V9, V11, V9
+	FMOVQ F12, 528(RSP)
+	FMOVQ F13, 544(RSP)
+	FMOVQ F17, 560(RSP)
+	FMOVQ F9, 576(RSP)
+	FMOVQ F14, 592(RSP)
+	FMOVQ F15, 608(RSP)
+	FMOVQ F16, 624(RSP)
+	FMOVQ F8, 640(RSP)
+	FMOVQ 16(R1), F8
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	FMOVQ 64(R1), F12
+	FMOVQ 64(R26), F13
+	WORD $0x4e2d1d0e // and V14, V8, V13
+	FMOVQ F14, 16(RSP)
+	FMOVQ 0(R4), F14
+	MOVD $80(R4), R8
+	VLD1R (R8), [V15.H4]
+	WORD $0x0e2179ef // fcvtl V15, V15
+	WORD $0x4e2a1dca // and V10, V14, V10
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e103951 // zip1.16b V17, V10, V16
+	WORD $0x4e10794a // zip2.16b V10, V10, V16
+	MOVD $82(R4), R8
+	VLD1R (R8), [V16.H4]
+	WORD $0x0e217a10 // fcvtl V16, V16
+	WORD $0x6f0c05ce // ushr.16b $4, V14, V14
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e1239d3 // zip1.16b V19, V14, V18
+	WORD $0x4e1279ce // zip2.16b V14, V14, V18
+	FMOVQ 16(R26), F18
+	WORD $0x6e321e10 // eor V16, V16, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120272 // tbl V18, V19, V18
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e30de52 // fmul V18, V18, V16
+	FMOVQ 48(R26), F20
+	WORD $0x4e140273 // tbl V19, V19, V20
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e30de73 // fmul V19, V19, V16
+	FMOVQ 32(R26), F20
+	WORD $0x4e1401d4 // tbl V20, V14, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e30de94 // fmul V20, V20, V16
+	FMOVQ 48(R26), F21
+	WORD $0x4e1501ce // tbl V14, V14, V21
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e30ddce // fmul V14, V14, V16
+	FMOVQ 32(R26), F16
+	WORD $0x4e100230 // tbl V16, V17, V16
+	WORD $0x4f300610 // sshr.4s $16, V16, V16
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x6e2fde10 // fmul V16, V16, V15
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2fde31 // fmul V17, V17, V15
+	FMOVQ 32(R26), F21
+	WORD $0x4e150155 // tbl V21, V10, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2fdeb5 // fmul V21, V21, V15
+	FMOVQ 48(R26), F22
+	WORD $0x4e16014a // tbl V10, V10, V22
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e2fdd4a // fmul V10, V10, V15
+	FMOVQ F16, 656(RSP)
+	FMOVQ F17, 672(RSP)
+	FMOVQ F21, 688(RSP)
+	FMOVQ F10, 704(RSP)
+	FMOVQ F18, 720(RSP)
+	FMOVQ F19, 736(RSP)
+	FMOVQ F20, 752(RSP)
+	FMOVQ F14, 768(RSP)
+	FMOVQ 16(R4), F10
+	FMOVQ 32(R4), F14
+	FMOVQ 48(R4), F15
+	FMOVQ 64(R4), F16
+	WORD $0x4e2d1d51 // and V17, V10, V13
+	FMOVQ F17, 32(RSP)
+	WORD $0x4e2d1d31 // and V17, V9, V13
+	FMOVQ F17, 48(RSP)
+	WORD $0x4e2d1dd1 // and V17, V14, V13
+	FMOVQ F17, 64(RSP)
+	WORD $0x4e2d1d71 // and V17, V11, V13
+	FMOVQ F17, 272(RSP)
+	WORD $0x4e2d1df1 // and V17, V15, V13
+	FMOVQ F17, 288(RSP)
+	WORD $0x4e2d1d91 // and V17, V12, V13
+	FMOVQ F17, 304(RSP)
+	WORD $0x4e2d1e11 // and V17, V16, V13
+	FMOVQ F17, 320(RSP)
+	WORD $0x6f1e0511 // ushr.8h $2, V17, V8
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 80(RSP)
+	WORD $0x6f1e0551 // ushr.8h $2, V17, V10
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 96(RSP)
+	WORD $0x6f1e0531 // ushr.8h $2, V17, V9
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 112(RSP)
+	WORD $0x6f1e05d1 // ushr.8h $2, V17, V14
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 128(RSP)
+	WORD $0x6f1e0571 // ushr.8h $2, V17, V11
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 336(RSP)
+	WORD $0x6f1e05f1 // ushr.8h $2, V17, V15
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 352(RSP)
+	WORD $0x6f1e0591 // ushr.8h $2, V17, V12
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 368(RSP)
+	WORD $0x6f1e0611 // ushr.8h $2, V17, V16
+	WORD $0x4e2d1e31 // and V17, V17, V13
+	FMOVQ F17, 384(RSP)
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e2d1d11 // and V17, V8, V13
+	FMOVQ F17, 144(RSP)
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x4e2d1d51 // and V17, V10, V13
+	FMOVQ F17, 160(RSP)
+	WORD $0x4e2d1d31 // and V17, V9, V13
+	FMOVQ F17, 176(RSP)
+	WORD $0x4e2d1dd1 // and V17, V14, V13
+	FMOVQ F17, 192(RSP)
+	WORD $0x4e2d1d71 // and V17, V11, V13
+	FMOVQ F17, 400(RSP)
+	WORD $0x4e2d1df1 // and V17, V15, V13
+	FMOVQ F17, 416(RSP)
+	WORD $0x4e2d1d91 // and V17, V12, V13
+	FMOVQ F17, 432(RSP)
+	WORD $0x4e2d1e11 // and V17, V16, V13
+	FMOVQ F17, 448(RSP)
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 208(RSP)
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 224(RSP)
+	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 256(RSP)
+	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 464(RSP)
+	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 480(RSP)
+	WORD $0x6f1e0588 // ushr.8h $2, V8, V12
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 496(RSP)
+	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
+	WORD $0x4e2d1d08 // and V8, V8, V13
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $16, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $16, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	MOVD $64(R6), R8
-	VLD1R (R8), [V5.S4]
-	FMOVQ 0(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 48(R0)
-	ADD $16, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $64(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 0(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 48(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $192(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 16(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 48(R2)
+	ADD $32, R8
+	ADD $4, R9
 	ADD $64, R0
-	SUBS $1, R7
+	ADD $64, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $16, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $16, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 48(R5), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $16, R6
-	ADD $4, R7
-	ADD $64, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R8), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R8), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e28cd49 // fmla V9, V10, V8
+	FMOVQ 48(R8), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R10), R12
+	VLD1R (R12), [V9.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V10.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V10.B16, V18.B16
+	WORD $0x4e29ce12 // fmla V18, V16, V9
+	WORD $0x4e2cce44 // fmla V4, V18, V12
+	WORD $0x4e21d9ec // scvtf V12, V15
+	VMOV V10.B16, V15.B16
+	WORD $0x4e29cd8f // fmla V15, V12, V9
+	WORD $0x4e2bcde5 // fmla V5, V15, V11
+	WORD $0x4e21da2b // scvtf V11, V17
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e29cd6a // fmla V10, V11, V9
+	WORD $0x4e28cd47 // fmla V7, V10, V8
+	ADD $32, R9
+	ADD $4, R10
+	ADD $64, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -240,8 +416,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -251,263 +436,931 @@ TEXT ·blockInt8Q2_K(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 112(R26), F0
-	FMOVQ 128(R26), F1
+	FMOVQ 64(R26), F0
+	FMOVQ 80(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 68(R1), F3
-	FMOVQ 0(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c86 // and V6, V4, V6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e0738c8 // zip1.16b V8, V6, V7
-	WORD $0x4e0778c6 // zip2.16b V6, V6, V7
-	FMOVQ 48(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e073889 // zip1.16b V9, V4, V7
-	WORD $0x4e077884 // zip2.16b V4, V4, V7
-	FMOVQ 64(R26), F7
-	WORD $0x6e271c63 // eor V3, V3, V7
-	FMOVQ 80(R26), F7
-	WORD $0x4e070127 // tbl V7, V9, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e23dce7 // fmul V7, V7, V3
-	FMOVQ 96(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e23dd29 // fmul V9, V9, V3
-	FMOVQ 80(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e23dd4a // fmul V10, V10, V3
-	FMOVQ 96(R26), F11
-	WORD $0x4e0b0084 // tbl V4, V4, V11
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 80(R26), F4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 96(R26), F11
-	WORD $0x4e0b0108 // tbl V8, V8, V11
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e25dd08 // fmul V8, V8, V5
-	FMOVQ 80(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	MOVD $80(R1), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 0(R26), F7
+	WORD $0x4e271ca8 // and V8, V5, V7
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	MOVD $82(R1), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
+	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
+	FMOVQ 16(R26), F11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b018b // tbl V11, V12, V11
 	WORD $0x4f30056b // sshr.4s $16, V11, V11
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x6e25dd6b // fmul V11, V11, V5
-	FMOVQ 96(R26), F12
-	WORD $0x4e0c00c6 // tbl V6, V6, V12
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 288(R3), F6
-	WORD $0x6e26dc84 // fmul V4, V4, V6
-	FMOVQ 352(R3), F6
-	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 304(R3), F6
+	WORD $0x6e29dd6b // fmul V11, V11, V9
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd8c // fmul V12, V12, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e29dca5 // fmul V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e26ddce // fmul V14, V14, V6
+	FMOVQ 48(R26), F15
+	WORD $0x4e0f0108 // tbl V8, V8, V15
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 368(R3), F7
-	WORD $0x4e27cd21 // fmla V1, V9, V7
-	FMOVQ 320(R3), F7
-	WORD $0x6e27dd67 // fmul V7, V11, V7
-	FMOVQ 384(R3), F8
-	WORD $0x4e28cd42 // fmla V2, V10, V8
-	FMOVQ 336(R3), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 400(R3), F8
-	WORD $0x4e28cc61 // fmla V1, V3, V8
-	FMOVQ 16(R1), F3
-	FMOVQ 32(R1), F8
-	WORD $0x4ec83869 // zip1.2d V9, V3, V8
-	WORD $0x4ec87863 // zip2.2d V3, V3, V8
-	WORD $0x4e201d28 // and V8, V9, V0
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 352(R6), F9
+	WORD $0x4e29cd61 // fmla V1, V11, V9
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd49 // fmul V9, V10, V9
+	FMOVQ 368(R6), F10
+	WORD $0x4e2acd81 // fmla V1, V12, V10
+	FMOVQ 320(R6), F10
+	WORD $0x6e2addca // fmul V10, V14, V10
+	FMOVQ 384(R6), F11
+	WORD $0x4e2bcda1 // fmla V1, V13, V11
+	FMOVQ 336(R6), F11
+	WORD $0x6e2bdcc6 // fmul V6, V6, V11
+	FMOVQ 400(R6), F11
+	WORD $0x4e2bcca1 // fmla V1, V5, V11
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F12
+	FMOVQ 64(R1), F13
+	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
+	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
+	WORD $0x4e8d398b // zip1.4s V11, V12, V13
+	WORD $0x4e8d798c // zip2.4s V12, V12, V13
+	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
+	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc191 // smull.8h V17, V12, V15
+	WORD $0x4e2fc18c // smull2.8h V12, V12, V15
+	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
+	WORD $0x4e606990 // sadalp.4s V16, V12
+	FMOVQ 0(R3), F12
+	MOVD $80(R3), R9
+	VLD1R (R9), [V17.H4]
+	WORD $0x0e217a31 // fcvtl V17, V17
+	WORD $0x4e271d87 // and V7, V12, V7
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
+	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
+	MOVD $82(R3), R9
+	VLD1R (R9), [V18.H4]
+	WORD $0x0e217a52 // fcvtl V18, V18
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e143995 // zip1.16b V21, V12, V20
+	WORD $0x4e14798c // zip2.16b V12, V12, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341e52 // eor V18, V18, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e1402b4 // tbl V20, V21, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e32de94 // fmul V20, V20, V18
+	FMOVQ 48(R26), F22
+	WORD $0x4e1602b5 // tbl V21, V21, V22
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e32deb5 // fmul V21, V21, V18
+	FMOVQ 32(R26), F22
+	WORD $0x4e160196 // tbl V22, V12, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e32ded6 // fmul V22, V22, V18
+	FMOVQ 48(R26), F23
+	WORD $0x4e17018c // tbl V12, V12, V23
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e32dd8c // fmul V12, V12, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120272 // tbl V18, V19, V18
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e31de52 // fmul V18, V18, V17
+	FMOVQ 48(R26), F23
+	WORD $0x4e170273 // tbl V19, V19, V23
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e31de73 // fmul V19, V19, V17
+	FMOVQ 32(R26), F23
+	WORD $0x4e1700f7 // tbl V23, V7, V23
+	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
+	WORD $0x4e21daf7 // scvtf V23, V23
+	WORD $0x6e31def7 // fmul V23, V23, V17
+	FMOVQ 48(R26), F24
+	WORD $0x4e1800e7 // tbl V7, V7, V24
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e31dce7 // fmul V7, V7, V17
+	FMOVQ 288(R6), F17
+	WORD $0x6e31de51 // fmul V17, V18, V17
+	FMOVQ 352(R6), F18
+	WORD $0x4e32ce82 // fmla V2, V20, V18
+	FMOVQ 304(R6), F18
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 368(R6), F19
+	WORD $0x4e33cea2 // fmla V2, V21, V19
+	FMOVQ 320(R6), F19
+	WORD $0x6e33def3 // fmul V19, V23, V19
+	FMOVQ 384(R6), F20
+	WORD $0x4e34cec2 // fmla V2, V22, V20
+	FMOVQ 336(R6), F20
+	WORD $0x6e34dce7 // fmul V7, V7, V20
+	FMOVQ 400(R6), F20
+	WORD $0x4e34cd82 // fmla V2, V12, V20
+	FMOVQ 16(R3), F12
+	FMOVQ 32(R3), F20
+	FMOVQ 48(R3), F21
+	FMOVQ 64(R3), F22
+	WORD $0x4e943997 // zip1.4s V23, V12, V20
+	WORD $0x4e94798c // zip2.4s V12, V12, V20
+	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
+	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
+	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
+	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
+	WORD $0x4ed53997 // zip1.2d V23, V12, V21
+	WORD $0x4ed5798c // zip2.2d V12, V12, V21
+	WORD $0x4e201ed5 // and V21, V22, V0
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x0e2fc2b9 // smull.8h V25, V21, V15
+	WORD $0x4e2fc2af // smull2.8h V15, V21, V15
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 48(R6), F21
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201e8f // and V15, V20, V0
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x4e201dcf // and V15, V14, V0
+	FMOVQ 64(R6), F21
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x4e201caf // and V15, V5, V0
+	FMOVQ 80(R6), F21
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201d8f // and V15, V12, V0
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e05af // ushr.8h $2, V15, V13
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F21
+	WORD $0x4e150115 // tbl V21, V8, V21
+	FMOVQ 112(R26), F25
+	WORD $0x4e190159 // tbl V25, V10, V25
+	WORD $0x4eb91eb5 // orr V21, V21, V25
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e35ce01 // fmla V1, V16, V21
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F25
+	WORD $0x4e190239 // tbl V25, V17, V25
+	FMOVQ 112(R26), F26
+	WORD $0x4e1a027a // tbl V26, V19, V26
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e39cf02 // fmla V2, V24, V25
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e056f // ushr.8h $2, V15, V11
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 112(R6), F16
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e068f // ushr.8h $2, V15, V20
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 128(R6), F16
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e04af // ushr.8h $2, V15, V5
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 144(R6), F16
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e058f // ushr.8h $2, V15, V12
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 128(R26), F16
+	WORD $0x4e100108 // tbl V8, V8, V16
+	FMOVQ 144(R26), F16
+	WORD $0x4e10014a // tbl V10, V10, V16
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	WORD $0x4e21daaa // scvtf V10, V21
+	WORD $0x4e28cd41 // fmla V1, V10, V8
+	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 32(R3), F11
-	WORD $0x0e2bc10c // smull.8h V12, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x0e28c1f0 // smull.8h V16, V15, V8
+	WORD $0x4e28c1ef // smull2.8h V15, V15, V8
+	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
+	WORD $0x4e6069ea // sadalp.4s V10, V15
+	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
+	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
+	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e201df5 // and V21, V15, V0
+	FMOVQ 128(R26), F22
+	WORD $0x4e160231 // tbl V17, V17, V22
+	FMOVQ 144(R26), F22
+	WORD $0x4e160273 // tbl V19, V19, V22
+	WORD $0x4eb31e31 // orr V17, V17, V19
+	WORD $0x4e21db13 // scvtf V19, V24
+	WORD $0x4e31ce62 // fmla V2, V19, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e28c2b3 // smull.8h V19, V21, V8
+	WORD $0x4e28c2a8 // smull2.8h V8, V21, V8
+	WORD $0x4e68be68 // addp.8h V8, V19, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x4e201d68 // and V8, V11, V0
+	FMOVQ 176(R6), F19
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
 	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201c68 // and V8, V3, V0
-	FMOVQ 48(R3), F11
-	WORD $0x0e2bc10c // smull.8h V12, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e201e08 // and V8, V16, V0
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 192(R6), F19
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
 	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
+	WORD $0x4e201e88 // and V8, V20, V0
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 208(R6), F19
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201d88 // and V8, V12, V0
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
 	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300d3 // tbl V19, V6, V19
+	WORD $0x4eb31dad // orr V13, V13, V19
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd42 // fmla V2, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 64(R3), F11
-	WORD $0x0e2bc10c // smull.8h V12, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f1e0468 // ushr.8h $2, V8, V3
+	WORD $0x4e2dcd41 // fmla V1, V10, V13
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac113 // smull.8h V19, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68be68 // addp.8h V8, V19, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
 	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 80(R3), F11
-	WORD $0x0e2bc10c // smull.8h V12, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f1c0528 // ushr.8h $4, V8, V9
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 160(R26), F11
-	WORD $0x4e0b0084 // tbl V4, V4, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e24cd41 // fmla V1, V10, V4
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R3), F10
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606924 // sadalp.4s V4, V9
-	WORD $0x4e201c69 // and V9, V3, V0
-	FMOVQ 112(R3), F10
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606924 // sadalp.4s V4, V9
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	FMOVQ 96(R26), F15
+	WORD $0x4e0f024f // tbl V15, V18, V15
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300f3 // tbl V19, V7, V19
+	WORD $0x4eb31def // orr V15, V15, V19
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e2fce22 // fmla V2, V17, V15
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac111 // smull.8h V17, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68be28 // addp.8h V8, V17, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
 	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 144(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e29cc82 // fmla V2, V4, V9
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R3), F9
-	WORD $0x0e29c10a // smull.8h V10, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd48 // addp.8h V8, V10, V8
-	WORD $0x4e606904 // sadalp.4s V4, V8
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F8
-	WORD $0x0e28c069 // smull.8h V9, V3, V8
-	WORD $0x4e28c063 // smull2.8h V3, V3, V8
-	WORD $0x4e63bd23 // addp.8h V3, V9, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 48(R1), F3
-	FMOVQ 64(R1), F8
-	WORD $0x4ec83869 // zip1.2d V9, V3, V8
-	WORD $0x4ec87863 // zip2.2d V3, V3, V8
-	WORD $0x4e201d28 // and V8, V9, V0
-	FMOVQ 160(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e26cc81 // fmla V1, V4, V6
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 160(R3), F6
-	WORD $0x0e26c10a // smull.8h V10, V8, V6
-	WORD $0x4e26c106 // smull2.8h V6, V8, V6
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x4e201c66 // and V6, V3, V0
-	FMOVQ 176(R3), F8
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f1e0526 // ushr.8h $2, V6, V9
-	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 240(R6), F10
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 256(R6), F10
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 272(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068af // sadalp.4s V15, V5
+	FMOVQ 128(R26), F5
+	WORD $0x4e050125 // tbl V5, V9, V5
 	FMOVQ 144(R26), F8
-	WORD $0x4e0800e8 // tbl V8, V7, V8
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e28cc82 // fmla V2, V4, V8
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 192(R3), F8
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
-	WORD $0x4e201cc6 // and V6, V6, V0
-	FMOVQ 208(R3), F8
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201cc8 // and V8, V6, V0
-	FMOVQ 160(R26), F9
-	WORD $0x4e0900e7 // tbl V7, V7, V9
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc81 // fmla V1, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 224(R3), F7
-	WORD $0x0e27c109 // smull.8h V9, V8, V7
-	WORD $0x4e27c107 // smull2.8h V7, V8, V7
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e4 // sadalp.4s V4, V7
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 240(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e4 // sadalp.4s V4, V7
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	FMOVQ 144(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 256(R3), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 272(R3), F6
-	WORD $0x0e26c067 // smull.8h V7, V3, V6
-	WORD $0x4e26c063 // smull2.8h V3, V3, V6
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 160(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 128(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	FMOVQ 144(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	MOVD $80(R4), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 0(R26), F7
+	WORD $0x4e271ca8 // and V8, V5, V7
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	MOVD $82(R4), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
+	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
+	FMOVQ 16(R26), F11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e29dd6b // fmul V11, V11, V9
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd8c // fmul V12, V12, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e29dca5 // fmul V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e26ddce // fmul V14, V14, V6
+	FMOVQ 48(R26), F15
+	WORD $0x4e0f0108 // tbl V8, V8, V15
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 352(R6), F9
+	WORD $0x4e29cd63 // fmla V3, V11, V9
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd49 // fmul V9, V10, V9
+	FMOVQ 368(R6), F10
+	WORD $0x4e2acd83 // fmla V3, V12, V10
+	FMOVQ 320(R6), F10
+	WORD $0x6e2addca // fmul V10, V14, V10
+	FMOVQ 384(R6), F11
+	WORD $0x4e2bcda3 // fmla V3, V13, V11
+	FMOVQ 336(R6), F11
+	WORD $0x6e2bdcc6 // fmul V6, V6, V11
+	FMOVQ 400(R6), F11
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
+	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
+	WORD $0x4e8d398b // zip1.4s V11, V12, V13
+	WORD $0x4e8d798c // zip2.4s V12, V12, V13
+	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
+	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc191 // smull.8h V17, V12, V15
+	WORD $0x4e2fc18c // smull2.8h V12, V12, V15
+	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
+	WORD $0x4e606990 // sadalp.4s V16, V12
+	FMOVQ 0(R5), F12
+	MOVD $80(R5), R9
+	VLD1R (R9), [V17.H4]
+	WORD $0x0e217a31 // fcvtl V17, V17
+	WORD $0x4e271d87 // and V7, V12, V7
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
+	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
+	MOVD $82(R5), R9
+	VLD1R (R9), [V18.H4]
+	WORD $0x0e217a52 // fcvtl V18, V18
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e143995 // zip1.16b V21, V12, V20
+	WORD $0x4e14798c // zip2.16b V12, V12, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341e52 // eor V18, V18, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e1402b4 // tbl V20, V21, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e32de94 // fmul V20, V20, V18
+	FMOVQ 48(R26), F22
+	WORD $0x4e1602b5 // tbl V21, V21, V22
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e32deb5 // fmul V21, V21, V18
+	FMOVQ 32(R26), F22
+	WORD $0x4e160196 // tbl V22, V12, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e32ded6 // fmul V22, V22, V18
+	FMOVQ 48(R26), F23
+	WORD $0x4e17018c // tbl V12, V12, V23
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e32dd8c // fmul V12, V12, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120272 // tbl V18, V19, V18
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e31de52 // fmul V18, V18, V17
+	FMOVQ 48(R26), F23
+	WORD $0x4e170273 // tbl V19, V19, V23
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e31de73 // fmul V19, V19, V17
+	FMOVQ 32(R26), F23
+	WORD $0x4e1700f7 // tbl V23, V7, V23
+	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
+	WORD $0x4e21daf7 // scvtf V23, V23
+	WORD $0x6e31def7 // fmul V23, V23, V17
+	FMOVQ 48(R26), F24
+	WORD $0x4e1800e7 // tbl V7, V7, V24
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e31dce7 // fmul V7, V7, V17
+	FMOVQ 288(R6), F17
+	WORD $0x6e31de51 // fmul V17, V18, V17
+	FMOVQ 352(R6), F18
+	WORD $0x4e32ce84 // fmla V4, V20, V18
+	FMOVQ 304(R6), F18
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 368(R6), F19
+	WORD $0x4e33cea4 // fmla V4, V21, V19
+	FMOVQ 320(R6), F19
+	WORD $0x6e33def3 // fmul V19, V23, V19
+	FMOVQ 384(R6), F20
+	WORD $0x4e34cec4 // fmla V4, V22, V20
+	FMOVQ 336(R6), F20
+	WORD $0x6e34dce7 // fmul V7, V7, V20
+	FMOVQ 400(R6), F20
+	WORD $0x4e34cd84 // fmla V4, V12, V20
+	FMOVQ 16(R5), F12
+	FMOVQ 32(R5), F20
+	FMOVQ 48(R5), F21
+	FMOVQ 64(R5), F22
+	WORD $0x4e943997 // zip1.4s V23, V12, V20
+	WORD $0x4e94798c // zip2.4s V12, V12, V20
+	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
+	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
+	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
+	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
+	WORD $0x4ed53997 // zip1.2d V23, V12, V21
+	WORD $0x4ed5798c // zip2.2d V12, V12, V21
+	WORD $0x4e201ed5 // and V21, V22, V0
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x0e2fc2b9 // smull.8h V25, V21, V15
+	WORD $0x4e2fc2af // smull2.8h V15, V21, V15
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 48(R6), F21
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201e8f // and V15, V20, V0
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x4e201dcf // and V15, V14, V0
+	FMOVQ 64(R6), F21
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x4e201caf // and V15, V5, V0
+	FMOVQ 80(R6), F21
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201d8f // and V15, V12, V0
+	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
+	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e05af // ushr.8h $2, V15, V13
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F21
+	WORD $0x4e150115 // tbl V21, V8, V21
+	FMOVQ 112(R26), F25
+	WORD $0x4e190159 // tbl V25, V10, V25
+	WORD $0x4eb91eb5 // orr V21, V21, V25
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e35ce03 // fmla V3, V16, V21
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F25
+	WORD $0x4e190239 // tbl V25, V17, V25
+	FMOVQ 112(R26), F26
+	WORD $0x4e1a027a // tbl V26, V19, V26
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e39cf04 // fmla V4, V24, V25
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e056f // ushr.8h $2, V15, V11
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 112(R6), F16
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e068f // ushr.8h $2, V15, V20
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 128(R6), F16
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1e04af // ushr.8h $2, V15, V5
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 144(R6), F16
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x6f1e058f // ushr.8h $2, V15, V12
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
+	WORD $0x4e6069f8 // sadalp.4s V24, V15
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 128(R26), F16
+	WORD $0x4e100108 // tbl V8, V8, V16
+	FMOVQ 144(R26), F16
+	WORD $0x4e10014a // tbl V10, V10, V16
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	WORD $0x4e21daaa // scvtf V10, V21
+	WORD $0x4e28cd43 // fmla V3, V10, V8
+	FMOVQ 160(R6), F8
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e28c1f0 // smull.8h V16, V15, V8
+	WORD $0x4e28c1ef // smull2.8h V15, V15, V8
+	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
+	WORD $0x4e6069ea // sadalp.4s V10, V15
+	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
+	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
+	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e201df5 // and V21, V15, V0
+	FMOVQ 128(R26), F22
+	WORD $0x4e160231 // tbl V17, V17, V22
+	FMOVQ 144(R26), F22
+	WORD $0x4e160273 // tbl V19, V19, V22
+	WORD $0x4eb31e31 // orr V17, V17, V19
+	WORD $0x4e21db13 // scvtf V19, V24
+	WORD $0x4e31ce64 // fmla V4, V19, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e28c2b3 // smull.8h V19, V21, V8
+	WORD $0x4e28c2a8 // smull2.8h V8, V21, V8
+	WORD $0x4e68be68 // addp.8h V8, V19, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x4e201d68 // and V8, V11, V0
+	FMOVQ 176(R6), F19
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201e08 // and V8, V16, V0
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 192(R6), F19
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201e88 // and V8, V20, V0
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 208(R6), F19
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201d88 // and V8, V12, V0
+	WORD $0x0e33c115 // smull.8h V21, V8, V19
+	WORD $0x4e33c108 // smull2.8h V8, V8, V19
+	WORD $0x4e68bea8 // addp.8h V8, V21, V8
+	WORD $0x4e606911 // sadalp.4s V17, V8
+	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 96(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300d3 // tbl V19, V6, V19
+	WORD $0x4eb31dad // orr V13, V13, V19
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2dcd43 // fmla V3, V10, V13
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac113 // smull.8h V19, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68be68 // addp.8h V8, V19, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 96(R26), F15
+	WORD $0x4e0f024f // tbl V15, V18, V15
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300f3 // tbl V19, V7, V19
+	WORD $0x4eb31def // orr V15, V15, V19
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e2fce24 // fmla V4, V17, V15
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac111 // smull.8h V17, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68be28 // addp.8h V8, V17, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 240(R6), F10
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 256(R6), F10
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2ac10b // smull.8h V11, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 272(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068af // sadalp.4s V15, V5
+	FMOVQ 128(R26), F5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 144(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 128(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	FMOVQ 144(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -515,478 +1368,1180 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 112(R26), F0
-	FMOVQ 128(R26), F1
+	FMOVQ 64(R26), F0
+	FMOVQ 80(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 68(R1), F3
-	FMOVQ 0(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c86 // and V6, V4, V6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e0738c8 // zip1.16b V8, V6, V7
-	WORD $0x4e0778c6 // zip2.16b V6, V6, V7
-	FMOVQ 48(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e073889 // zip1.16b V9, V4, V7
-	WORD $0x4e077884 // zip2.16b V4, V4, V7
-	FMOVQ 64(R26), F7
-	WORD $0x6e271c63 // eor V3, V3, V7
-	FMOVQ 80(R26), F7
-	WORD $0x4e070127 // tbl V7, V9, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e23dce7 // fmul V7, V7, V3
-	FMOVQ 96(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e23dd29 // fmul V9, V9, V3
-	FMOVQ 80(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e23dd4a // fmul V10, V10, V3
-	FMOVQ 96(R26), F11
-	WORD $0x4e0b0084 // tbl V4, V4, V11
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 80(R26), F4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 96(R26), F11
-	WORD $0x4e0b0108 // tbl V8, V8, V11
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e25dd08 // fmul V8, V8, V5
-	FMOVQ 80(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	MOVD $80(R1), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 0(R26), F7
+	WORD $0x4e271ca8 // and V8, V5, V7
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	MOVD $82(R1), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
+	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
+	FMOVQ 16(R26), F11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b018b // tbl V11, V12, V11
 	WORD $0x4f30056b // sshr.4s $16, V11, V11
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x6e25dd6b // fmul V11, V11, V5
-	FMOVQ 96(R26), F12
-	WORD $0x4e0c00c6 // tbl V6, V6, V12
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 288(R3), F6
-	WORD $0x6e26dc84 // fmul V4, V4, V6
-	FMOVQ 352(R3), F6
-	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 304(R3), F6
+	WORD $0x6e29dd6b // fmul V11, V11, V9
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd8c // fmul V12, V12, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e29dca5 // fmul V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e26ddce // fmul V14, V14, V6
+	FMOVQ 48(R26), F15
+	WORD $0x4e0f0108 // tbl V8, V8, V15
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 368(R3), F7
-	WORD $0x4e27cd21 // fmla V1, V9, V7
-	FMOVQ 320(R3), F7
-	WORD $0x6e27dd67 // fmul V7, V11, V7
-	FMOVQ 384(R3), F8
-	WORD $0x4e28cd42 // fmla V2, V10, V8
-	FMOVQ 336(R3), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 400(R3), F8
-	WORD $0x4e28cc61 // fmla V1, V3, V8
-	FMOVQ 16(R1), F3
-	FMOVQ 32(R1), F8
-	WORD $0x4ec83869 // zip1.2d V9, V3, V8
-	WORD $0x4ec87863 // zip2.2d V3, V3, V8
-	WORD $0x4e201d28 // and V8, V9, V0
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 352(R6), F9
+	WORD $0x4e29cd61 // fmla V1, V11, V9
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd49 // fmul V9, V10, V9
+	FMOVQ 368(R6), F10
+	WORD $0x4e2acd81 // fmla V1, V12, V10
+	FMOVQ 320(R6), F10
+	WORD $0x6e2addca // fmul V10, V14, V10
+	FMOVQ 384(R6), F11
+	WORD $0x4e2bcda1 // fmla V1, V13, V11
+	FMOVQ 336(R6), F11
+	WORD $0x6e2bdcc6 // fmul V6, V6, V11
+	FMOVQ 400(R6), F11
+	WORD $0x4e2bcca1 // fmla V1, V5, V11
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F12
+	FMOVQ 64(R1), F13
+	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
+	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
+	WORD $0x4e8d398b // zip1.4s V11, V12, V13
+	WORD $0x4e8d798c // zip2.4s V12, V12, V13
+	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
+	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f9590 // sdot V16, V12, V15
+	FMOVQ 0(R3), F12
+	MOVD $80(R3), R9
+	VLD1R (R9), [V17.H4]
+	WORD $0x0e217a31 // fcvtl V17, V17
+	WORD $0x4e271d87 // and V7, V12, V7
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
+	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
+	MOVD $82(R3), R9
+	VLD1R (R9), [V18.H4]
+	WORD $0x0e217a52 // fcvtl V18, V18
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e143995 // zip1.16b V21, V12, V20
+	WORD $0x4e14798c // zip2.16b V12, V12, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341e52 // eor V18, V18, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e1402b4 // tbl V20, V21, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e32de94 // fmul V20, V20, V18
+	FMOVQ 48(R26), F22
+	WORD $0x4e1602b5 // tbl V21, V21, V22
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e32deb5 // fmul V21, V21, V18
+	FMOVQ 32(R26), F22
+	WORD $0x4e160196 // tbl V22, V12, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e32ded6 // fmul V22, V22, V18
+	FMOVQ 48(R26), F23
+	WORD $0x4e17018c // tbl V12, V12, V23
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e32dd8c // fmul V12, V12, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120272 // tbl V18, V19, V18
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e31de52 // fmul V18, V18, V17
+	FMOVQ 48(R26), F23
+	WORD $0x4e170273 // tbl V19, V19, V23
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e31de73 // fmul V19, V19, V17
+	FMOVQ 32(R26), F23
+	WORD $0x4e1700f7 // tbl V23, V7, V23
+	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
+	WORD $0x4e21daf7 // scvtf V23, V23
+	WORD $0x6e31def7 // fmul V23, V23, V17
+	FMOVQ 48(R26), F24
+	WORD $0x4e1800e7 // tbl V7, V7, V24
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e31dce7 // fmul V7, V7, V17
+	FMOVQ 288(R6), F17
+	WORD $0x6e31de51 // fmul V17, V18, V17
+	FMOVQ 352(R6), F18
+	WORD $0x4e32ce82 // fmla V2, V20, V18
+	FMOVQ 304(R6), F18
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 368(R6), F19
+	WORD $0x4e33cea2 // fmla V2, V21, V19
+	FMOVQ 320(R6), F19
+	WORD $0x6e33def3 // fmul V19, V23, V19
+	FMOVQ 384(R6), F20
+	WORD $0x4e34cec2 // fmla V2, V22, V20
+	FMOVQ 336(R6), F20
+	WORD $0x6e34dce7 // fmul V7, V7, V20
+	FMOVQ 400(R6), F20
+	WORD $0x4e34cd82 // fmla V2, V12, V20
+	FMOVQ 16(R3), F12
+	FMOVQ 32(R3), F20
+	FMOVQ 48(R3), F21
+	FMOVQ 64(R3), F22
+	WORD $0x4e943997 // zip1.4s V23, V12, V20
+	WORD $0x4e94798c // zip2.4s V12, V12, V20
+	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
+	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
+	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
+	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
+	WORD $0x4ed53997 // zip1.2d V23, V12, V21
+	WORD $0x4ed5798c // zip2.2d V12, V12, V21
+	WORD $0x4e201ed5 // and V21, V22, V0
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x4e8f96b8 // sdot V24, V21, V15
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 48(R6), F21
+	WORD $0x4e9595f0 // sdot V16, V15, V21
+	WORD $0x4e201e8f // and V15, V20, V0
+	WORD $0x4e9595f8 // sdot V24, V15, V21
+	WORD $0x4e201dcf // and V15, V14, V0
+	FMOVQ 64(R6), F21
+	WORD $0x4e9595f0 // sdot V16, V15, V21
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x4e9595f8 // sdot V24, V15, V21
+	WORD $0x4e201caf // and V15, V5, V0
+	FMOVQ 80(R6), F21
+	WORD $0x4e9595f0 // sdot V16, V15, V21
+	WORD $0x4e201d8f // and V15, V12, V0
+	WORD $0x4e9595f8 // sdot V24, V15, V21
+	WORD $0x6f1e05af // ushr.8h $2, V15, V13
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F21
+	WORD $0x4e150115 // tbl V21, V8, V21
+	FMOVQ 112(R26), F25
+	WORD $0x4e190159 // tbl V25, V10, V25
+	WORD $0x4eb91eb5 // orr V21, V21, V25
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e35ce01 // fmla V1, V16, V21
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F25
+	WORD $0x4e190239 // tbl V25, V17, V25
+	FMOVQ 112(R26), F26
+	WORD $0x4e1a027a // tbl V26, V19, V26
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e39cf02 // fmla V2, V24, V25
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1e056f // ushr.8h $2, V15, V11
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 112(R6), F16
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e068f // ushr.8h $2, V15, V20
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 128(R6), F16
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1e04af // ushr.8h $2, V15, V5
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 144(R6), F16
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e058f // ushr.8h $2, V15, V12
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 128(R26), F16
+	WORD $0x4e100108 // tbl V8, V8, V16
+	FMOVQ 144(R26), F16
+	WORD $0x4e10014a // tbl V10, V10, V16
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	WORD $0x4e21daaa // scvtf V10, V21
+	WORD $0x4e28cd41 // fmla V1, V10, V8
+	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 32(R3), F11
-	WORD $0x4e8b950a // sdot V10, V8, V11
-	WORD $0x4e201c68 // and V8, V3, V0
-	FMOVQ 48(R3), F11
-	WORD $0x4e8b950a // sdot V10, V8, V11
-	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
+	WORD $0x4e8895ea // sdot V10, V15, V8
+	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
+	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
+	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e201df5 // and V21, V15, V0
+	FMOVQ 128(R26), F22
+	WORD $0x4e160231 // tbl V17, V17, V22
+	FMOVQ 144(R26), F22
+	WORD $0x4e160273 // tbl V19, V19, V22
+	WORD $0x4eb31e31 // orr V17, V17, V19
+	WORD $0x4e21db13 // scvtf V19, V24
+	WORD $0x4e31ce62 // fmla V2, V19, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e8896b1 // sdot V17, V21, V8
+	WORD $0x4e201d68 // and V8, V11, V0
+	FMOVQ 176(R6), F19
+	WORD $0x4e93950a // sdot V10, V8, V19
+	WORD $0x4e201e08 // and V8, V16, V0
+	WORD $0x4e939511 // sdot V17, V8, V19
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 192(R6), F19
+	WORD $0x4e93950a // sdot V10, V8, V19
+	WORD $0x4e201e88 // and V8, V20, V0
+	WORD $0x4e939511 // sdot V17, V8, V19
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 208(R6), F19
+	WORD $0x4e93950a // sdot V10, V8, V19
+	WORD $0x4e201d88 // and V8, V12, V0
+	WORD $0x4e939511 // sdot V17, V8, V19
+	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
 	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300d3 // tbl V19, V6, V19
+	WORD $0x4eb31dad // orr V13, V13, V19
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd42 // fmla V2, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 64(R3), F11
-	WORD $0x4e8b950a // sdot V10, V8, V11
-	WORD $0x6f1e0468 // ushr.8h $2, V8, V3
+	WORD $0x4e2dcd41 // fmla V1, V10, V13
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a950d // sdot V13, V8, V10
+	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
 	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 80(R3), F11
-	WORD $0x4e8b950a // sdot V10, V8, V11
-	WORD $0x6f1c0528 // ushr.8h $4, V8, V9
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 160(R26), F11
-	WORD $0x4e0b0084 // tbl V4, V4, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e24cd41 // fmla V1, V10, V4
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R3), F10
-	WORD $0x4e8a9524 // sdot V4, V9, V10
-	WORD $0x4e201c69 // and V9, V3, V0
-	FMOVQ 112(R3), F10
-	WORD $0x4e8a9524 // sdot V4, V9, V10
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	FMOVQ 96(R26), F15
+	WORD $0x4e0f024f // tbl V15, V18, V15
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300f3 // tbl V19, V7, V19
+	WORD $0x4eb31def // orr V15, V15, V19
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e2fce22 // fmla V2, V17, V15
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
 	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 144(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e29cc82 // fmla V2, V4, V9
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R3), F9
-	WORD $0x4e899504 // sdot V4, V8, V9
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F8
-	WORD $0x4e889464 // sdot V4, V3, V8
-	FMOVQ 48(R1), F3
-	FMOVQ 64(R1), F8
-	WORD $0x4ec83869 // zip1.2d V9, V3, V8
-	WORD $0x4ec87863 // zip2.2d V3, V3, V8
-	WORD $0x4e201d28 // and V8, V9, V0
-	FMOVQ 160(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e26cc81 // fmla V1, V4, V6
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 160(R3), F6
-	WORD $0x4e869504 // sdot V4, V8, V6
-	WORD $0x4e201c66 // and V6, V3, V0
-	FMOVQ 176(R3), F8
-	WORD $0x4e8894c4 // sdot V4, V6, V8
-	WORD $0x6f1e0526 // ushr.8h $2, V6, V9
-	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 240(R6), F10
+	WORD $0x4e8a950d // sdot V13, V8, V10
+	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 256(R6), F10
+	WORD $0x4e8a950d // sdot V13, V8, V10
+	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 272(R6), F8
+	WORD $0x4e8894ad // sdot V13, V5, V8
+	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894af // sdot V15, V5, V8
+	FMOVQ 128(R26), F5
+	WORD $0x4e050125 // tbl V5, V9, V5
 	FMOVQ 144(R26), F8
-	WORD $0x4e0800e8 // tbl V8, V7, V8
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e28cc82 // fmla V2, V4, V8
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 192(R3), F8
-	WORD $0x4e8894c4 // sdot V4, V6, V8
-	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
-	WORD $0x4e201cc6 // and V6, V6, V0
-	FMOVQ 208(R3), F8
-	WORD $0x4e8894c4 // sdot V4, V6, V8
-	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201cc8 // and V8, V6, V0
-	FMOVQ 160(R26), F9
-	WORD $0x4e0900e7 // tbl V7, V7, V9
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc81 // fmla V1, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 224(R3), F7
-	WORD $0x4e879504 // sdot V4, V8, V7
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 240(R3), F8
-	WORD $0x4e8894e4 // sdot V4, V7, V8
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	FMOVQ 144(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 256(R3), F7
-	WORD $0x4e8794c4 // sdot V4, V6, V7
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 272(R3), F6
-	WORD $0x4e869464 // sdot V4, V3, V6
-	FMOVQ 160(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 128(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	FMOVQ 144(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	MOVD $80(R4), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 0(R26), F7
+	WORD $0x4e271ca8 // and V8, V5, V7
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	MOVD $82(R4), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
+	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
+	FMOVQ 16(R26), F11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e29dd6b // fmul V11, V11, V9
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd8c // fmul V12, V12, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00a5 // tbl V5, V5, V14
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e29dca5 // fmul V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e26ddce // fmul V14, V14, V6
+	FMOVQ 48(R26), F15
+	WORD $0x4e0f0108 // tbl V8, V8, V15
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 352(R6), F9
+	WORD $0x4e29cd63 // fmla V3, V11, V9
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd49 // fmul V9, V10, V9
+	FMOVQ 368(R6), F10
+	WORD $0x4e2acd83 // fmla V3, V12, V10
+	FMOVQ 320(R6), F10
+	WORD $0x6e2addca // fmul V10, V14, V10
+	FMOVQ 384(R6), F11
+	WORD $0x4e2bcda3 // fmla V3, V13, V11
+	FMOVQ 336(R6), F11
+	WORD $0x6e2bdcc6 // fmul V6, V6, V11
+	FMOVQ 400(R6), F11
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
+	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
+	WORD $0x4e8d398b // zip1.4s V11, V12, V13
+	WORD $0x4e8d798c // zip2.4s V12, V12, V13
+	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
+	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f9590 // sdot V16, V12, V15
+	FMOVQ 0(R5), F12
+	MOVD $80(R5), R9
+	VLD1R (R9), [V17.H4]
+	WORD $0x0e217a31 // fcvtl V17, V17
+	WORD $0x4e271d87 // and V7, V12, V7
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
+	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
+	MOVD $82(R5), R9
+	VLD1R (R9), [V18.H4]
+	WORD $0x0e217a52 // fcvtl V18, V18
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e143995 // zip1.16b V21, V12, V20
+	WORD $0x4e14798c // zip2.16b V12, V12, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341e52 // eor V18, V18, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e1402b4 // tbl V20, V21, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e32de94 // fmul V20, V20, V18
+	FMOVQ 48(R26), F22
+	WORD $0x4e1602b5 // tbl V21, V21, V22
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e32deb5 // fmul V21, V21, V18
+	FMOVQ 32(R26), F22
+	WORD $0x4e160196 // tbl V22, V12, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e32ded6 // fmul V22, V22, V18
+	FMOVQ 48(R26), F23
+	WORD $0x4e17018c // tbl V12, V12, V23
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e32dd8c // fmul V12, V12, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120272 // tbl V18, V19, V18
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e31de52 // fmul V18, V18, V17
+	FMOVQ 48(R26), F23
+	WORD $0x4e170273 // tbl V19, V19, V23
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e31de73 // fmul V19, V19, V17
+	FMOVQ 32(R26), F23
+	WORD $0x4e1700f7 // tbl V23, V7, V23
+	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
+	WORD $0x4e21daf7 // scvtf V23, V23
+	WORD $0x6e31def7 // fmul V23, V23, V17
+	FMOVQ 48(R26), F24
+	WORD $0x4e1800e7 // tbl V7, V7, V24
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e31dce7 // fmul V7, V7, V17
+	FMOVQ 288(R6), F17
+	WORD $0x6e31de51 // fmul V17, V18, V17
+	FMOVQ 352(R6), F18
+	WORD $0x4e32ce84 // fmla V4, V20, V18
+	FMOVQ 304(R6), F18
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 368(R6), F19
+	WORD $0x4e33cea4 // fmla V4, V21, V19
+	FMOVQ 320(R6), F19
+	WORD $0x6e33def3 // fmul V19, V23, V19
+	FMOVQ 384(R6), F20
+	WORD $0x4e34cec4 // fmla V4, V22, V20
+	FMOVQ 336(R6), F20
+	WORD $0x6e34dce7 // fmul V7, V7, V20
+	FMOVQ 400(R6), F20
+	WORD $0x4e34cd84 // fmla V4, V12, V20
+	FMOVQ 16(R5), F12
+	FMOVQ 32(R5), F20
+	FMOVQ 48(R5), F21
+	FMOVQ 64(R5), F22
+	WORD $0x4e943997 // zip1.4s V23, V12, V20
+	WORD $0x4e94798c // zip2.4s V12, V12, V20
+	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
+	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
+	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
+	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
+	WORD $0x4ed53997 // zip1.2d V23, V12, V21
+	WORD $0x4ed5798c // zip2.2d V12, V12, V21
+	WORD $0x4e201ed5 // and V21, V22, V0
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x4e8f96b8 // sdot V24, V21, V15
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 48(R6), F21
+	WORD $0x4e9595f0 // sdot V16, V15, V21
+	WORD $0x4e201e8f // and V15, V20, V0
+	WORD $0x4e9595f8 // sdot V24, V15, V21
+	WORD $0x4e201dcf // and V15, V14, V0
+	FMOVQ 64(R6), F21
+	WORD $0x4e9595f0 // sdot V16, V15, V21
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x4e9595f8 // sdot V24, V15, V21
+	WORD $0x4e201caf // and V15, V5, V0
+	FMOVQ 80(R6), F21
+	WORD $0x4e9595f0 // sdot V16, V15, V21
+	WORD $0x4e201d8f // and V15, V12, V0
+	WORD $0x4e9595f8 // sdot V24, V15, V21
+	WORD $0x6f1e05af // ushr.8h $2, V15, V13
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F21
+	WORD $0x4e150115 // tbl V21, V8, V21
+	FMOVQ 112(R26), F25
+	WORD $0x4e190159 // tbl V25, V10, V25
+	WORD $0x4eb91eb5 // orr V21, V21, V25
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e35ce03 // fmla V3, V16, V21
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 96(R26), F25
+	WORD $0x4e190239 // tbl V25, V17, V25
+	FMOVQ 112(R26), F26
+	WORD $0x4e1a027a // tbl V26, V19, V26
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e39cf04 // fmla V4, V24, V25
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1e056f // ushr.8h $2, V15, V11
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 112(R6), F16
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e068f // ushr.8h $2, V15, V20
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 128(R6), F16
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1e04af // ushr.8h $2, V15, V5
+	WORD $0x4e201def // and V15, V15, V0
+	FMOVQ 144(R6), F16
+	WORD $0x4e9095f5 // sdot V21, V15, V16
+	WORD $0x6f1e058f // ushr.8h $2, V15, V12
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4e9095f8 // sdot V24, V15, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 128(R26), F16
+	WORD $0x4e100108 // tbl V8, V8, V16
+	FMOVQ 144(R26), F16
+	WORD $0x4e10014a // tbl V10, V10, V16
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	WORD $0x4e21daaa // scvtf V10, V21
+	WORD $0x4e28cd43 // fmla V3, V10, V8
+	FMOVQ 160(R6), F8
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8895ea // sdot V10, V15, V8
+	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
+	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
+	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e201df5 // and V21, V15, V0
+	FMOVQ 128(R26), F22
+	WORD $0x4e160231 // tbl V17, V17, V22
+	FMOVQ 144(R26), F22
+	WORD $0x4e160273 // tbl V19, V19, V22
+	WORD $0x4eb31e31 // orr V17, V17, V19
+	WORD $0x4e21db13 // scvtf V19, V24
+	WORD $0x4e31ce64 // fmla V4, V19, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e8896b1 // sdot V17, V21, V8
+	WORD $0x4e201d68 // and V8, V11, V0
+	FMOVQ 176(R6), F19
+	WORD $0x4e93950a // sdot V10, V8, V19
+	WORD $0x4e201e08 // and V8, V16, V0
+	WORD $0x4e939511 // sdot V17, V8, V19
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 192(R6), F19
+	WORD $0x4e93950a // sdot V10, V8, V19
+	WORD $0x4e201e88 // and V8, V20, V0
+	WORD $0x4e939511 // sdot V17, V8, V19
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 208(R6), F19
+	WORD $0x4e93950a // sdot V10, V8, V19
+	WORD $0x4e201d88 // and V8, V12, V0
+	WORD $0x4e939511 // sdot V17, V8, V19
+	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 96(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300d3 // tbl V19, V6, V19
+	WORD $0x4eb31dad // orr V13, V13, V19
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2dcd43 // fmla V3, V10, V13
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a950d // sdot V13, V8, V10
+	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 96(R26), F15
+	WORD $0x4e0f024f // tbl V15, V18, V15
+	FMOVQ 112(R26), F19
+	WORD $0x4e1300f3 // tbl V19, V7, V19
+	WORD $0x4eb31def // orr V15, V15, V19
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e2fce24 // fmla V4, V17, V15
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 240(R6), F10
+	WORD $0x4e8a950d // sdot V13, V8, V10
+	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 256(R6), F10
+	WORD $0x4e8a950d // sdot V13, V8, V10
+	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 272(R6), F8
+	WORD $0x4e8894ad // sdot V13, V5, V8
+	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894af // sdot V15, V5, V8
+	FMOVQ 128(R26), F5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 144(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 128(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	FMOVQ 144(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ3_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ3_K(SB), 0, $400-144
+TEXT ·blockFloatsQ3_K(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 94(R1), F4
-	FMOVQ 176(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x6f1c04a6 // ushr.8h $4, V6, V5
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	FMOVQ 192(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 208(R26), F6
-	WORD $0x6ea644a5 // ushl.4s V5, V5, V6
-	FMOVQ 32(R26), F6
-	WORD $0x4e261ce6 // and V6, V7, V6
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	FMOVQ 224(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 240(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
-	FMOVQ 256(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 80(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	FMOVQ 94(R1), F8
+	FMOVQ 160(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 176(R26), F10
+	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
+	FMOVQ 192(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 208(R26), F10
+	WORD $0x6eaa4508 // ushl.4s V8, V8, V10
+	FMOVQ 0(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4f145508 // shl.8h $4, V8, V8
+	FMOVQ 224(R26), F11
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ 240(R26), F9
+	WORD $0x4e298508 // add.16b V8, V8, V9
+	MOVD $108(R1), R8
+	VLD1R (R8), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	WORD $0x4e08390c // zip1.16b V12, V8, V8
+	WORD $0x4e087908 // zip2.16b V8, V8, V8
+	WORD $0x4f18058c // sshr.8h $8, V12, V12
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d018d // tbl V13, V12, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e018c // tbl V12, V12, V14
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd8c // fmul V12, V12, V9
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e29ddce // fmul V14, V14, V9
+	FMOVQ 48(R26), F15
+	WORD $0x4e0f0108 // tbl V8, V8, V15
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F7, 272(RSP)
-	FMOVQ F6, 288(RSP)
-	FMOVQ F8, 304(RSP)
-	FMOVQ F4, 320(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	FMOVQ 112(R26), F8
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f12548a // shl.8h $2, V10, V4
-	FMOVQ 272(R26), F11
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 288(R26), F10
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 16(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1254ac // shl.8h $2, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 32(RSP)
-	WORD $0x6f1e04c9 // ushr.8h $2, V9, V6
-	WORD $0x4e281d29 // and V9, V9, V8
-	WORD $0x4f11548c // shl.8h $1, V12, V4
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 48(RSP)
-	WORD $0x6f1e04e9 // ushr.8h $2, V9, V7
-	WORD $0x4e281d29 // and V9, V9, V8
-	WORD $0x4f1154ac // shl.8h $1, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 64(RSP)
-	WORD $0x6f1c04c9 // ushr.8h $4, V9, V6
-	WORD $0x4e281d29 // and V9, V9, V8
-	WORD $0x4e2b1c8c // and V12, V4, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 80(RSP)
-	WORD $0x6f1c04e9 // ushr.8h $4, V9, V7
-	WORD $0x4e281d29 // and V9, V9, V8
-	WORD $0x4e2b1cac // and V12, V5, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 96(RSP)
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
-	WORD $0x6f1f0489 // ushr.8h $1, V9, V4
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	WORD $0x4e2a84c6 // add.16b V6, V6, V10
-	FMOVQ F6, 112(RSP)
-	WORD $0x6f0a04e6 // ushr.16b $6, V6, V7
-	WORD $0x6f1f04a7 // ushr.8h $1, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e2a84c6 // add.16b V6, V6, V10
-	FMOVQ F6, 128(RSP)
-	FMOVQ 64(R1), F6
-	FMOVQ 80(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x6f1e048c // ushr.8h $2, V12, V4
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 144(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x6f1e04ac // ushr.8h $2, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 160(RSP)
-	WORD $0x6f1e04c9 // ushr.8h $2, V9, V6
-	WORD $0x4e281d29 // and V9, V9, V8
-	WORD $0x6f1d048c // ushr.8h $3, V12, V4
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 176(RSP)
-	WORD $0x6f1e04e9 // ushr.8h $2, V9, V7
-	WORD $0x4e281d29 // and V9, V9, V8
-	WORD $0x6f1d04ac // ushr.8h $3, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 192(RSP)
-	WORD $0x6f1c04c9 // ushr.8h $4, V9, V6
-	WORD $0x4e281d29 // and V9, V9, V8
-	WORD $0x6f1c048c // ushr.8h $4, V12, V4
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 208(RSP)
-	WORD $0x6f1c04e9 // ushr.8h $4, V9, V7
-	WORD $0x4e281d28 // and V8, V9, V8
-	WORD $0x6f1c04a9 // ushr.8h $4, V9, V5
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	WORD $0x4e2a8508 // add.16b V8, V8, V10
-	FMOVQ F8, 224(RSP)
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
-	WORD $0x6f1b0484 // ushr.8h $5, V4, V4
-	WORD $0x4e2b1c84 // and V4, V4, V11
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	WORD $0x4e2a8484 // add.16b V4, V4, V10
-	FMOVQ F4, 240(RSP)
-	WORD $0x6f0a04e4 // ushr.16b $6, V4, V7
-	WORD $0x6f1b04a5 // ushr.8h $5, V5, V5
-	WORD $0x4e2b1ca5 // and V5, V5, V11
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x4e2a8484 // add.16b V4, V4, V10
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F13, 528(RSP)
+	FMOVQ F12, 544(RSP)
+	FMOVQ F14, 560(RSP)
+	FMOVQ F8, 576(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 16(R1), F9
+	FMOVQ 32(R1), F12
+	FMOVQ 48(R1), F13
+	WORD $0x4e2a1d0e // and V14, V8, V10
+	FMOVQ 256(R26), F15
+	WORD $0x4e0e01ef // tbl V15, V15, V14
+	FMOVQ 272(R26), F16
+	WORD $0x4e301d91 // and V17, V12, V16
+	WORD $0x4eaf1e2f // orr V15, V17, V15
+	FMOVQ 288(R26), F17
+	WORD $0x4e0e022e // tbl V14, V17, V14
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e301d8c // and V12, V12, V16
+	WORD $0x4eae1d8c // orr V12, V12, V14
+	WORD $0x4e2a1d2e // and V14, V9, V10
+	FMOVQ 256(R26), F17
+	WORD $0x4e0e0231 // tbl V17, V17, V14
+	WORD $0x4e301db2 // and V18, V13, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	FMOVQ 288(R26), F18
+	WORD $0x4e0e024e // tbl V14, V18, V14
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4eae1dad // orr V13, V13, V14
+	WORD $0x4e2a1dee // and V14, V15, V10
+	FMOVQ 304(R26), F18
+	WORD $0x4e3285ce // add.16b V14, V14, V18
+	FMOVQ F14, 16(RSP)
+	FMOVQ 94(R4), F14
+	FMOVQ 160(R26), F19
+	WORD $0x4e1301d3 // tbl V19, V14, V19
+	FMOVQ 176(R26), F20
+	WORD $0x6eb44673 // ushl.4s V19, V19, V20
+	FMOVQ 192(R26), F20
+	WORD $0x4e1401ce // tbl V14, V14, V20
+	FMOVQ 208(R26), F20
+	WORD $0x6eb445ce // ushl.4s V14, V14, V20
+	WORD $0x4e2a1e73 // and V19, V19, V10
+	WORD $0x4f1455ce // shl.8h $4, V14, V14
+	WORD $0x4e2b1dcb // and V11, V14, V11
+	WORD $0x4eab1e6b // orr V11, V19, V11
+	FMOVQ 240(R26), F14
+	WORD $0x4e2e856b // add.16b V11, V11, V14
+	MOVD $108(R4), R8
+	VLD1R (R8), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	WORD $0x4e0b3973 // zip1.16b V19, V11, V11
+	WORD $0x4e0b796b // zip2.16b V11, V11, V11
+	WORD $0x4f180673 // sshr.8h $8, V19, V19
+	WORD $0x4f18056b // sshr.8h $8, V11, V11
+	FMOVQ 32(R26), F20
+	WORD $0x4e140274 // tbl V20, V19, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2ede73 // fmul V19, V19, V14
+	FMOVQ 32(R26), F21
+	WORD $0x4e150175 // tbl V21, V11, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e16016b // tbl V11, V11, V22
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e2edd6b // fmul V11, V11, V14
+	FMOVQ F20, 656(RSP)
+	FMOVQ F19, 672(RSP)
+	FMOVQ F21, 688(RSP)
+	FMOVQ F11, 704(RSP)
+	FMOVQ 0(R4), F11
+	FMOVQ 16(R4), F14
+	FMOVQ 32(R4), F19
+	FMOVQ 48(R4), F20
+	WORD $0x4e2a1d75 // and V21, V11, V10
+	FMOVQ 256(R26), F22
+	WORD $0x4e1502d6 // tbl V22, V22, V21
+	WORD $0x4e301e77 // and V23, V19, V16
+	WORD $0x4eb61ef6 // orr V22, V23, V22
+	FMOVQ 288(R26), F23
+	WORD $0x4e1502f5 // tbl V21, V23, V21
+	WORD $0x6f1e0673 // ushr.8h $2, V19, V19
+	WORD $0x4e301e73 // and V19, V19, V16
+	WORD $0x4eb51e73 // orr V19, V19, V21
+	WORD $0x4e2a1dd5 // and V21, V14, V10
+	FMOVQ 256(R26), F23
+	WORD $0x4e1502f7 // tbl V23, V23, V21
+	WORD $0x4e301e98 // and V24, V20, V16
+	WORD $0x4eb71f17 // orr V23, V24, V23
+	FMOVQ 288(R26), F24
+	WORD $0x4e150315 // tbl V21, V24, V21
+	WORD $0x6f1e0694 // ushr.8h $2, V20, V20
+	WORD $0x4e301e94 // and V20, V20, V16
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	WORD $0x4e2a1ed5 // and V21, V22, V10
+	WORD $0x4e3286b5 // add.16b V21, V21, V18
+	FMOVQ F21, 32(RSP)
+	WORD $0x4e2a1e35 // and V21, V17, V10
+	WORD $0x4e3286b5 // add.16b V21, V21, V18
+	FMOVQ F21, 48(RSP)
+	WORD $0x4e2a1ef5 // and V21, V23, V10
+	WORD $0x4e3286b5 // add.16b V21, V21, V18
+	FMOVQ F21, 64(RSP)
+	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 144(RSP)
+	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 160(RSP)
+	WORD $0x6f0c062f // ushr.16b $4, V15, V17
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 176(RSP)
+	WORD $0x6f0c06ef // ushr.16b $4, V15, V23
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 192(RSP)
+	WORD $0x4e2a1d8f // and V15, V12, V10
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 80(RSP)
+	WORD $0x4e2a1e6f // and V15, V19, V10
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 96(RSP)
+	WORD $0x4e2a1daf // and V15, V13, V10
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 112(RSP)
+	WORD $0x4e2a1e8f // and V15, V20, V10
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 128(RSP)
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 208(RSP)
+	WORD $0x6f0c066c // ushr.16b $4, V12, V19
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 224(RSP)
+	WORD $0x6f0c05ac // ushr.16b $4, V12, V13
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 240(RSP)
+	WORD $0x6f0c068c // ushr.16b $4, V12, V20
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 256(RSP)
+	FMOVQ 64(R1), F12
+	FMOVQ 80(R1), F13
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 256(R26), F15
+	WORD $0x4e0801ef // tbl V15, V15, V8
+	WORD $0x4e301d91 // and V17, V12, V16
+	WORD $0x4eaf1e2f // orr V15, V17, V15
+	FMOVQ 288(R26), F17
+	WORD $0x4e080228 // tbl V8, V17, V8
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e301d8c // and V12, V12, V16
+	WORD $0x4ea81d88 // orr V8, V12, V8
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 256(R26), F12
+	WORD $0x4e09018c // tbl V12, V12, V9
+	WORD $0x4e301db1 // and V17, V13, V16
+	WORD $0x4eac1e2c // orr V12, V17, V12
+	FMOVQ 288(R26), F17
+	WORD $0x4e090229 // tbl V9, V17, V9
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4ea91da9 // orr V9, V13, V9
+	WORD $0x4e2a1ded // and V13, V15, V10
+	WORD $0x4e3285ad // add.16b V13, V13, V18
+	FMOVQ F13, 272(RSP)
+	FMOVQ 64(R4), F13
+	FMOVQ 80(R4), F17
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	FMOVQ 256(R26), F19
+	WORD $0x4e0b0273 // tbl V19, V19, V11
+	WORD $0x4e301db4 // and V20, V13, V16
+	WORD $0x4eb31e93 // orr V19, V20, V19
+	FMOVQ 288(R26), F20
+	WORD $0x4e0b028b // tbl V11, V20, V11
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4eab1dab // orr V11, V13, V11
+	WORD $0x6f0c05cd // ushr.16b $4, V13, V14
+	FMOVQ 256(R26), F14
+	WORD $0x4e0d01ce // tbl V14, V14, V13
+	WORD $0x4e301e34 // and V20, V17, V16
+	WORD $0x4eae1e8e // orr V14, V20, V14
+	FMOVQ 288(R26), F20
+	WORD $0x4e0d028d // tbl V13, V20, V13
+	WORD $0x6f1e0631 // ushr.8h $2, V17, V17
+	WORD $0x4e301e30 // and V16, V17, V16
+	WORD $0x4ead1e0d // orr V13, V16, V13
+	WORD $0x4e2a1e70 // and V16, V19, V10
+	WORD $0x4e328610 // add.16b V16, V16, V18
+	FMOVQ F16, 288(RSP)
+	WORD $0x4e2a1d90 // and V16, V12, V10
+	WORD $0x4e328610 // add.16b V16, V16, V18
+	FMOVQ F16, 304(RSP)
+	WORD $0x4e2a1dd0 // and V16, V14, V10
+	WORD $0x4e328610 // add.16b V16, V16, V18
+	FMOVQ F16, 320(RSP)
+	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 400(RSP)
+	WORD $0x6f0c066f // ushr.16b $4, V15, V19
+	WORD $0x4e3285ef // add.16b V15, V15, V18
+	FMOVQ F15, 416(RSP)
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 432(RSP)
+	WORD $0x6f0c05cc // ushr.16b $4, V12, V14
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 448(RSP)
+	WORD $0x4e2a1d0c // and V12, V8, V10
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 336(RSP)
+	WORD $0x4e2a1d6c // and V12, V11, V10
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 352(RSP)
+	WORD $0x4e2a1d2c // and V12, V9, V10
+	WORD $0x4e32858c // add.16b V12, V12, V18
+	FMOVQ F12, 368(RSP)
+	WORD $0x4e2a1daa // and V10, V13, V10
+	WORD $0x4e32854a // add.16b V10, V10, V18
+	FMOVQ F10, 384(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e328508 // add.16b V8, V8, V18
+	FMOVQ F8, 464(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e328508 // add.16b V8, V8, V18
+	FMOVQ F8, 480(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e328508 // add.16b V8, V8, V18
+	FMOVQ F8, 496(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e328508 // add.16b V8, V8, V18
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $16, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $16, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 48(R0)
-	ADD $16, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 48(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 48(R2)
+	ADD $32, R8
+	ADD $4, R9
 	ADD $64, R0
-	SUBS $1, R7
+	ADD $64, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $16, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $16, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 48(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $16, R6
-	ADD $4, R7
-	ADD $64, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 48(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54e // sxtl.8h V14, V10
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a550 // sxtl.4s V16, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	WORD $0x4e2dcde4 // fmla V4, V15, V13
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da0b // scvtf V11, V16
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $32, R9
+	ADD $4, R10
+	ADD $64, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -997,8 +2552,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -1008,302 +2572,518 @@ TEXT ·blockInt8Q3_K(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 112(R26), F0
-	FMOVQ 272(R26), F1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R4
+	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	MOVD steps+72(FP), R5
 l2:
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 94(R1), F4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	FMOVQ 94(R1), F3
+	FMOVQ 160(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
 	FMOVQ 176(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x6f1c04a6 // ushr.8h $4, V6, V5
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
 	FMOVQ 192(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 208(R26), F6
-	WORD $0x6ea644a5 // ushl.4s V5, V5, V6
-	FMOVQ 32(R26), F6
-	WORD $0x4e261ce6 // and V6, V7, V6
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	FMOVQ 224(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 240(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
-	FMOVQ 256(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 208(R26), F5
+	WORD $0x6ea54463 // ushl.4s V3, V3, V5
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f145463 // shl.8h $4, V3, V3
+	FMOVQ 224(R26), F5
+	WORD $0x4e251c63 // and V3, V3, V5
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 240(R26), F4
+	WORD $0x4e248463 // add.16b V3, V3, V4
+	MOVD $108(R1), R7
+	VLD1R (R7), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4e033866 // zip1.16b V6, V3, V3
+	WORD $0x4e037863 // zip2.16b V3, V3, V3
 	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 80(R26), F7
+	WORD $0x4f180463 // sshr.8h $8, V3, V3
+	FMOVQ 32(R26), F7
 	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 48(R26), F8
 	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
+	FMOVQ 32(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dce7 // fmul V7, V7, V9
-	FMOVQ 352(R3), F9
-	WORD $0x4ea9cce3 // fmls V3, V7, V9
-	FMOVQ 304(R3), F7
+	FMOVQ 48(R26), F9
+	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dce4 // fmul V4, V7, V4
+	FMOVQ 416(R4), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 304(R4), F7
 	WORD $0x6e27dcc7 // fmul V7, V6, V7
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 368(R3), F9
-	WORD $0x4ea9ccc2 // fmls V2, V6, V9
-	FMOVQ 320(R3), F6
+	FMOVQ 432(R4), F9
+	WORD $0x4e29ccc1 // fmla V1, V6, V9
+	FMOVQ 320(R4), F6
 	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 384(R3), F9
-	WORD $0x4ea9cd03 // fmls V3, V8, V9
-	FMOVQ 336(R3), F8
-	WORD $0x6e28dc88 // fmul V8, V4, V8
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dc84 // fmul V4, V4, V9
-	FMOVQ 400(R3), F9
-	WORD $0x4ea9cc82 // fmls V2, V4, V9
-	FMOVQ 0(R1), F4
+	FMOVQ 448(R4), F9
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	FMOVQ 336(R4), F8
+	WORD $0x6e28dc68 // fmul V8, V3, V8
+	FMOVQ 464(R4), F9
+	WORD $0x4e29cc61 // fmla V1, V3, V9
+	FMOVQ 0(R1), F3
 	FMOVQ 16(R1), F9
-	WORD $0x4ec9388a // zip1.2d V10, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	WORD $0x4ec9386a // zip1.2d V10, V3, V9
+	WORD $0x4ec97863 // zip2.2d V3, V3, V9
 	FMOVQ 32(R1), F9
 	FMOVQ 48(R1), F11
 	WORD $0x4ecb392c // zip1.2d V12, V9, V11
 	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x4f12554d // shl.8h $2, V13, V10
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
+	WORD $0x4e201d4b // and V11, V10, V0
+	FMOVQ 256(R26), F13
+	WORD $0x4e0b01ad // tbl V13, V13, V11
+	FMOVQ 272(R26), F14
+	WORD $0x4e2e1d8f // and V15, V12, V14
+	WORD $0x4ead1ded // orr V13, V15, V13
+	FMOVQ 288(R26), F15
+	WORD $0x4e0b01eb // tbl V11, V15, V11
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e2e1d8c // and V12, V12, V14
+	WORD $0x4eab1d8b // orr V11, V12, V11
+	WORD $0x4e201c6c // and V12, V3, V0
+	FMOVQ 256(R26), F15
+	WORD $0x4e0c01ef // tbl V15, V15, V12
+	WORD $0x4e2e1d30 // and V16, V9, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	FMOVQ 288(R26), F16
+	WORD $0x4e0c020c // tbl V12, V16, V12
+	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c192 // smull.8h V18, V12, V16
+	WORD $0x4e30c18c // smull2.8h V12, V12, V16
+	WORD $0x4e6cbe4c // addp.8h V12, V18, V12
+	WORD $0x4e606991 // sadalp.4s V17, V12
+	FMOVQ 94(R3), F12
+	FMOVQ 160(R26), F18
+	WORD $0x4e120192 // tbl V18, V12, V18
+	FMOVQ 176(R26), F19
+	WORD $0x6eb34652 // ushl.4s V18, V18, V19
+	FMOVQ 192(R26), F19
+	WORD $0x4e13018c // tbl V12, V12, V19
+	FMOVQ 208(R26), F19
+	WORD $0x6eb3458c // ushl.4s V12, V12, V19
+	WORD $0x4e201e52 // and V18, V18, V0
+	WORD $0x4f14558c // shl.8h $4, V12, V12
+	WORD $0x4e251d85 // and V5, V12, V5
+	WORD $0x4ea51e45 // orr V5, V18, V5
+	FMOVQ 240(R26), F12
+	WORD $0x4e2c84a5 // add.16b V5, V5, V12
+	MOVD $108(R3), R7
+	VLD1R (R7), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	WORD $0x4e0538b2 // zip1.16b V18, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F19
+	WORD $0x4e130253 // tbl V19, V18, V19
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2cde73 // fmul V19, V19, V12
+	FMOVQ 48(R26), F20
+	WORD $0x4e140252 // tbl V18, V18, V20
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2cde52 // fmul V18, V18, V12
+	FMOVQ 32(R26), F20
+	WORD $0x4e1400b4 // tbl V20, V5, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2cde94 // fmul V20, V20, V12
+	FMOVQ 48(R26), F21
+	WORD $0x4e1500a5 // tbl V5, V5, V21
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e2cdca5 // fmul V5, V5, V12
+	FMOVQ 288(R4), F12
+	WORD $0x6e2cde6c // fmul V12, V19, V12
+	FMOVQ 416(R4), F21
+	WORD $0x4e35ce62 // fmla V2, V19, V21
+	FMOVQ 304(R4), F19
+	WORD $0x6e33de53 // fmul V19, V18, V19
+	FMOVQ 432(R4), F21
+	WORD $0x4e35ce42 // fmla V2, V18, V21
+	FMOVQ 320(R4), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 448(R4), F21
+	WORD $0x4e35ce82 // fmla V2, V20, V21
+	FMOVQ 336(R4), F20
+	WORD $0x6e34dcb4 // fmul V20, V5, V20
+	FMOVQ 464(R4), F21
+	WORD $0x4e35cca2 // fmla V2, V5, V21
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F21
+	WORD $0x4ed538b6 // zip1.2d V22, V5, V21
+	WORD $0x4ed578a5 // zip2.2d V5, V5, V21
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F23
+	WORD $0x4ed73ab8 // zip1.2d V24, V21, V23
+	WORD $0x4ed77ab5 // zip2.2d V21, V21, V23
+	WORD $0x4e201ed7 // and V23, V22, V0
+	FMOVQ 256(R26), F25
+	WORD $0x4e170339 // tbl V25, V25, V23
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	FMOVQ 288(R26), F26
+	WORD $0x4e170357 // tbl V23, V26, V23
+	WORD $0x6f1e0718 // ushr.8h $2, V24, V24
+	WORD $0x4e2e1f18 // and V24, V24, V14
+	WORD $0x4eb71f17 // orr V23, V24, V23
+	WORD $0x4e201cb8 // and V24, V5, V0
+	FMOVQ 256(R26), F26
+	WORD $0x4e18035a // tbl V26, V26, V24
+	WORD $0x4e2e1ebb // and V27, V21, V14
+	WORD $0x4eba1f7a // orr V26, V27, V26
+	FMOVQ 288(R26), F27
+	WORD $0x4e180378 // tbl V24, V27, V24
+	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
+	WORD $0x4e2e1eb5 // and V21, V21, V14
+	WORD $0x4eb81eb5 // orr V21, V21, V24
+	WORD $0x4e201f38 // and V24, V25, V0
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x0e30c31c // smull.8h V28, V24, V16
+	WORD $0x4e30c310 // smull2.8h V16, V24, V16
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a1b // sadalp.4s V27, V16
+	WORD $0x4e201df0 // and V16, V15, V0
+	FMOVQ 48(R4), F24
+	WORD $0x0e38c21c // smull.8h V28, V16, V24
+	WORD $0x4e38c210 // smull2.8h V16, V16, V24
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a11 // sadalp.4s V17, V16
+	WORD $0x4e201f50 // and V16, V26, V0
+	WORD $0x0e38c21c // smull.8h V28, V16, V24
+	WORD $0x4e38c210 // smull2.8h V16, V16, V24
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a1b // sadalp.4s V27, V16
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 320(R26), F16
+	WORD $0x4e100090 // tbl V16, V4, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce21 // fmla V1, V17, V16
+	FMOVQ 64(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1b8 // smull.8h V24, V13, V16
+	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 320(R26), F24
+	WORD $0x4e180198 // tbl V24, V12, V24
+	WORD $0x4e21db79 // scvtf V25, V27
+	WORD $0x4e38cf22 // fmla V2, V25, V24
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x0e30c1b9 // smull.8h V25, V13, V16
+	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
+	WORD $0x4e6dbf2d // addp.8h V13, V25, V13
+	WORD $0x4e6069b8 // sadalp.4s V24, V13
+	WORD $0x6f0c05ed // ushr.16b $4, V13, V15
+	FMOVQ 80(R4), F15
+	WORD $0x0e2fc1b0 // smull.8h V16, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe0d // addp.8h V13, V16, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f0c074d // ushr.16b $4, V13, V26
+	WORD $0x0e2fc1b0 // smull.8h V16, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe0d // addp.8h V13, V16, V13
+	WORD $0x4e6069b8 // sadalp.4s V24, V13
+	WORD $0x4e201d6d // and V13, V11, V0
+	FMOVQ 320(R26), F15
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21da30 // scvtf V16, V17
+	WORD $0x4e2fce01 // fmla V1, V16, V15
+	FMOVQ 96(R4), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc1b1 // smull.8h V17, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
+	WORD $0x4e6069b0 // sadalp.4s V16, V13
+	WORD $0x4e201eed // and V13, V23, V0
+	FMOVQ 320(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e31cf02 // fmla V2, V24, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 112(R4), F15
+	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b0 // sadalp.4s V16, V13
+	WORD $0x4e201ead // and V13, V21, V0
+	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d0084 // tbl V4, V4, V13
+	WORD $0x4e21da0d // scvtf V13, V16
+	WORD $0x4e24cda1 // fmla V1, V13, V4
+	FMOVQ 128(R4), F4
 	WORD $0x6f00e40d // movi #0 V13
-	FMOVQ 32(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
+	WORD $0x0e24c16f // smull.8h V15, V11, V4
+	WORD $0x4e24c16b // smull2.8h V11, V11, V4
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
 	WORD $0x4e60696d // sadalp.4s V13, V11
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f12548e // shl.8h $2, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 48(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	WORD $0x6f1e058b // ushr.8h $2, V11, V12
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4f11554e // shl.8h $1, V14, V10
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x6f0c06eb // ushr.16b $4, V11, V23
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	WORD $0x4e21da2f // scvtf V15, V17
+	WORD $0x4e2ccde2 // fmla V2, V15, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e24c16f // smull.8h V15, V11, V4
+	WORD $0x4e24c164 // smull2.8h V4, V11, V4
+	WORD $0x4e64bde4 // addp.8h V4, V15, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	FMOVQ 144(R4), F9
+	WORD $0x0e29c08b // smull.8h V11, V4, V9
+	WORD $0x4e29c084 // smull2.8h V4, V4, V9
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	WORD $0x6f0c06a4 // ushr.16b $4, V4, V21
+	WORD $0x0e29c08b // smull.8h V11, V4, V9
+	WORD $0x4e29c084 // smull2.8h V4, V4, V9
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 64(R1), F4
+	FMOVQ 80(R1), F9
+	WORD $0x4ec9388b // zip1.2d V11, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	FMOVQ 256(R26), F10
+	WORD $0x4e09014a // tbl V10, V10, V9
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaa1dea // orr V10, V15, V10
+	FMOVQ 288(R26), F15
+	WORD $0x4e0901e9 // tbl V9, V15, V9
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4ea91d69 // orr V9, V11, V9
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 256(R26), F11
+	WORD $0x4e03016b // tbl V11, V11, V3
+	WORD $0x4e2e1c8f // and V15, V4, V14
+	WORD $0x4eab1deb // orr V11, V15, V11
+	FMOVQ 288(R26), F15
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	WORD $0x4e201d44 // and V4, V10, V0
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f00e7 // tbl V7, V7, V15
 	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda3 // fmla V3, V13, V14
+	WORD $0x4e27cda1 // fmla V1, V13, V7
+	FMOVQ 160(R4), F7
 	WORD $0x6f00e40d // movi #0 V13
-	FMOVQ 64(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	WORD $0x6f1e052b // ushr.8h $2, V11, V9
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4f11548e // shl.8h $1, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 80(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	WORD $0x6f1c058b // ushr.8h $4, V11, V12
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4e211d4e // and V14, V10, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 160(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e25cda2 // fmla V2, V13, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 96(R3), F13
-	WORD $0x0e2dc16e // smull.8h V14, V11, V13
-	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606965 // sadalp.4s V5, V11
-	WORD $0x6f1c052b // ushr.8h $4, V11, V9
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4e211c8d // and V13, V4, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	FMOVQ 112(R3), F13
-	WORD $0x0e2dc16e // smull.8h V14, V11, V13
-	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606965 // sadalp.4s V5, V11
-	WORD $0x6f0a058b // ushr.16b $6, V11, V12
-	WORD $0x6f1f054c // ushr.8h $1, V12, V10
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2ccca3 // fmla V3, V5, V12
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R3), F12
-	WORD $0x0e2cc16d // smull.8h V13, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdab // addp.8h V11, V13, V11
-	WORD $0x4e606965 // sadalp.4s V5, V11
-	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
-	WORD $0x6f1f048b // ushr.8h $1, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 144(R3), F11
-	WORD $0x0e2bc12c // smull.8h V12, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e606925 // sadalp.4s V5, V9
-	FMOVQ 64(R1), F9
-	FMOVQ 80(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x6f1e054d // ushr.8h $2, V13, V10
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	FMOVQ 160(R26), F13
-	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e27cca2 // fmla V2, V5, V7
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 160(R3), F7
-	WORD $0x0e27c16d // smull.8h V13, V11, V7
-	WORD $0x4e27c167 // smull2.8h V7, V11, V7
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	WORD $0x6f1e048b // ushr.8h $2, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 176(R3), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
-	WORD $0x6f1e0587 // ushr.8h $2, V7, V12
-	WORD $0x4e201ce7 // and V7, V7, V0
-	WORD $0x6f1d054b // ushr.8h $3, V11, V10
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 192(R3), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
-	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
-	WORD $0x4e201ce7 // and V7, V7, V0
-	WORD $0x6f1d048b // ushr.8h $3, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 208(R3), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
-	WORD $0x6f1c0587 // ushr.8h $4, V7, V12
-	WORD $0x4e201ce7 // and V7, V7, V0
-	WORD $0x6f1c054b // ushr.8h $4, V11, V10
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 160(R26), F11
-	WORD $0x4e0b00c6 // tbl V6, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca2 // fmla V2, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 224(R3), F6
-	WORD $0x0e26c0eb // smull.8h V11, V7, V6
-	WORD $0x4e26c0e6 // smull2.8h V6, V7, V6
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c5 // sadalp.4s V5, V6
-	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x6f1c0487 // ushr.8h $4, V7, V4
-	WORD $0x4e211ce7 // and V7, V7, V1
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 240(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c5 // sadalp.4s V5, V6
-	WORD $0x6f0a0586 // ushr.16b $6, V6, V12
-	WORD $0x6f1b0547 // ushr.8h $5, V7, V10
-	WORD $0x4e211ce7 // and V7, V7, V1
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 144(R26), F7
+	WORD $0x0e27c08f // smull.8h V15, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bde4 // addp.8h V4, V15, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F15
+	WORD $0x4ecf3890 // zip1.2d V16, V4, V15
+	WORD $0x4ecf7884 // zip2.2d V4, V4, V15
+	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
+	FMOVQ 256(R26), F17
+	WORD $0x4e0f0231 // tbl V17, V17, V15
+	WORD $0x4e2e1e15 // and V21, V16, V14
+	WORD $0x4eb11eb1 // orr V17, V21, V17
+	FMOVQ 288(R26), F21
+	WORD $0x4e0f02af // tbl V15, V21, V15
+	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 256(R26), F16
+	WORD $0x4e050210 // tbl V16, V16, V5
+	WORD $0x4e2e1c95 // and V21, V4, V14
+	WORD $0x4eb01eb0 // orr V16, V21, V16
+	FMOVQ 288(R26), F21
+	WORD $0x4e0502a5 // tbl V5, V21, V5
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x4e201e25 // and V5, V17, V0
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e026e // tbl V14, V19, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c0ae // smull.8h V14, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e201d65 // and V5, V11, V0
+	FMOVQ 176(R4), F7
+	WORD $0x0e27c0ae // smull.8h V14, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	WORD $0x4e201e05 // and V5, V16, V0
+	WORD $0x0e27c0ae // smull.8h V14, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 320(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 192(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c0ad // smull.8h V13, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c0625 // ushr.16b $4, V5, V17
+	FMOVQ 320(R26), F13
+	WORD $0x4e0d024d // tbl V13, V18, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c0ad // smull.8h V13, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
+	FMOVQ 208(R4), F7
+	WORD $0x0e27c0ab // smull.8h V11, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x0e27c0ab // smull.8h V11, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e201d25 // and V5, V9, V0
+	FMOVQ 320(R26), F7
 	WORD $0x4e070107 // tbl V7, V8, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 256(R3), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c5 // sadalp.4s V5, V6
-	WORD $0x6f0a0526 // ushr.16b $6, V6, V9
-	WORD $0x6f1b0484 // ushr.8h $5, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	FMOVQ 272(R3), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606885 // sadalp.4s V5, V4
-	FMOVQ 160(R26), F4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca2 // fmla V2, V5, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 224(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c0ab // smull.8h V11, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x4e201de5 // and V5, V15, V0
+	FMOVQ 320(R26), F11
+	WORD $0x4e0b028b // tbl V11, V20, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd82 // fmla V2, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e27c0ac // smull.8h V12, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 240(R4), F7
+	WORD $0x0e27c0ac // smull.8h V12, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x0e27c0ac // smull.8h V12, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 336(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	WORD $0x4e21d947 // scvtf V7, V10
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 256(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
+	FMOVQ 336(R26), F9
+	WORD $0x4e090249 // tbl V9, V18, V9
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e29cd42 // fmla V2, V10, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c0aa // smull.8h V10, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 272(R4), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
+	WORD $0x0e25c064 // smull.8h V4, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bc83 // addp.8h V3, V4, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	FMOVQ 336(R26), F3
+	WORD $0x4e030103 // tbl V3, V8, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 336(R26), F3
+	WORD $0x4e030283 // tbl V3, V20, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	FMOVS F2, 0(R0)
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R4)
+	ADD R5, R4
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1311,509 +3091,877 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 112(R26), F0
-	FMOVQ 272(R26), F1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R4
+	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	MOVD steps+72(FP), R5
 x2:
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 94(R1), F4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	FMOVQ 94(R1), F3
+	FMOVQ 160(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
 	FMOVQ 176(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x6f1c04a6 // ushr.8h $4, V6, V5
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
 	FMOVQ 192(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 208(R26), F6
-	WORD $0x6ea644a5 // ushl.4s V5, V5, V6
-	FMOVQ 32(R26), F6
-	WORD $0x4e261ce6 // and V6, V7, V6
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	FMOVQ 224(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 240(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
-	FMOVQ 256(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 208(R26), F5
+	WORD $0x6ea54463 // ushl.4s V3, V3, V5
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f145463 // shl.8h $4, V3, V3
+	FMOVQ 224(R26), F5
+	WORD $0x4e251c63 // and V3, V3, V5
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 240(R26), F4
+	WORD $0x4e248463 // add.16b V3, V3, V4
+	MOVD $108(R1), R7
+	VLD1R (R7), [V4.H4]
 	WORD $0x0e217884 // fcvtl V4, V4
-	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4e033866 // zip1.16b V6, V3, V3
+	WORD $0x4e037863 // zip2.16b V3, V3, V3
 	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 80(R26), F7
+	WORD $0x4f180463 // sshr.8h $8, V3, V3
+	FMOVQ 32(R26), F7
 	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 48(R26), F8
 	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
+	FMOVQ 32(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dce7 // fmul V7, V7, V9
-	FMOVQ 352(R3), F9
-	WORD $0x4ea9cce3 // fmls V3, V7, V9
-	FMOVQ 304(R3), F7
+	FMOVQ 48(R26), F9
+	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dce4 // fmul V4, V7, V4
+	FMOVQ 416(R4), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 304(R4), F7
 	WORD $0x6e27dcc7 // fmul V7, V6, V7
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 368(R3), F9
-	WORD $0x4ea9ccc2 // fmls V2, V6, V9
-	FMOVQ 320(R3), F6
+	FMOVQ 432(R4), F9
+	WORD $0x4e29ccc1 // fmla V1, V6, V9
+	FMOVQ 320(R4), F6
 	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 384(R3), F9
-	WORD $0x4ea9cd03 // fmls V3, V8, V9
-	FMOVQ 336(R3), F8
-	WORD $0x6e28dc88 // fmul V8, V4, V8
-	FMOVQ 304(R26), F9
-	WORD $0x6e29dc84 // fmul V4, V4, V9
-	FMOVQ 400(R3), F9
-	WORD $0x4ea9cc82 // fmls V2, V4, V9
-	FMOVQ 0(R1), F4
+	FMOVQ 448(R4), F9
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	FMOVQ 336(R4), F8
+	WORD $0x6e28dc68 // fmul V8, V3, V8
+	FMOVQ 464(R4), F9
+	WORD $0x4e29cc61 // fmla V1, V3, V9
+	FMOVQ 0(R1), F3
 	FMOVQ 16(R1), F9
-	WORD $0x4ec9388a // zip1.2d V10, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	WORD $0x4ec9386a // zip1.2d V10, V3, V9
+	WORD $0x4ec97863 // zip2.2d V3, V3, V9
 	FMOVQ 32(R1), F9
 	FMOVQ 48(R1), F11
 	WORD $0x4ecb392c // zip1.2d V12, V9, V11
 	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x4f12554d // shl.8h $2, V13, V10
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
+	WORD $0x4e201d4b // and V11, V10, V0
+	FMOVQ 256(R26), F13
+	WORD $0x4e0b01ad // tbl V13, V13, V11
+	FMOVQ 272(R26), F14
+	WORD $0x4e2e1d8f // and V15, V12, V14
+	WORD $0x4ead1ded // orr V13, V15, V13
+	FMOVQ 288(R26), F15
+	WORD $0x4e0b01eb // tbl V11, V15, V11
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e2e1d8c // and V12, V12, V14
+	WORD $0x4eab1d8b // orr V11, V12, V11
+	WORD $0x4e201c6c // and V12, V3, V0
+	FMOVQ 256(R26), F15
+	WORD $0x4e0c01ef // tbl V15, V15, V12
+	WORD $0x4e2e1d30 // and V16, V9, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	FMOVQ 288(R26), F16
+	WORD $0x4e0c020c // tbl V12, V16, V12
+	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e909591 // sdot V17, V12, V16
+	FMOVQ 94(R3), F12
+	FMOVQ 160(R26), F18
+	WORD $0x4e120192 // tbl V18, V12, V18
+	FMOVQ 176(R26), F19
+	WORD $0x6eb34652 // ushl.4s V18, V18, V19
+	FMOVQ 192(R26), F19
+	WORD $0x4e13018c // tbl V12, V12, V19
+	FMOVQ 208(R26), F19
+	WORD $0x6eb3458c // ushl.4s V12, V12, V19
+	WORD $0x4e201e52 // and V18, V18, V0
+	WORD $0x4f14558c // shl.8h $4, V12, V12
+	WORD $0x4e251d85 // and V5, V12, V5
+	WORD $0x4ea51e45 // orr V5, V18, V5
+	FMOVQ 240(R26), F12
+	WORD $0x4e2c84a5 // add.16b V5, V5, V12
+	MOVD $108(R3), R7
+	VLD1R (R7), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	WORD $0x4e0538b2 // zip1.16b V18, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F19
+	WORD $0x4e130253 // tbl V19, V18, V19
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2cde73 // fmul V19, V19, V12
+	FMOVQ 48(R26), F20
+	WORD $0x4e140252 // tbl V18, V18, V20
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2cde52 // fmul V18, V18, V12
+	FMOVQ 32(R26), F20
+	WORD $0x4e1400b4 // tbl V20, V5, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2cde94 // fmul V20, V20, V12
+	FMOVQ 48(R26), F21
+	WORD $0x4e1500a5 // tbl V5, V5, V21
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e2cdca5 // fmul V5, V5, V12
+	FMOVQ 288(R4), F12
+	WORD $0x6e2cde6c // fmul V12, V19, V12
+	FMOVQ 416(R4), F21
+	WORD $0x4e35ce62 // fmla V2, V19, V21
+	FMOVQ 304(R4), F19
+	WORD $0x6e33de53 // fmul V19, V18, V19
+	FMOVQ 432(R4), F21
+	WORD $0x4e35ce42 // fmla V2, V18, V21
+	FMOVQ 320(R4), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 448(R4), F21
+	WORD $0x4e35ce82 // fmla V2, V20, V21
+	FMOVQ 336(R4), F20
+	WORD $0x6e34dcb4 // fmul V20, V5, V20
+	FMOVQ 464(R4), F21
+	WORD $0x4e35cca2 // fmla V2, V5, V21
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F21
+	WORD $0x4ed538b6 // zip1.2d V22, V5, V21
+	WORD $0x4ed578a5 // zip2.2d V5, V5, V21
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F23
+	WORD $0x4ed73ab8 // zip1.2d V24, V21, V23
+	WORD $0x4ed77ab5 // zip2.2d V21, V21, V23
+	WORD $0x4e201ed7 // and V23, V22, V0
+	FMOVQ 256(R26), F25
+	WORD $0x4e170339 // tbl V25, V25, V23
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	FMOVQ 288(R26), F26
+	WORD $0x4e170357 // tbl V23, V26, V23
+	WORD $0x6f1e0718 // ushr.8h $2, V24, V24
+	WORD $0x4e2e1f18 // and V24, V24, V14
+	WORD $0x4eb71f17 // orr V23, V24, V23
+	WORD $0x4e201cb8 // and V24, V5, V0
+	FMOVQ 256(R26), F26
+	WORD $0x4e18035a // tbl V26, V26, V24
+	WORD $0x4e2e1ebb // and V27, V21, V14
+	WORD $0x4eba1f7a // orr V26, V27, V26
+	FMOVQ 288(R26), F27
+	WORD $0x4e180378 // tbl V24, V27, V24
+	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
+	WORD $0x4e2e1eb5 // and V21, V21, V14
+	WORD $0x4eb81eb5 // orr V21, V21, V24
+	WORD $0x4e201f38 // and V24, V25, V0
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x4e90971b // sdot V27, V24, V16
+	WORD $0x4e201df0 // and V16, V15, V0
+	FMOVQ 48(R4), F24
+	WORD $0x4e989611 // sdot V17, V16, V24
+	WORD $0x4e201f50 // and V16, V26, V0
+	WORD $0x4e98961b // sdot V27, V16, V24
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 320(R26), F16
+	WORD $0x4e100090 // tbl V16, V4, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce21 // fmla V1, V17, V16
+	FMOVQ 64(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095b1 // sdot V17, V13, V16
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 320(R26), F24
+	WORD $0x4e180198 // tbl V24, V12, V24
+	WORD $0x4e21db79 // scvtf V25, V27
+	WORD $0x4e38cf22 // fmla V2, V25, V24
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x4e9095b8 // sdot V24, V13, V16
+	WORD $0x6f0c05ed // ushr.16b $4, V13, V15
+	FMOVQ 80(R4), F15
+	WORD $0x4e8f95b1 // sdot V17, V13, V15
+	WORD $0x6f0c074d // ushr.16b $4, V13, V26
+	WORD $0x4e8f95b8 // sdot V24, V13, V15
+	WORD $0x4e201d6d // and V13, V11, V0
+	FMOVQ 320(R26), F15
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21da30 // scvtf V16, V17
+	WORD $0x4e2fce01 // fmla V1, V16, V15
+	FMOVQ 96(R4), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f95b0 // sdot V16, V13, V15
+	WORD $0x4e201eed // and V13, V23, V0
+	FMOVQ 320(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e31cf02 // fmla V2, V24, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e8f95b1 // sdot V17, V13, V15
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 112(R4), F15
+	WORD $0x4e8f95b0 // sdot V16, V13, V15
+	WORD $0x4e201ead // and V13, V21, V0
+	WORD $0x4e8f95b1 // sdot V17, V13, V15
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d0084 // tbl V4, V4, V13
+	WORD $0x4e21da0d // scvtf V13, V16
+	WORD $0x4e24cda1 // fmla V1, V13, V4
+	FMOVQ 128(R4), F4
 	WORD $0x6f00e40d // movi #0 V13
-	FMOVQ 32(R3), F14
-	WORD $0x4e8e956d // sdot V13, V11, V14
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f12548e // shl.8h $2, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 48(R3), F14
-	WORD $0x4e8e956d // sdot V13, V11, V14
-	WORD $0x6f1e058b // ushr.8h $2, V11, V12
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4f11554e // shl.8h $1, V14, V10
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x4e84956d // sdot V13, V11, V4
+	WORD $0x6f0c06eb // ushr.16b $4, V11, V23
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	WORD $0x4e21da2f // scvtf V15, V17
+	WORD $0x4e2ccde2 // fmla V2, V15, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e84956c // sdot V12, V11, V4
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	FMOVQ 144(R4), F9
+	WORD $0x4e89948d // sdot V13, V4, V9
+	WORD $0x6f0c06a4 // ushr.16b $4, V4, V21
+	WORD $0x4e89948c // sdot V12, V4, V9
+	FMOVQ 64(R1), F4
+	FMOVQ 80(R1), F9
+	WORD $0x4ec9388b // zip1.2d V11, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	FMOVQ 256(R26), F10
+	WORD $0x4e09014a // tbl V10, V10, V9
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaa1dea // orr V10, V15, V10
+	FMOVQ 288(R26), F15
+	WORD $0x4e0901e9 // tbl V9, V15, V9
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4ea91d69 // orr V9, V11, V9
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 256(R26), F11
+	WORD $0x4e03016b // tbl V11, V11, V3
+	WORD $0x4e2e1c8f // and V15, V4, V14
+	WORD $0x4eab1deb // orr V11, V15, V11
+	FMOVQ 288(R26), F15
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	WORD $0x4e201d44 // and V4, V10, V0
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f00e7 // tbl V7, V7, V15
 	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda3 // fmla V3, V13, V14
+	WORD $0x4e27cda1 // fmla V1, V13, V7
+	FMOVQ 160(R4), F7
 	WORD $0x6f00e40d // movi #0 V13
-	FMOVQ 64(R3), F14
-	WORD $0x4e8e956d // sdot V13, V11, V14
-	WORD $0x6f1e052b // ushr.8h $2, V11, V9
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4f11548e // shl.8h $1, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 80(R3), F14
-	WORD $0x4e8e956d // sdot V13, V11, V14
-	WORD $0x6f1c058b // ushr.8h $4, V11, V12
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4e211d4e // and V14, V10, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 160(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e25cda2 // fmla V2, V13, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 96(R3), F13
-	WORD $0x4e8d9565 // sdot V5, V11, V13
-	WORD $0x6f1c052b // ushr.8h $4, V11, V9
-	WORD $0x4e201d6b // and V11, V11, V0
-	WORD $0x4e211c8d // and V13, V4, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	FMOVQ 112(R3), F13
-	WORD $0x4e8d9565 // sdot V5, V11, V13
-	WORD $0x6f0a058b // ushr.16b $6, V11, V12
-	WORD $0x6f1f054c // ushr.8h $1, V12, V10
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2ccca3 // fmla V3, V5, V12
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R3), F12
-	WORD $0x4e8c9565 // sdot V5, V11, V12
-	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
-	WORD $0x6f1f048b // ushr.8h $1, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 144(R3), F11
-	WORD $0x4e8b9525 // sdot V5, V9, V11
-	FMOVQ 64(R1), F9
-	FMOVQ 80(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x6f1e054d // ushr.8h $2, V13, V10
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	FMOVQ 160(R26), F13
-	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e27cca2 // fmla V2, V5, V7
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 160(R3), F7
-	WORD $0x4e879565 // sdot V5, V11, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	WORD $0x6f1e048b // ushr.8h $2, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 176(R3), F11
-	WORD $0x4e8b94e5 // sdot V5, V7, V11
-	WORD $0x6f1e0587 // ushr.8h $2, V7, V12
-	WORD $0x4e201ce7 // and V7, V7, V0
-	WORD $0x6f1d054b // ushr.8h $3, V11, V10
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 192(R3), F11
-	WORD $0x4e8b94e5 // sdot V5, V7, V11
-	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
-	WORD $0x4e201ce7 // and V7, V7, V0
-	WORD $0x6f1d048b // ushr.8h $3, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 208(R3), F11
-	WORD $0x4e8b94e5 // sdot V5, V7, V11
-	WORD $0x6f1c0587 // ushr.8h $4, V7, V12
-	WORD $0x4e201ce7 // and V7, V7, V0
-	WORD $0x6f1c054b // ushr.8h $4, V11, V10
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 160(R26), F11
-	WORD $0x4e0b00c6 // tbl V6, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca2 // fmla V2, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 224(R3), F6
-	WORD $0x4e8694e5 // sdot V5, V7, V6
-	WORD $0x6f1c0526 // ushr.8h $4, V6, V9
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x6f1c0487 // ushr.8h $4, V7, V4
-	WORD $0x4e211ce7 // and V7, V7, V1
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 240(R3), F7
-	WORD $0x4e8794c5 // sdot V5, V6, V7
-	WORD $0x6f0a0586 // ushr.16b $6, V6, V12
-	WORD $0x6f1b0547 // ushr.8h $5, V7, V10
-	WORD $0x4e211ce7 // and V7, V7, V1
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 144(R26), F7
+	WORD $0x4e87948d // sdot V13, V4, V7
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F15
+	WORD $0x4ecf3890 // zip1.2d V16, V4, V15
+	WORD $0x4ecf7884 // zip2.2d V4, V4, V15
+	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
+	FMOVQ 256(R26), F17
+	WORD $0x4e0f0231 // tbl V17, V17, V15
+	WORD $0x4e2e1e15 // and V21, V16, V14
+	WORD $0x4eb11eb1 // orr V17, V21, V17
+	FMOVQ 288(R26), F21
+	WORD $0x4e0f02af // tbl V15, V21, V15
+	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 256(R26), F16
+	WORD $0x4e050210 // tbl V16, V16, V5
+	WORD $0x4e2e1c95 // and V21, V4, V14
+	WORD $0x4eb01eb0 // orr V16, V21, V16
+	FMOVQ 288(R26), F21
+	WORD $0x4e0502a5 // tbl V5, V21, V5
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x4e201e25 // and V5, V17, V0
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e026e // tbl V14, V19, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x4e201d65 // and V5, V11, V0
+	FMOVQ 176(R4), F7
+	WORD $0x4e8794ad // sdot V13, V5, V7
+	WORD $0x4e201e05 // and V5, V16, V0
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 320(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 192(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x6f0c0625 // ushr.16b $4, V5, V17
+	FMOVQ 320(R26), F13
+	WORD $0x4e0d024d // tbl V13, V18, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
+	FMOVQ 208(R4), F7
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x4e201d25 // and V5, V9, V0
+	FMOVQ 320(R26), F7
 	WORD $0x4e070107 // tbl V7, V8, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 256(R3), F7
-	WORD $0x4e8794c5 // sdot V5, V6, V7
-	WORD $0x6f0a0526 // ushr.16b $6, V6, V9
-	WORD $0x6f1b0484 // ushr.8h $5, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	FMOVQ 272(R3), F6
-	WORD $0x4e869485 // sdot V5, V4, V6
-	FMOVQ 160(R26), F4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca2 // fmla V2, V5, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 224(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x4e201de5 // and V5, V15, V0
+	FMOVQ 320(R26), F11
+	WORD $0x4e0b028b // tbl V11, V20, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd82 // fmla V2, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8794ab // sdot V11, V5, V7
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 240(R4), F7
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x4e8794ab // sdot V11, V5, V7
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 336(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	WORD $0x4e21d947 // scvtf V7, V10
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 256(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
+	FMOVQ 336(R26), F9
+	WORD $0x4e090249 // tbl V9, V18, V9
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e29cd42 // fmla V2, V10, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 272(R4), F5
+	WORD $0x4e859467 // sdot V7, V3, V5
+	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
+	WORD $0x4e859469 // sdot V9, V3, V5
+	FMOVQ 336(R26), F3
+	WORD $0x4e030103 // tbl V3, V8, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 336(R26), F3
+	WORD $0x4e030283 // tbl V3, V20, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	FMOVS F2, 0(R0)
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R4)
+	ADD R5, R4
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ4_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_K(SB), 0, $400-144
+TEXT ·blockFloatsQ4_K(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F4
-	FMOVQ 320(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca6 // and V6, V5, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	FMOVQ 352(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 368(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
-	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 16(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	FMOVQ 64(R26), F8
-	WORD $0x6e281c84 // eor V4, V4, V8
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 80(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900e7 // tbl V7, V7, V9
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ F5, 272(RSP)
-	FMOVQ F6, 288(RSP)
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	FMOVQ 0(R1), F8
+	FMOVQ 352(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 368(R26), F10
+	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 400(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	FMOVQ 416(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e0b392b // zip1.16b V11, V9, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 464(R26), F12
+	WORD $0x4e0c0129 // tbl V9, V9, V12
+	FMOVQ 16(R26), F12
+	WORD $0x6e2c1d08 // eor V8, V8, V12
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d0129 // tbl V9, V9, V13
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 32(R26), F9
+	WORD $0x4e090169 // tbl V9, V11, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d016b // tbl V11, V11, V13
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e2add6a // fmul V10, V11, V10
+	FMOVQ F9, 528(RSP)
+	FMOVQ F10, 544(RSP)
+	FMOVQ F12, 592(RSP)
+	FMOVQ F8, 608(RSP)
+	FMOVQ 16(R1), F8
+	FMOVQ 32(R1), F9
+	FMOVQ 0(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 16(RSP)
+	FMOVQ 0(R4), F11
+	FMOVQ 352(R26), F12
+	WORD $0x4e0c016c // tbl V12, V11, V12
+	FMOVQ 368(R26), F13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
+	FMOVQ 384(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 400(R26), F13
+	WORD $0x4e0d016d // tbl V13, V11, V13
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	FMOVQ 416(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x0e21796b // fcvtl V11, V11
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d016d // tbl V13, V11, V13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e0e398e // zip1.16b V14, V12, V14
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f016b // tbl V11, V11, V15
+	FMOVQ 464(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	FMOVQ 16(R26), F15
+	WORD $0x6e2f1d6b // eor V11, V11, V15
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f018f // tbl V15, V12, V15
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e2bddef // fmul V15, V15, V11
+	FMOVQ 48(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2bdd8b // fmul V11, V12, V11
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c01cc // tbl V12, V14, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2ddd8c // fmul V12, V12, V13
+	FMOVQ 48(R26), F16
+	WORD $0x4e1001ce // tbl V14, V14, V16
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e2dddcd // fmul V13, V14, V13
+	FMOVQ F12, 656(RSP)
+	FMOVQ F13, 672(RSP)
+	FMOVQ F15, 720(RSP)
+	FMOVQ F11, 736(RSP)
+	FMOVQ 16(R4), F11
+	FMOVQ 32(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 32(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 48(RSP)
+	WORD $0x4e2a1d8d // and V13, V12, V10
+	FMOVQ F13, 64(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ F8, 80(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	FMOVQ F8, 96(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
+	FMOVQ F8, 128(RSP)
+	FMOVQ 48(R1), F8
+	FMOVQ 64(R1), F9
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 144(RSP)
+	FMOVQ 48(R4), F11
+	FMOVQ 64(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 160(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 176(RSP)
+	WORD $0x4e2a1d8d // and V13, V12, V10
+	FMOVQ F13, 192(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ F8, 208(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	FMOVQ F8, 224(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
+	FMOVQ F8, 256(RSP)
+	FMOVQ 80(R1), F8
+	FMOVQ 96(R1), F9
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 272(RSP)
+	FMOVQ 80(R4), F11
+	FMOVQ 96(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 288(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 304(RSP)
+	WORD $0x4e2a1d8d // and V13, V12, V10
+	FMOVQ F13, 320(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	FMOVQ F8, 336(RSP)
-	FMOVQ F4, 352(RSP)
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 16(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 32(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ F4, 48(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	FMOVQ F4, 64(RSP)
-	FMOVQ 48(R1), F4
-	FMOVQ 64(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 80(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 96(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	FMOVQ F4, 128(RSP)
-	FMOVQ 80(R1), F4
-	FMOVQ 96(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 144(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 160(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ F4, 176(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	FMOVQ F4, 192(RSP)
-	FMOVQ 112(R1), F4
-	FMOVQ 128(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 208(RSP)
-	WORD $0x4e261ca6 // and V6, V5, V6
-	FMOVQ F6, 224(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ F4, 240(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	FMOVQ F8, 352(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	FMOVQ F8, 368(RSP)
+	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
+	FMOVQ F8, 384(RSP)
+	FMOVQ 112(R1), F8
+	FMOVQ 128(R1), F9
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 400(RSP)
+	FMOVQ 112(R4), F11
+	FMOVQ 128(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 416(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 432(RSP)
+	WORD $0x4e2a1d8a // and V10, V12, V10
+	FMOVQ F10, 448(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ F8, 464(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	FMOVQ F8, 480(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	FMOVQ F8, 496(RSP)
+	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $8, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $8, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	MOVD $64(R6), R8
-	VLD1R (R8), [V5.S4]
-	FMOVQ 0(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $64(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 0(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $192(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 16(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $8, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $8, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R5), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R8), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R8), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R9), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R8), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R8), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R8), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R10), R12
+	VLD1R (R12), [V9.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V14.S4]
+	FMOVQ 16(R9), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -1824,8 +3972,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -1835,228 +3992,816 @@ TEXT ·blockInt8Q4_K(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F3
-	FMOVQ 320(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	FMOVQ 336(R26), F5
-	WORD $0x4e251c85 // and V5, V4, V5
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
 	FMOVQ 352(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ 368(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	FMOVQ 384(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 16(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	FMOVQ 48(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	FMOVQ 64(R26), F7
-	WORD $0x6e271c63 // eor V3, V3, V7
-	FMOVQ 80(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e23dce7 // fmul V7, V7, V3
-	FMOVQ 96(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 80(R26), F4
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 96(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 288(R3), F6
-	WORD $0x6e26dc84 // fmul V4, V4, V6
-	FMOVQ 320(R3), F6
-	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 304(R3), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 336(R3), F6
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	FMOVQ 16(R1), F3
-	FMOVQ 32(R1), F6
-	WORD $0x4e201c67 // and V7, V3, V0
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x0e29c0ea // smull.8h V10, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 48(R3), F9
-	WORD $0x0e29c0ea // smull.8h V10, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 16(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 64(R3), F8
-	WORD $0x0e28c069 // smull.8h V9, V3, V8
-	WORD $0x4e28c063 // smull2.8h V3, V3, V8
-	WORD $0x4e63bd23 // addp.8h V3, V9, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 80(R3), F6
-	WORD $0x0e26c068 // smull.8h V8, V3, V6
-	WORD $0x4e26c063 // smull2.8h V3, V3, V6
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 48(R1), F3
-	FMOVQ 64(R1), F6
-	WORD $0x4e201c68 // and V8, V3, V0
-	FMOVQ 48(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R3), F9
-	WORD $0x0e29c10a // smull.8h V10, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd48 // addp.8h V8, V10, V8
-	WORD $0x4e606907 // sadalp.4s V7, V8
-	WORD $0x4e201cc8 // and V8, V6, V0
-	FMOVQ 112(R3), F9
-	WORD $0x0e29c10a // smull.8h V10, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd48 // addp.8h V8, V10, V8
-	WORD $0x4e606907 // sadalp.4s V7, V8
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 400(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce2 // fmla V2, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 128(R3), F8
-	WORD $0x0e28c069 // smull.8h V9, V3, V8
-	WORD $0x4e28c063 // smull2.8h V3, V3, V8
-	WORD $0x4e63bd23 // addp.8h V3, V9, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 144(R3), F6
-	WORD $0x0e26c068 // smull.8h V8, V3, V6
-	WORD $0x4e26c063 // smull2.8h V3, V3, V6
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 80(R1), F3
-	FMOVQ 96(R1), F6
-	WORD $0x4e201c68 // and V8, V3, V0
-	FMOVQ 0(R26), F9
-	WORD $0x4e090084 // tbl V4, V4, V9
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e24cce1 // fmla V1, V7, V4
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 160(R3), F7
-	WORD $0x0e27c109 // smull.8h V9, V8, V7
-	WORD $0x4e27c107 // smull2.8h V7, V8, V7
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e4 // sadalp.4s V4, V7
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 176(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e4 // sadalp.4s V4, V7
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 16(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 192(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 208(R3), F6
-	WORD $0x0e26c067 // smull.8h V7, V3, V6
-	WORD $0x4e26c063 // smull2.8h V3, V3, V6
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 112(R1), F3
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F8
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 0(R3), F9
+	FMOVQ 352(R26), F12
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 368(R26), F13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
+	FMOVQ 384(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 400(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	FMOVQ 416(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e0e398e // zip1.16b V14, V12, V14
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 464(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	FMOVQ 16(R26), F15
+	WORD $0x6e2f1d29 // eor V9, V9, V15
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f018f // tbl V15, V12, V15
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e29ddef // fmul V15, V15, V9
+	FMOVQ 48(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd89 // fmul V9, V12, V9
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c01cc // tbl V12, V14, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2ddd8c // fmul V12, V12, V13
+	FMOVQ 48(R26), F16
+	WORD $0x4e1001ce // tbl V14, V14, V16
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e2dddcd // fmul V13, V14, V13
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edd8c // fmul V12, V12, V14
+	FMOVQ 320(R6), F14
+	WORD $0x4e2ecde2 // fmla V2, V15, V14
+	FMOVQ 304(R6), F14
+	WORD $0x6e2eddad // fmul V13, V13, V14
+	FMOVQ 336(R6), F14
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F14
+	WORD $0x4e201d2f // and V15, V9, V0
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2ac1f1 // smull.8h V17, V15, V10
+	WORD $0x4e2ac1ea // smull2.8h V10, V15, V10
+	WORD $0x4e6abe2a // addp.8h V10, V17, V10
+	WORD $0x4e606950 // sadalp.4s V16, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	FMOVQ 48(R6), F15
+	WORD $0x0e2fc151 // smull.8h V17, V10, V15
+	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
+	WORD $0x4e6abe2a // addp.8h V10, V17, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e201dca // and V10, V14, V0
+	WORD $0x0e2fc151 // smull.8h V17, V10, V15
+	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
+	WORD $0x4e6abe2a // addp.8h V10, V17, V10
+	WORD $0x4e606950 // sadalp.4s V16, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0af // smull.8h V15, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bde5 // addp.8h V5, V15, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e090189 // tbl V9, V12, V9
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e29cde2 // fmla V2, V15, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2ac0af // smull.8h V15, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bde5 // addp.8h V5, V15, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 48(R1), F5
+	FMOVQ 64(R1), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd61 // fmla V1, V11, V14
+	FMOVQ 96(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc14f // smull.8h V15, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F15
+	WORD $0x4e201d50 // and V16, V10, V0
+	FMOVQ 448(R26), F17
+	WORD $0x4e110191 // tbl V17, V12, V17
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e31cd22 // fmla V2, V9, V17
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc211 // smull.8h V17, V16, V11
+	WORD $0x4e2bc20b // smull2.8h V11, V16, V11
+	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x4e201d0b // and V11, V8, V0
+	FMOVQ 112(R6), F16
+	WORD $0x0e30c171 // smull.8h V17, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
+	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e201deb // and V11, V15, V0
+	WORD $0x0e30c171 // smull.8h V17, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc0b0 // smull.8h V16, V5, V11
+	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
+	WORD $0x4e65be05 // addp.8h V5, V16, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a018a // tbl V10, V12, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc0aa // smull.8h V10, V5, V11
+	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 80(R1), F5
+	FMOVQ 96(R1), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 496(R26), F11
+	WORD $0x4e0b00c6 // tbl V6, V6, V11
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e26cd61 // fmla V1, V11, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e26c14e // smull.8h V14, V10, V6
+	WORD $0x4e26c14a // smull2.8h V10, V10, V6
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F14
+	WORD $0x4e201d4f // and V15, V10, V0
+	FMOVQ 496(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd22 // fmla V2, V9, V12
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c1ec // smull.8h V12, V15, V6
+	WORD $0x4e26c1e6 // smull2.8h V6, V15, V6
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e201d06 // and V6, V8, V0
+	FMOVQ 176(R6), F12
+	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
+	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
+	WORD $0x4e66bde6 // addp.8h V6, V15, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e201dc6 // and V6, V14, V0
+	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
+	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
+	WORD $0x4e66bde6 // addp.8h V6, V15, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e26cd61 // fmla V1, V11, V6
+	FMOVQ 192(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e26c0ac // smull.8h V12, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a01aa // tbl V10, V13, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c0aa // smull.8h V10, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 208(R6), F6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 112(R1), F5
 	FMOVQ 128(R1), F6
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 48(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e28cc81 // fmla V1, V4, V8
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 224(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e4 // sadalp.4s V4, V7
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 240(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e4 // sadalp.4s V4, V7
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 448(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac10c // smull.8h V12, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	FMOVQ 112(R3), F8
+	FMOVQ 128(R3), F12
+	WORD $0x4e201d0e // and V14, V8, V0
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f01af // tbl V15, V13, V15
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2fcd22 // fmla V2, V9, V15
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2ac1cf // smull.8h V15, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	FMOVQ 240(R6), F14
+	WORD $0x0e2ec14f // smull.8h V15, V10, V14
+	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e201d8a // and V10, V12, V0
+	WORD $0x0e2ec14f // smull.8h V15, V10, V14
+	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 256(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ae // smull.8h V14, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd22 // fmla V2, V9, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e2ac0a9 // smull.8h V9, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 352(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
 	FMOVQ 400(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 256(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 272(R3), F6
-	WORD $0x0e26c067 // smull.8h V7, V3, V6
-	WORD $0x4e26c063 // smull2.8h V3, V3, V6
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 0(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F8
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 0(R5), F9
+	FMOVQ 352(R26), F12
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 368(R26), F13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
+	FMOVQ 384(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 400(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	FMOVQ 416(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e0e398e // zip1.16b V14, V12, V14
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 464(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	FMOVQ 16(R26), F15
+	WORD $0x6e2f1d29 // eor V9, V9, V15
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f018f // tbl V15, V12, V15
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e29ddef // fmul V15, V15, V9
+	FMOVQ 48(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd89 // fmul V9, V12, V9
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c01cc // tbl V12, V14, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2ddd8c // fmul V12, V12, V13
+	FMOVQ 48(R26), F16
+	WORD $0x4e1001ce // tbl V14, V14, V16
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e2dddcd // fmul V13, V14, V13
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edd8c // fmul V12, V12, V14
+	FMOVQ 320(R6), F14
+	WORD $0x4e2ecde4 // fmla V4, V15, V14
+	FMOVQ 304(R6), F14
+	WORD $0x6e2eddad // fmul V13, V13, V14
+	FMOVQ 336(R6), F14
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F14
+	WORD $0x4e201d2f // and V15, V9, V0
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2ac1f1 // smull.8h V17, V15, V10
+	WORD $0x4e2ac1ea // smull2.8h V10, V15, V10
+	WORD $0x4e6abe2a // addp.8h V10, V17, V10
+	WORD $0x4e606950 // sadalp.4s V16, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	FMOVQ 48(R6), F15
+	WORD $0x0e2fc151 // smull.8h V17, V10, V15
+	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
+	WORD $0x4e6abe2a // addp.8h V10, V17, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e201dca // and V10, V14, V0
+	WORD $0x0e2fc151 // smull.8h V17, V10, V15
+	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
+	WORD $0x4e6abe2a // addp.8h V10, V17, V10
+	WORD $0x4e606950 // sadalp.4s V16, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0af // smull.8h V15, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bde5 // addp.8h V5, V15, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e090189 // tbl V9, V12, V9
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e29cde4 // fmla V4, V15, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2ac0af // smull.8h V15, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bde5 // addp.8h V5, V15, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 48(R4), F5
+	FMOVQ 64(R4), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd63 // fmla V3, V11, V14
+	FMOVQ 96(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc14f // smull.8h V15, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	FMOVQ 48(R5), F10
+	FMOVQ 64(R5), F15
+	WORD $0x4e201d50 // and V16, V10, V0
+	FMOVQ 448(R26), F17
+	WORD $0x4e110191 // tbl V17, V12, V17
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e31cd24 // fmla V4, V9, V17
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc211 // smull.8h V17, V16, V11
+	WORD $0x4e2bc20b // smull2.8h V11, V16, V11
+	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x4e201d0b // and V11, V8, V0
+	FMOVQ 112(R6), F16
+	WORD $0x0e30c171 // smull.8h V17, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
+	WORD $0x4e60696e // sadalp.4s V14, V11
+	WORD $0x4e201deb // and V11, V15, V0
+	WORD $0x0e30c171 // smull.8h V17, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2bcdc3 // fmla V3, V14, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc0b0 // smull.8h V16, V5, V11
+	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
+	WORD $0x4e65be05 // addp.8h V5, V16, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a018a // tbl V10, V12, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc0aa // smull.8h V10, V5, V11
+	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 80(R4), F5
+	FMOVQ 96(R4), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 496(R26), F11
+	WORD $0x4e0b00c6 // tbl V6, V6, V11
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e26cd63 // fmla V3, V11, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e26c14e // smull.8h V14, V10, V6
+	WORD $0x4e26c14a // smull2.8h V10, V10, V6
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	FMOVQ 80(R5), F10
+	FMOVQ 96(R5), F14
+	WORD $0x4e201d4f // and V15, V10, V0
+	FMOVQ 496(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd24 // fmla V4, V9, V12
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c1ec // smull.8h V12, V15, V6
+	WORD $0x4e26c1e6 // smull2.8h V6, V15, V6
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e201d06 // and V6, V8, V0
+	FMOVQ 176(R6), F12
+	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
+	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
+	WORD $0x4e66bde6 // addp.8h V6, V15, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e201dc6 // and V6, V14, V0
+	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
+	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
+	WORD $0x4e66bde6 // addp.8h V6, V15, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e26cd63 // fmla V3, V11, V6
+	FMOVQ 192(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e26c0ac // smull.8h V12, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a01aa // tbl V10, V13, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c0aa // smull.8h V10, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 208(R6), F6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 112(R4), F5
+	FMOVQ 128(R4), F6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 448(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac10c // smull.8h V12, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	FMOVQ 112(R5), F8
+	FMOVQ 128(R5), F12
+	WORD $0x4e201d0e // and V14, V8, V0
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f01af // tbl V15, V13, V15
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2fcd24 // fmla V4, V9, V15
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2ac1cf // smull.8h V15, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	FMOVQ 240(R6), F14
+	WORD $0x0e2ec14f // smull.8h V15, V10, V14
+	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e201d8a // and V10, V12, V0
+	WORD $0x0e2ec14f // smull.8h V15, V10, V14
+	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 256(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ae // smull.8h V14, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd24 // fmla V4, V9, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e2ac0a9 // smull.8h V9, V5, V10
+	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -2064,484 +4809,1176 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F3
-	FMOVQ 320(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	FMOVQ 336(R26), F5
-	WORD $0x4e251c85 // and V5, V4, V5
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
 	FMOVQ 352(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ 368(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	FMOVQ 384(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 16(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	FMOVQ 48(R26), F7
-	WORD $0x4e070063 // tbl V3, V3, V7
-	FMOVQ 64(R26), F7
-	WORD $0x6e271c63 // eor V3, V3, V7
-	FMOVQ 80(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e23dce7 // fmul V7, V7, V3
-	FMOVQ 96(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 80(R26), F4
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 96(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 288(R3), F6
-	WORD $0x6e26dc84 // fmul V4, V4, V6
-	FMOVQ 320(R3), F6
-	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 304(R3), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 336(R3), F6
-	WORD $0x4e26cc61 // fmla V1, V3, V6
-	FMOVQ 16(R1), F3
-	FMOVQ 32(R1), F6
-	WORD $0x4e201c67 // and V7, V3, V0
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x4e8994e8 // sdot V8, V7, V9
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 48(R3), F9
-	WORD $0x4e8994e8 // sdot V8, V7, V9
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 16(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 64(R3), F8
-	WORD $0x4e889467 // sdot V7, V3, V8
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 80(R3), F6
-	WORD $0x4e869467 // sdot V7, V3, V6
-	FMOVQ 48(R1), F3
-	FMOVQ 64(R1), F6
-	WORD $0x4e201c68 // and V8, V3, V0
-	FMOVQ 48(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R3), F9
-	WORD $0x4e899507 // sdot V7, V8, V9
-	WORD $0x4e201cc8 // and V8, V6, V0
-	FMOVQ 112(R3), F9
-	WORD $0x4e899507 // sdot V7, V8, V9
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 400(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce2 // fmla V2, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 128(R3), F8
-	WORD $0x4e889467 // sdot V7, V3, V8
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 144(R3), F6
-	WORD $0x4e869467 // sdot V7, V3, V6
-	FMOVQ 80(R1), F3
-	FMOVQ 96(R1), F6
-	WORD $0x4e201c68 // and V8, V3, V0
-	FMOVQ 0(R26), F9
-	WORD $0x4e090084 // tbl V4, V4, V9
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e24cce1 // fmla V1, V7, V4
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 160(R3), F7
-	WORD $0x4e879504 // sdot V4, V8, V7
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 176(R3), F8
-	WORD $0x4e8894e4 // sdot V4, V7, V8
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 16(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 192(R3), F7
-	WORD $0x4e879464 // sdot V4, V3, V7
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 208(R3), F6
-	WORD $0x4e869464 // sdot V4, V3, V6
-	FMOVQ 112(R1), F3
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F8
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 0(R3), F9
+	FMOVQ 352(R26), F12
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 368(R26), F13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
+	FMOVQ 384(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 400(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	FMOVQ 416(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e0e398e // zip1.16b V14, V12, V14
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 464(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	FMOVQ 16(R26), F15
+	WORD $0x6e2f1d29 // eor V9, V9, V15
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f018f // tbl V15, V12, V15
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e29ddef // fmul V15, V15, V9
+	FMOVQ 48(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd89 // fmul V9, V12, V9
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c01cc // tbl V12, V14, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2ddd8c // fmul V12, V12, V13
+	FMOVQ 48(R26), F16
+	WORD $0x4e1001ce // tbl V14, V14, V16
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e2dddcd // fmul V13, V14, V13
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edd8c // fmul V12, V12, V14
+	FMOVQ 320(R6), F14
+	WORD $0x4e2ecde2 // fmla V2, V15, V14
+	FMOVQ 304(R6), F14
+	WORD $0x6e2eddad // fmul V13, V13, V14
+	FMOVQ 336(R6), F14
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F14
+	WORD $0x4e201d2f // and V15, V9, V0
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8a95f0 // sdot V16, V15, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	FMOVQ 48(R6), F15
+	WORD $0x4e8f954b // sdot V11, V10, V15
+	WORD $0x4e201dca // and V10, V14, V0
+	WORD $0x4e8f9550 // sdot V16, V10, V15
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94ab // sdot V11, V5, V10
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e090189 // tbl V9, V12, V9
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e29cde2 // fmla V2, V15, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8a94a9 // sdot V9, V5, V10
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894ab // sdot V11, V5, V8
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 48(R1), F5
+	FMOVQ 64(R1), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd61 // fmla V1, V11, V14
+	FMOVQ 96(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F15
+	WORD $0x4e201d50 // and V16, V10, V0
+	FMOVQ 448(R26), F17
+	WORD $0x4e110191 // tbl V17, V12, V17
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e31cd22 // fmla V2, V9, V17
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b9609 // sdot V9, V16, V11
+	WORD $0x4e201d0b // and V11, V8, V0
+	FMOVQ 112(R6), F16
+	WORD $0x4e90956e // sdot V14, V11, V16
+	WORD $0x4e201deb // and V11, V15, V0
+	WORD $0x4e909569 // sdot V9, V11, V16
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b94ae // sdot V14, V5, V11
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a018a // tbl V10, V12, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b94a9 // sdot V9, V5, V11
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 80(R1), F5
+	FMOVQ 96(R1), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 496(R26), F11
+	WORD $0x4e0b00c6 // tbl V6, V6, V11
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e26cd61 // fmla V1, V11, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e86954b // sdot V11, V10, V6
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F14
+	WORD $0x4e201d4f // and V15, V10, V0
+	FMOVQ 496(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd22 // fmla V2, V9, V12
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8695e9 // sdot V9, V15, V6
+	WORD $0x4e201d06 // and V6, V8, V0
+	FMOVQ 176(R6), F12
+	WORD $0x4e8c94cb // sdot V11, V6, V12
+	WORD $0x4e201dc6 // and V6, V14, V0
+	WORD $0x4e8c94c9 // sdot V9, V6, V12
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e26cd61 // fmla V1, V11, V6
+	FMOVQ 192(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a01aa // tbl V10, V13, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 208(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	FMOVQ 112(R1), F5
 	FMOVQ 128(R1), F6
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 48(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e28cc81 // fmla V1, V4, V8
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 224(R3), F8
-	WORD $0x4e8894e4 // sdot V4, V7, V8
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 240(R3), F8
-	WORD $0x4e8894e4 // sdot V4, V7, V8
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 448(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	FMOVQ 112(R3), F8
+	FMOVQ 128(R3), F12
+	WORD $0x4e201d0e // and V14, V8, V0
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f01af // tbl V15, V13, V15
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2fcd22 // fmla V2, V9, V15
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8a95c9 // sdot V9, V14, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	FMOVQ 240(R6), F14
+	WORD $0x4e8e954b // sdot V11, V10, V14
+	WORD $0x4e201d8a // and V10, V12, V0
+	WORD $0x4e8e9549 // sdot V9, V10, V14
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 256(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94ab // sdot V11, V5, V10
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd22 // fmla V2, V9, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8a94a8 // sdot V8, V5, V10
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 352(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
 	FMOVQ 400(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 256(R3), F7
-	WORD $0x4e879464 // sdot V4, V3, V7
-	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
-	FMOVQ 272(R3), F6
-	WORD $0x4e869464 // sdot V4, V3, V6
-	FMOVQ 0(R26), F3
-	WORD $0x4e0300a3 // tbl V3, V5, V3
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F8
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 0(R5), F9
+	FMOVQ 352(R26), F12
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 368(R26), F13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
+	FMOVQ 384(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 400(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	FMOVQ 416(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e0e398e // zip1.16b V14, V12, V14
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 464(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	FMOVQ 16(R26), F15
+	WORD $0x6e2f1d29 // eor V9, V9, V15
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f018f // tbl V15, V12, V15
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e29ddef // fmul V15, V15, V9
+	FMOVQ 48(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e29dd89 // fmul V9, V12, V9
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c01cc // tbl V12, V14, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2ddd8c // fmul V12, V12, V13
+	FMOVQ 48(R26), F16
+	WORD $0x4e1001ce // tbl V14, V14, V16
+	WORD $0x4f3005ce // sshr.4s $16, V14, V14
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e2dddcd // fmul V13, V14, V13
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edd8c // fmul V12, V12, V14
+	FMOVQ 320(R6), F14
+	WORD $0x4e2ecde4 // fmla V4, V15, V14
+	FMOVQ 304(R6), F14
+	WORD $0x6e2eddad // fmul V13, V13, V14
+	FMOVQ 336(R6), F14
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F14
+	WORD $0x4e201d2f // and V15, V9, V0
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8a95f0 // sdot V16, V15, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	FMOVQ 48(R6), F15
+	WORD $0x4e8f954b // sdot V11, V10, V15
+	WORD $0x4e201dca // and V10, V14, V0
+	WORD $0x4e8f9550 // sdot V16, V10, V15
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94ab // sdot V11, V5, V10
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e090189 // tbl V9, V12, V9
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e29cde4 // fmla V4, V15, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8a94a9 // sdot V9, V5, V10
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894ab // sdot V11, V5, V8
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 48(R4), F5
+	FMOVQ 64(R4), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd63 // fmla V3, V11, V14
+	FMOVQ 96(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	FMOVQ 48(R5), F10
+	FMOVQ 64(R5), F15
+	WORD $0x4e201d50 // and V16, V10, V0
+	FMOVQ 448(R26), F17
+	WORD $0x4e110191 // tbl V17, V12, V17
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e31cd24 // fmla V4, V9, V17
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b9609 // sdot V9, V16, V11
+	WORD $0x4e201d0b // and V11, V8, V0
+	FMOVQ 112(R6), F16
+	WORD $0x4e90956e // sdot V14, V11, V16
+	WORD $0x4e201deb // and V11, V15, V0
+	WORD $0x4e909569 // sdot V9, V11, V16
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2bcdc3 // fmla V3, V14, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b94ae // sdot V14, V5, V11
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a018a // tbl V10, V12, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b94a9 // sdot V9, V5, V11
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 80(R4), F5
+	FMOVQ 96(R4), F8
+	WORD $0x4e201caa // and V10, V5, V0
+	FMOVQ 496(R26), F11
+	WORD $0x4e0b00c6 // tbl V6, V6, V11
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e26cd63 // fmla V3, V11, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e86954b // sdot V11, V10, V6
+	FMOVQ 80(R5), F10
+	FMOVQ 96(R5), F14
+	WORD $0x4e201d4f // and V15, V10, V0
+	FMOVQ 496(R26), F16
+	WORD $0x4e10018c // tbl V12, V12, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd24 // fmla V4, V9, V12
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8695e9 // sdot V9, V15, V6
+	WORD $0x4e201d06 // and V6, V8, V0
+	FMOVQ 176(R6), F12
+	WORD $0x4e8c94cb // sdot V11, V6, V12
+	WORD $0x4e201dc6 // and V6, V14, V0
+	WORD $0x4e8c94c9 // sdot V9, V6, V12
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e26cd63 // fmla V3, V11, V6
+	FMOVQ 192(R6), F6
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a01aa // tbl V10, V13, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 208(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	FMOVQ 112(R4), F5
+	FMOVQ 128(R4), F6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 448(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 224(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	FMOVQ 112(R5), F8
+	FMOVQ 128(R5), F12
+	WORD $0x4e201d0e // and V14, V8, V0
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f01af // tbl V15, V13, V15
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2fcd24 // fmla V4, V9, V15
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8a95c9 // sdot V9, V14, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	FMOVQ 240(R6), F14
+	WORD $0x4e8e954b // sdot V11, V10, V14
+	WORD $0x4e201d8a // and V10, V12, V0
+	WORD $0x4e8e9549 // sdot V9, V10, V14
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 256(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94ab // sdot V11, V5, V10
+	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd24 // fmla V4, V9, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8a94a8 // sdot V8, V5, V10
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
+	WORD $0x4e8694a8 // sdot V8, V5, V6
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ5_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_K(SB), 0, $400-144
+TEXT ·blockFloatsQ5_K(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F4
-	FMOVQ 320(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca6 // and V6, V5, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	FMOVQ 352(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 368(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
-	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 16(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	FMOVQ 64(R26), F8
-	WORD $0x6e281c84 // eor V4, V4, V8
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 80(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900e7 // tbl V7, V7, V9
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ F5, 272(RSP)
-	FMOVQ F6, 288(RSP)
-	FMOVQ F8, 336(RSP)
-	FMOVQ F4, 352(RSP)
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F5
-	FMOVQ 48(R1), F6
-	FMOVQ 64(R1), F7
-	FMOVQ 32(R26), F8
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f14548a // shl.8h $4, V10, V4
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	FMOVQ 0(R1), F8
+	FMOVQ 352(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 368(R26), F10
+	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 400(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
 	FMOVQ 416(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ F9, 16(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1454aa // shl.8h $4, V10, V5
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ F9, 32(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f135489 // shl.8h $3, V9, V4
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ F6, 48(RSP)
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4f1354a7 // shl.8h $3, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ F6, 64(RSP)
-	FMOVQ 80(R1), F6
-	FMOVQ 96(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f12548a // shl.8h $2, V10, V4
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ F9, 80(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1254aa // shl.8h $2, V10, V5
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ F9, 96(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4f115489 // shl.8h $1, V9, V4
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ F6, 112(RSP)
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4f1154a7 // shl.8h $1, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ F6, 128(RSP)
-	FMOVQ 112(R1), F6
-	FMOVQ 128(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4e2b1c8a // and V10, V4, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ F9, 144(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4e2b1caa // and V10, V5, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ F9, 160(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1f0489 // ushr.8h $1, V9, V4
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ F6, 176(RSP)
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x6f1f04a7 // ushr.8h $1, V7, V5
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ F6, 192(RSP)
-	FMOVQ 144(R1), F6
-	FMOVQ 160(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x6f1e048a // ushr.8h $2, V10, V4
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ F9, 208(RSP)
-	WORD $0x4e281ce8 // and V8, V7, V8
-	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
-	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e0b392b // zip1.16b V11, V9, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 464(R26), F12
+	WORD $0x4e0c0129 // tbl V9, V9, V12
+	FMOVQ 16(R26), F12
+	WORD $0x6e2c1d08 // eor V8, V8, V12
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d0129 // tbl V9, V9, V13
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 32(R26), F9
+	WORD $0x4e090169 // tbl V9, V11, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d016b // tbl V11, V11, V13
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e2add6a // fmul V10, V11, V10
+	FMOVQ F9, 528(RSP)
+	FMOVQ F10, 544(RSP)
+	FMOVQ F12, 592(RSP)
+	FMOVQ F8, 608(RSP)
+	FMOVQ 16(R1), F8
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F10
+	FMOVQ 64(R1), F11
+	WORD $0x4f14550c // shl.8h $4, V12, V8
+	WORD $0x4f14552d // shl.8h $4, V13, V9
+	FMOVQ 0(R26), F14
+	WORD $0x4e2e1d4f // and V15, V10, V14
+	FMOVQ 512(R26), F16
+	WORD $0x4e301d91 // and V17, V12, V16
+	WORD $0x4eb11def // orr V15, V15, V17
+	FMOVQ F15, 16(RSP)
+	FMOVQ 0(R4), F15
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101f1 // tbl V17, V15, V17
+	FMOVQ 368(R26), F18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
+	FMOVQ 384(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 400(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	FMOVQ 416(R26), F19
+	WORD $0x4e331e52 // and V18, V18, V19
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	WORD $0x0e2179ef // fcvtl V15, V15
+	FMOVQ 432(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e133a33 // zip1.16b V19, V17, V19
+	FMOVQ 448(R26), F20
+	WORD $0x4e1401ef // tbl V15, V15, V20
+	FMOVQ 464(R26), F20
+	WORD $0x4e140231 // tbl V17, V17, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341def // eor V15, V15, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2fde94 // fmul V20, V20, V15
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2fde2f // fmul V15, V17, V15
+	FMOVQ 32(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ F17, 656(RSP)
+	FMOVQ F18, 672(RSP)
+	FMOVQ F20, 720(RSP)
+	FMOVQ F15, 736(RSP)
+	FMOVQ 16(R4), F15
+	FMOVQ 32(R4), F17
+	FMOVQ 48(R4), F18
+	FMOVQ 64(R4), F19
+	WORD $0x4f1455f4 // shl.8h $4, V20, V15
+	WORD $0x4f145635 // shl.8h $4, V21, V17
+	WORD $0x4e2e1e56 // and V22, V18, V14
+	WORD $0x4e301e97 // and V23, V20, V16
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	FMOVQ F22, 32(RSP)
+	WORD $0x4e2e1d76 // and V22, V11, V14
+	WORD $0x4e301db7 // and V23, V13, V16
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	FMOVQ F22, 48(RSP)
+	WORD $0x4e2e1e76 // and V22, V19, V14
+	WORD $0x4e301eb7 // and V23, V21, V16
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	FMOVQ F22, 64(RSP)
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x6f1f058c // ushr.8h $1, V12, V12
+	WORD $0x4e301d8c // and V12, V12, V16
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ F10, 80(RSP)
+	WORD $0x6f0c064a // ushr.16b $4, V10, V18
+	WORD $0x6f1f068c // ushr.8h $1, V12, V20
+	WORD $0x4e301d8c // and V12, V12, V16
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ F10, 96(RSP)
+	WORD $0x6f0c056a // ushr.16b $4, V10, V11
+	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ F10, 112(RSP)
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	WORD $0x6f1f06ab // ushr.8h $1, V11, V21
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ F10, 128(RSP)
+	FMOVQ 80(R1), F10
+	FMOVQ 96(R1), F11
+	WORD $0x4f12550c // shl.8h $2, V12, V8
+	WORD $0x4f12552d // shl.8h $2, V13, V9
+	WORD $0x4e2e1d52 // and V18, V10, V14
+	WORD $0x4e301d93 // and V19, V12, V16
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ F18, 144(RSP)
+	FMOVQ 80(R4), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4f1255f4 // shl.8h $2, V20, V15
+	WORD $0x4f125635 // shl.8h $2, V21, V17
+	WORD $0x4e2e1e56 // and V22, V18, V14
+	WORD $0x4e301e97 // and V23, V20, V16
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	FMOVQ F22, 160(RSP)
+	WORD $0x4e2e1d76 // and V22, V11, V14
+	WORD $0x4e301db7 // and V23, V13, V16
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	FMOVQ F22, 176(RSP)
+	WORD $0x4e2e1e76 // and V22, V19, V14
+	WORD $0x4e301eb7 // and V23, V21, V16
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	FMOVQ F22, 192(RSP)
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x6f1f058c // ushr.8h $1, V12, V12
+	WORD $0x4e301d8c // and V12, V12, V16
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ F10, 208(RSP)
+	WORD $0x6f0c064a // ushr.16b $4, V10, V18
+	WORD $0x6f1f068c // ushr.8h $1, V12, V20
+	WORD $0x4e301d8c // and V12, V12, V16
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ F10, 224(RSP)
+	WORD $0x6f0c056a // ushr.16b $4, V10, V11
+	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ F10, 240(RSP)
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	WORD $0x6f1f06ab // ushr.8h $1, V11, V21
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ F10, 256(RSP)
+	FMOVQ 112(R1), F10
+	FMOVQ 128(R1), F11
+	WORD $0x4e2e1d4c // and V12, V10, V14
+	WORD $0x4e301d0d // and V13, V8, V16
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	FMOVQ F12, 272(RSP)
+	FMOVQ 112(R4), F12
+	FMOVQ 128(R4), F13
+	WORD $0x4e2e1d92 // and V18, V12, V14
+	WORD $0x4e301df3 // and V19, V15, V16
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ F18, 288(RSP)
+	WORD $0x4e2e1d72 // and V18, V11, V14
+	WORD $0x4e301d33 // and V19, V9, V16
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ F18, 304(RSP)
+	WORD $0x4e2e1db2 // and V18, V13, V14
+	WORD $0x4e301e33 // and V19, V17, V16
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ F18, 320(RSP)
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x6f1f0512 // ushr.8h $1, V18, V8
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	FMOVQ F10, 336(RSP)
+	WORD $0x6f0c058a // ushr.16b $4, V10, V12
+	WORD $0x6f1f05ec // ushr.8h $1, V12, V15
+	WORD $0x4e301d8c // and V12, V12, V16
+	WORD $0x4eac1d4a // orr V10, V10, V12
+	FMOVQ F10, 352(RSP)
+	WORD $0x6f0c056a // ushr.16b $4, V10, V11
+	WORD $0x6f1f052b // ushr.8h $1, V11, V9
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ F10, 368(RSP)
+	WORD $0x6f0c05aa // ushr.16b $4, V10, V13
+	WORD $0x6f1f062b // ushr.8h $1, V11, V17
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ F10, 384(RSP)
+	FMOVQ 144(R1), F10
+	FMOVQ 160(R1), F11
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
+	WORD $0x4e2e1d4c // and V12, V10, V14
+	WORD $0x4e301d0d // and V13, V8, V16
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	FMOVQ F12, 400(RSP)
+	FMOVQ 144(R4), F12
+	FMOVQ 160(R4), F13
+	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
+	WORD $0x6f1e0631 // ushr.8h $2, V17, V17
+	WORD $0x4e2e1d92 // and V18, V12, V14
+	WORD $0x4e301df3 // and V19, V15, V16
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ F18, 416(RSP)
+	WORD $0x4e2e1d72 // and V18, V11, V14
+	WORD $0x4e301d33 // and V19, V9, V16
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ F18, 432(RSP)
+	WORD $0x4e2e1dae // and V14, V13, V14
+	WORD $0x4e301e32 // and V18, V17, V16
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ F14, 448(RSP)
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x6f1f0508 // ushr.8h $1, V8, V8
+	WORD $0x4e301d08 // and V8, V8, V16
+	WORD $0x4ea81d48 // orr V8, V10, V8
+	FMOVQ F8, 464(RSP)
+	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
+	WORD $0x6f1f05ea // ushr.8h $1, V10, V15
+	WORD $0x4e301d4a // and V10, V10, V16
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	FMOVQ F8, 480(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x6f1f0529 // ushr.8h $1, V9, V9
+	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ F8, 224(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1d0484 // ushr.8h $3, V4, V4
-	WORD $0x4e2b1c84 // and V4, V4, V11
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	FMOVQ F4, 240(RSP)
-	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
-	WORD $0x6f1d04a5 // ushr.8h $3, V5, V5
-	WORD $0x4e2b1ca5 // and V5, V5, V11
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	FMOVQ F8, 496(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x6f1f0629 // ushr.8h $1, V9, V17
+	WORD $0x4e301d29 // and V9, V9, V16
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $8, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $8, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	MOVD $64(R6), R8
-	VLD1R (R8), [V5.S4]
-	FMOVQ 0(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $64(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 0(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $192(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 16(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $8, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $8, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R5), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R8), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R8), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R9), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R8), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R8), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R8), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R10), R12
+	VLD1R (R12), [V9.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V14.S4]
+	FMOVQ 16(R9), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -2552,8 +5989,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -2563,277 +6009,1010 @@ TEXT ·blockInt8Q5_K(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
-	FMOVQ 416(R26), F1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
+	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F4
-	FMOVQ 320(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca6 // and V6, V5, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	FMOVQ 352(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 368(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	FMOVQ 352(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
-	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 16(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	FMOVQ 64(R26), F8
-	WORD $0x6e281c84 // eor V4, V4, V8
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 80(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900e7 // tbl V7, V7, V9
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ 288(R3), F7
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 320(R3), F7
-	WORD $0x4e27cd03 // fmla V3, V8, V7
-	FMOVQ 304(R3), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 336(R3), F7
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F7
-	FMOVQ 48(R1), F8
-	FMOVQ 64(R1), F9
-	WORD $0x4e201d0a // and V10, V8, V0
-	WORD $0x4f14548b // shl.8h $4, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	WORD $0x6f00e40b // movi #0 V11
-	FMOVQ 32(R3), F12
-	WORD $0x0e2cc14d // smull.8h V13, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdaa // addp.8h V10, V13, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x4e201d2a // and V10, V9, V0
-	WORD $0x4f1454ec // shl.8h $4, V12, V7
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 48(R3), F12
-	WORD $0x0e2cc14d // smull.8h V13, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdaa // addp.8h V10, V13, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4f13548a // shl.8h $3, V10, V4
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 64(R3), F11
-	WORD $0x0e2bc10c // smull.8h V12, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	WORD $0x4f1354e9 // shl.8h $3, V9, V7
-	WORD $0x4e211d29 // and V9, V9, V1
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 80(R3), F9
-	WORD $0x0e29c10b // smull.8h V11, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	FMOVQ 80(R1), F8
-	FMOVQ 96(R1), F9
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4f12548c // shl.8h $2, V12, V4
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c00ac // tbl V12, V5, V12
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2ccd42 // fmla V2, V10, V12
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 96(R3), F12
-	WORD $0x0e2cc16d // smull.8h V13, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdab // addp.8h V11, V13, V11
-	WORD $0x4e60696a // sadalp.4s V10, V11
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f1254ec // shl.8h $2, V12, V7
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 112(R3), F12
-	WORD $0x0e2cc16d // smull.8h V13, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdab // addp.8h V11, V13, V11
-	WORD $0x4e60696a // sadalp.4s V10, V11
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4f11548b // shl.8h $1, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d08 // orr V8, V8, V11
-	FMOVQ 400(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd43 // fmla V3, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 128(R3), F11
-	WORD $0x0e2bc10c // smull.8h V12, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	WORD $0x4f1154e9 // shl.8h $1, V9, V7
-	WORD $0x4e211d29 // and V9, V9, V1
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 144(R3), F9
-	WORD $0x0e29c10b // smull.8h V11, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	FMOVQ 112(R1), F8
-	FMOVQ 128(R1), F9
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e211c8c // and V12, V4, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 0(R26), F12
-	WORD $0x4e0c00a5 // tbl V5, V5, V12
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e25cd42 // fmla V2, V10, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 160(R3), F10
-	WORD $0x0e2ac16c // smull.8h V12, V11, V10
-	WORD $0x4e2ac16a // smull2.8h V10, V11, V10
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e606945 // sadalp.4s V5, V10
-	WORD $0x4e201d2a // and V10, V9, V0
-	WORD $0x4e211ceb // and V11, V7, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 176(R3), F11
-	WORD $0x0e2bc14c // smull.8h V12, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e606945 // sadalp.4s V5, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x6f1f048a // ushr.8h $1, V10, V4
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2acca3 // fmla V3, V5, V10
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 192(R3), F10
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e606905 // sadalp.4s V5, V8
-	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	WORD $0x6f1f04e9 // ushr.8h $1, V9, V7
-	WORD $0x4e211d29 // and V9, V9, V1
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 208(R3), F9
-	WORD $0x0e29c10a // smull.8h V10, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd48 // addp.8h V8, V10, V8
-	WORD $0x4e606905 // sadalp.4s V5, V8
-	FMOVQ 144(R1), F8
-	FMOVQ 160(R1), F9
-	WORD $0x4e201d0a // and V10, V8, V0
-	WORD $0x6f1e048b // ushr.8h $2, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R26), F11
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F8
+	FMOVQ 48(R1), F9
+	FMOVQ 64(R1), F10
+	WORD $0x4f1454ab // shl.8h $4, V11, V5
+	WORD $0x4f14550c // shl.8h $4, V12, V8
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 512(R26), F14
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaf1dad // orr V13, V13, V15
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc1b1 // smull.8h V17, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
+	WORD $0x4e6069b0 // sadalp.4s V16, V13
+	FMOVQ 0(R3), F13
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101b1 // tbl V17, V13, V17
+	FMOVQ 368(R26), F18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
+	FMOVQ 384(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 400(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	FMOVQ 416(R26), F19
+	WORD $0x4e331e52 // and V18, V18, V19
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	WORD $0x0e2179ad // fcvtl V13, V13
+	FMOVQ 432(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e133a33 // zip1.16b V19, V17, V19
+	FMOVQ 448(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 464(R26), F20
+	WORD $0x4e140231 // tbl V17, V17, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341dad // eor V13, V13, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2dde94 // fmul V20, V20, V13
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2dde2d // fmul V13, V17, V13
+	FMOVQ 32(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 288(R6), F19
+	WORD $0x6e33de31 // fmul V17, V17, V19
+	FMOVQ 320(R6), F19
+	WORD $0x4e33ce82 // fmla V2, V20, V19
+	FMOVQ 304(R6), F19
+	WORD $0x6e33de52 // fmul V18, V18, V19
+	FMOVQ 336(R6), F19
+	WORD $0x4e33cda2 // fmla V2, V13, V19
+	FMOVQ 16(R3), F13
+	FMOVQ 32(R3), F19
+	FMOVQ 48(R3), F20
+	FMOVQ 64(R3), F21
+	WORD $0x4f1455b6 // shl.8h $4, V22, V13
+	WORD $0x4f145677 // shl.8h $4, V23, V19
+	WORD $0x4e201e98 // and V24, V20, V0
+	WORD $0x4e2e1ed9 // and V25, V22, V14
+	WORD $0x4eb91f18 // orr V24, V24, V25
+	WORD $0x6f00e419 // movi #0 V25
+	WORD $0x0e2fc31a // smull.8h V26, V24, V15
+	WORD $0x4e2fc30f // smull2.8h V15, V24, V15
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f9 // sadalp.4s V25, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d98 // and V24, V12, V14
+	WORD $0x4eb81def // orr V15, V15, V24
+	FMOVQ 48(R6), F24
+	WORD $0x0e38c1fa // smull.8h V26, V15, V24
+	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201eaf // and V15, V21, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x0e38c1fa // smull.8h V26, V15, V24
+	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f9 // sadalp.4s V25, V15
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 432(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2bcca2 // fmla V2, V5, V11
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 224(R3), F11
-	WORD $0x0e2bc14c // smull.8h V12, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e606945 // sadalp.4s V5, V10
-	WORD $0x4e201d2a // and V10, V9, V0
-	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 240(R3), F11
-	WORD $0x0e2bc14c // smull.8h V12, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e606945 // sadalp.4s V5, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x6f1d0484 // ushr.8h $3, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41d04 // orr V4, V8, V4
-	FMOVQ 400(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e2bcde1 // fmla V1, V15, V11
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc130 // smull.8h V16, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69be09 // addp.8h V9, V16, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eb01d29 // orr V9, V9, V16
+	FMOVQ 432(R26), F16
+	WORD $0x4e100230 // tbl V16, V17, V16
+	WORD $0x4e21db34 // scvtf V20, V25
+	WORD $0x4e30ce82 // fmla V2, V20, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2bc134 // smull.8h V20, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69be89 // addp.8h V9, V20, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 80(R6), F10
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
+	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	FMOVQ 80(R1), F9
+	FMOVQ 96(R1), F10
+	WORD $0x4f1254ab // shl.8h $2, V11, V5
+	WORD $0x4f12550c // shl.8h $2, V12, V8
+	WORD $0x4e201d34 // and V20, V9, V0
+	WORD $0x4e2e1d75 // and V21, V11, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 448(R26), F21
+	WORD $0x4e1500d5 // tbl V21, V6, V21
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e35cde1 // fmla V1, V15, V21
+	FMOVQ 96(R6), F15
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x0e2fc296 // smull.8h V22, V20, V15
+	WORD $0x4e2fc294 // smull2.8h V20, V20, V15
+	WORD $0x4e74bed4 // addp.8h V20, V22, V20
+	WORD $0x4e606a95 // sadalp.4s V21, V20
+	FMOVQ 80(R3), F20
+	FMOVQ 96(R3), F22
+	WORD $0x4f1255b7 // shl.8h $2, V23, V13
+	WORD $0x4f125678 // shl.8h $2, V24, V19
+	WORD $0x4e201e99 // and V25, V20, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	FMOVQ 448(R26), F26
+	WORD $0x4e1a023a // tbl V26, V17, V26
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e3ace02 // fmla V2, V16, V26
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc33a // smull.8h V26, V25, V15
+	WORD $0x4e2fc32f // smull2.8h V15, V25, V15
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d99 // and V25, V12, V14
+	WORD $0x4eb91def // orr V15, V15, V25
+	FMOVQ 112(R6), F25
+	WORD $0x0e39c1fa // smull.8h V26, V15, V25
+	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x4e201ecf // and V15, V22, V0
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x0e39c1fa // smull.8h V26, V15, V25
+	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21daaf // scvtf V15, V21
+	WORD $0x4e2bcde1 // fmla V1, V15, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc135 // smull.8h V21, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bea9 // addp.8h V9, V21, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
+	WORD $0x4e2e1e94 // and V20, V20, V14
+	WORD $0x4eb41d29 // orr V9, V9, V20
+	FMOVQ 480(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e34ce02 // fmla V2, V16, V20
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2bc134 // smull.8h V20, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69be89 // addp.8h V9, V20, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 144(R6), F10
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
+	WORD $0x6f1f070b // ushr.8h $1, V11, V24
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	FMOVQ 112(R1), F9
+	FMOVQ 128(R1), F10
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4e2e1cac // and V12, V5, V14
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00c6 // tbl V6, V6, V12
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd81 // fmla V1, V12, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e26c16f // smull.8h V15, V11, V6
+	WORD $0x4e26c16b // smull2.8h V11, V11, V6
+	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	FMOVQ 112(R3), F11
+	FMOVQ 128(R3), F15
+	WORD $0x4e201d74 // and V20, V11, V0
+	WORD $0x4e2e1db5 // and V21, V13, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 496(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e31ce02 // fmla V2, V16, V17
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e26c291 // smull.8h V17, V20, V6
+	WORD $0x4e26c286 // smull2.8h V6, V20, V6
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068d0 // sadalp.4s V16, V6
+	WORD $0x4e201d46 // and V6, V10, V0
+	WORD $0x4e2e1d11 // and V17, V8, V14
+	WORD $0x4eb11cc6 // orr V6, V6, V17
+	FMOVQ 176(R6), F17
+	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be86 // addp.8h V6, V20, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e201de6 // and V6, V15, V0
+	WORD $0x4e2e1e74 // and V20, V19, V14
+	WORD $0x4eb41cc6 // orr V6, V6, V20
+	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be86 // addp.8h V6, V20, V6
+	WORD $0x4e6068d0 // sadalp.4s V16, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 192(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b024b // tbl V11, V18, V11
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2bce02 // fmla V2, V16, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e29c0d0 // smull.8h V16, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66be06 // addp.8h V6, V16, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
+	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 208(R6), F9
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
+	WORD $0x6f1f066a // ushr.8h $1, V10, V19
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1cc6 // orr V6, V6, V10
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	FMOVQ 144(R1), F6
+	FMOVQ 160(R1), F9
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x4e2e1caf // and V15, V5, V14
+	WORD $0x4eaf1d4a // orr V10, V10, V15
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2fcd81 // fmla V1, V12, V15
+	FMOVQ 224(R6), F12
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc150 // smull.8h V16, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	FMOVQ 144(R3), F10
+	FMOVQ 160(R3), F16
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
+	WORD $0x4e201d53 // and V19, V10, V0
+	WORD $0x4e2e1db4 // and V20, V13, V14
+	WORD $0x4eb41e73 // orr V19, V19, V20
+	FMOVQ 448(R26), F20
+	WORD $0x4e140254 // tbl V20, V18, V20
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e34cd62 // fmla V2, V11, V20
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2cc274 // smull.8h V20, V19, V12
+	WORD $0x4e2cc26c // smull2.8h V12, V19, V12
+	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
+	WORD $0x4e60698b // sadalp.4s V11, V12
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e2e1d13 // and V19, V8, V14
+	WORD $0x4eb31d8c // orr V12, V12, V19
+	FMOVQ 240(R6), F19
+	WORD $0x0e33c194 // smull.8h V20, V12, V19
+	WORD $0x4e33c18c // smull2.8h V12, V12, V19
+	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x4e201e0c // and V12, V16, V0
+	WORD $0x4e2e1e34 // and V20, V17, V14
+	WORD $0x4eb41d8c // orr V12, V12, V20
+	WORD $0x0e33c194 // smull.8h V20, V12, V19
+	WORD $0x4e33c18c // smull2.8h V12, V12, V19
+	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
+	WORD $0x4e60698b // sadalp.4s V11, V12
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e2e1ca5 // and V5, V5, V14
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd81 // fmla V1, V12, V6
+	FMOVQ 256(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e26c0af // smull.8h V15, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bde5 // addp.8h V5, V15, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1ca5 // orr V5, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a024a // tbl V10, V18, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd62 // fmla V2, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c0ab // smull.8h V11, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
+	WORD $0x4e2e1cc6 // and V6, V6, V14
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
+	WORD $0x4e2e1d08 // and V8, V8, V14
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 352(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
 	WORD $0x4e28cca3 // fmla V3, V5, V8
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 256(R3), F8
-	WORD $0x0e28c08a // smull.8h V10, V4, V8
-	WORD $0x4e28c084 // smull2.8h V4, V4, V8
-	WORD $0x4e64bd44 // addp.8h V4, V10, V4
-	WORD $0x4e606885 // sadalp.4s V5, V4
-	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
-	WORD $0x6f1d04e7 // ushr.8h $3, V7, V7
-	WORD $0x4e211ce7 // and V7, V7, V1
-	WORD $0x4ea71c84 // orr V4, V4, V7
-	FMOVQ 272(R3), F7
-	WORD $0x0e27c088 // smull.8h V8, V4, V7
-	WORD $0x4e27c084 // smull2.8h V4, V4, V7
-	WORD $0x4e64bd04 // addp.8h V4, V8, V4
-	WORD $0x4e606885 // sadalp.4s V5, V4
-	FMOVQ 0(R26), F4
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca2 // fmla V2, V5, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F8
+	FMOVQ 48(R4), F9
+	FMOVQ 64(R4), F10
+	WORD $0x4f1454ab // shl.8h $4, V11, V5
+	WORD $0x4f14550c // shl.8h $4, V12, V8
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 512(R26), F14
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaf1dad // orr V13, V13, V15
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc1b1 // smull.8h V17, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
+	WORD $0x4e6069b0 // sadalp.4s V16, V13
+	FMOVQ 0(R5), F13
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101b1 // tbl V17, V13, V17
+	FMOVQ 368(R26), F18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
+	FMOVQ 384(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 400(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	FMOVQ 416(R26), F19
+	WORD $0x4e331e52 // and V18, V18, V19
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	WORD $0x0e2179ad // fcvtl V13, V13
+	FMOVQ 432(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e133a33 // zip1.16b V19, V17, V19
+	FMOVQ 448(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 464(R26), F20
+	WORD $0x4e140231 // tbl V17, V17, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341dad // eor V13, V13, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2dde94 // fmul V20, V20, V13
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2dde2d // fmul V13, V17, V13
+	FMOVQ 32(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 288(R6), F19
+	WORD $0x6e33de31 // fmul V17, V17, V19
+	FMOVQ 320(R6), F19
+	WORD $0x4e33ce84 // fmla V4, V20, V19
+	FMOVQ 304(R6), F19
+	WORD $0x6e33de52 // fmul V18, V18, V19
+	FMOVQ 336(R6), F19
+	WORD $0x4e33cda4 // fmla V4, V13, V19
+	FMOVQ 16(R5), F13
+	FMOVQ 32(R5), F19
+	FMOVQ 48(R5), F20
+	FMOVQ 64(R5), F21
+	WORD $0x4f1455b6 // shl.8h $4, V22, V13
+	WORD $0x4f145677 // shl.8h $4, V23, V19
+	WORD $0x4e201e98 // and V24, V20, V0
+	WORD $0x4e2e1ed9 // and V25, V22, V14
+	WORD $0x4eb91f18 // orr V24, V24, V25
+	WORD $0x6f00e419 // movi #0 V25
+	WORD $0x0e2fc31a // smull.8h V26, V24, V15
+	WORD $0x4e2fc30f // smull2.8h V15, V24, V15
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f9 // sadalp.4s V25, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d98 // and V24, V12, V14
+	WORD $0x4eb81def // orr V15, V15, V24
+	FMOVQ 48(R6), F24
+	WORD $0x0e38c1fa // smull.8h V26, V15, V24
+	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201eaf // and V15, V21, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x0e38c1fa // smull.8h V26, V15, V24
+	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f9 // sadalp.4s V25, V15
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e2bcde3 // fmla V3, V15, V11
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc130 // smull.8h V16, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69be09 // addp.8h V9, V16, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eb01d29 // orr V9, V9, V16
+	FMOVQ 432(R26), F16
+	WORD $0x4e100230 // tbl V16, V17, V16
+	WORD $0x4e21db34 // scvtf V20, V25
+	WORD $0x4e30ce84 // fmla V4, V20, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2bc134 // smull.8h V20, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69be89 // addp.8h V9, V20, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 80(R6), F10
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
+	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	FMOVQ 80(R4), F9
+	FMOVQ 96(R4), F10
+	WORD $0x4f1254ab // shl.8h $2, V11, V5
+	WORD $0x4f12550c // shl.8h $2, V12, V8
+	WORD $0x4e201d34 // and V20, V9, V0
+	WORD $0x4e2e1d75 // and V21, V11, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 448(R26), F21
+	WORD $0x4e1500d5 // tbl V21, V6, V21
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e35cde3 // fmla V3, V15, V21
+	FMOVQ 96(R6), F15
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x0e2fc296 // smull.8h V22, V20, V15
+	WORD $0x4e2fc294 // smull2.8h V20, V20, V15
+	WORD $0x4e74bed4 // addp.8h V20, V22, V20
+	WORD $0x4e606a95 // sadalp.4s V21, V20
+	FMOVQ 80(R5), F20
+	FMOVQ 96(R5), F22
+	WORD $0x4f1255b7 // shl.8h $2, V23, V13
+	WORD $0x4f125678 // shl.8h $2, V24, V19
+	WORD $0x4e201e99 // and V25, V20, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	FMOVQ 448(R26), F26
+	WORD $0x4e1a023a // tbl V26, V17, V26
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e3ace04 // fmla V4, V16, V26
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc33a // smull.8h V26, V25, V15
+	WORD $0x4e2fc32f // smull2.8h V15, V25, V15
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d99 // and V25, V12, V14
+	WORD $0x4eb91def // orr V15, V15, V25
+	FMOVQ 112(R6), F25
+	WORD $0x0e39c1fa // smull.8h V26, V15, V25
+	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f5 // sadalp.4s V21, V15
+	WORD $0x4e201ecf // and V15, V22, V0
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x0e39c1fa // smull.8h V26, V15, V25
+	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f0 // sadalp.4s V16, V15
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21daaf // scvtf V15, V21
+	WORD $0x4e2bcde3 // fmla V3, V15, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc135 // smull.8h V21, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bea9 // addp.8h V9, V21, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
+	WORD $0x4e2e1e94 // and V20, V20, V14
+	WORD $0x4eb41d29 // orr V9, V9, V20
+	FMOVQ 480(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e34ce04 // fmla V4, V16, V20
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2bc134 // smull.8h V20, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69be89 // addp.8h V9, V20, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 144(R6), F10
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
+	WORD $0x6f1f070b // ushr.8h $1, V11, V24
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x0e2ac12b // smull.8h V11, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	FMOVQ 112(R4), F9
+	FMOVQ 128(R4), F10
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4e2e1cac // and V12, V5, V14
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00c6 // tbl V6, V6, V12
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd83 // fmla V3, V12, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e26c16f // smull.8h V15, V11, V6
+	WORD $0x4e26c16b // smull2.8h V11, V11, V6
+	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	FMOVQ 112(R5), F11
+	FMOVQ 128(R5), F15
+	WORD $0x4e201d74 // and V20, V11, V0
+	WORD $0x4e2e1db5 // and V21, V13, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 496(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e31ce04 // fmla V4, V16, V17
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e26c291 // smull.8h V17, V20, V6
+	WORD $0x4e26c286 // smull2.8h V6, V20, V6
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068d0 // sadalp.4s V16, V6
+	WORD $0x4e201d46 // and V6, V10, V0
+	WORD $0x4e2e1d11 // and V17, V8, V14
+	WORD $0x4eb11cc6 // orr V6, V6, V17
+	FMOVQ 176(R6), F17
+	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be86 // addp.8h V6, V20, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e201de6 // and V6, V15, V0
+	WORD $0x4e2e1e74 // and V20, V19, V14
+	WORD $0x4eb41cc6 // orr V6, V6, V20
+	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be86 // addp.8h V6, V20, V6
+	WORD $0x4e6068d0 // sadalp.4s V16, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd83 // fmla V3, V12, V9
+	FMOVQ 192(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b024b // tbl V11, V18, V11
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2bce04 // fmla V4, V16, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e29c0d0 // smull.8h V16, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66be06 // addp.8h V6, V16, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
+	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 208(R6), F9
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
+	WORD $0x6f1f066a // ushr.8h $1, V10, V19
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1cc6 // orr V6, V6, V10
+	WORD $0x0e29c0ca // smull.8h V10, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	FMOVQ 144(R4), F6
+	FMOVQ 160(R4), F9
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x4e2e1caf // and V15, V5, V14
+	WORD $0x4eaf1d4a // orr V10, V10, V15
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2fcd83 // fmla V3, V12, V15
+	FMOVQ 224(R6), F12
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc150 // smull.8h V16, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	FMOVQ 144(R5), F10
+	FMOVQ 160(R5), F16
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
+	WORD $0x4e201d53 // and V19, V10, V0
+	WORD $0x4e2e1db4 // and V20, V13, V14
+	WORD $0x4eb41e73 // orr V19, V19, V20
+	FMOVQ 448(R26), F20
+	WORD $0x4e140254 // tbl V20, V18, V20
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e34cd64 // fmla V4, V11, V20
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2cc274 // smull.8h V20, V19, V12
+	WORD $0x4e2cc26c // smull2.8h V12, V19, V12
+	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
+	WORD $0x4e60698b // sadalp.4s V11, V12
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e2e1d13 // and V19, V8, V14
+	WORD $0x4eb31d8c // orr V12, V12, V19
+	FMOVQ 240(R6), F19
+	WORD $0x0e33c194 // smull.8h V20, V12, V19
+	WORD $0x4e33c18c // smull2.8h V12, V12, V19
+	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x4e201e0c // and V12, V16, V0
+	WORD $0x4e2e1e34 // and V20, V17, V14
+	WORD $0x4eb41d8c // orr V12, V12, V20
+	WORD $0x0e33c194 // smull.8h V20, V12, V19
+	WORD $0x4e33c18c // smull2.8h V12, V12, V19
+	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
+	WORD $0x4e60698b // sadalp.4s V11, V12
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e2e1ca5 // and V5, V5, V14
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd83 // fmla V3, V12, V6
+	FMOVQ 256(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e26c0af // smull.8h V15, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bde5 // addp.8h V5, V15, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1ca5 // orr V5, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a024a // tbl V10, V18, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd64 // fmla V4, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c0ab // smull.8h V11, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
+	WORD $0x4e2e1cc6 // and V6, V6, V14
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
+	WORD $0x4e2e1d08 // and V8, V8, V14
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	FMOVS F2, 0(R0)
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -2841,473 +7020,1254 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
-	FMOVQ 416(R26), F1
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
+	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F4
-	FMOVQ 320(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca6 // and V6, V5, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	FMOVQ 352(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 368(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	FMOVQ 352(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
 	WORD $0x4e271cc6 // and V6, V6, V7
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
-	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 16(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080084 // tbl V4, V4, V8
-	FMOVQ 64(R26), F8
-	WORD $0x6e281c84 // eor V4, V4, V8
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 80(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900e7 // tbl V7, V7, V9
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ 288(R3), F7
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 320(R3), F7
-	WORD $0x4e27cd03 // fmla V3, V8, V7
-	FMOVQ 304(R3), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 336(R3), F7
-	WORD $0x4e27cc82 // fmla V2, V4, V7
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F7
-	FMOVQ 48(R1), F8
-	FMOVQ 64(R1), F9
-	WORD $0x4e201d0a // and V10, V8, V0
-	WORD $0x4f14548b // shl.8h $4, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	WORD $0x6f00e40b // movi #0 V11
-	FMOVQ 32(R3), F12
-	WORD $0x4e8c954b // sdot V11, V10, V12
-	WORD $0x4e201d2a // and V10, V9, V0
-	WORD $0x4f1454ec // shl.8h $4, V12, V7
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ 48(R3), F12
-	WORD $0x4e8c954b // sdot V11, V10, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4f13548a // shl.8h $3, V10, V4
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 64(R3), F11
-	WORD $0x4e8b950a // sdot V10, V8, V11
-	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	WORD $0x4f1354e9 // shl.8h $3, V9, V7
-	WORD $0x4e211d29 // and V9, V9, V1
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 80(R3), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	FMOVQ 80(R1), F8
-	FMOVQ 96(R1), F9
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4f12548c // shl.8h $2, V12, V4
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 48(R26), F12
-	WORD $0x4e0c00ac // tbl V12, V5, V12
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2ccd42 // fmla V2, V10, V12
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 96(R3), F12
-	WORD $0x4e8c956a // sdot V10, V11, V12
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f1254ec // shl.8h $2, V12, V7
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 112(R3), F12
-	WORD $0x4e8c956a // sdot V10, V11, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4f11548b // shl.8h $1, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d08 // orr V8, V8, V11
-	FMOVQ 400(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd43 // fmla V3, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	FMOVQ 128(R3), F11
-	WORD $0x4e8b950a // sdot V10, V8, V11
-	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	WORD $0x4f1154e9 // shl.8h $1, V9, V7
-	WORD $0x4e211d29 // and V9, V9, V1
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 144(R3), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	FMOVQ 112(R1), F8
-	FMOVQ 128(R1), F9
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e211c8c // and V12, V4, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 0(R26), F12
-	WORD $0x4e0c00a5 // tbl V5, V5, V12
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e25cd42 // fmla V2, V10, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 160(R3), F10
-	WORD $0x4e8a9565 // sdot V5, V11, V10
-	WORD $0x4e201d2a // and V10, V9, V0
-	WORD $0x4e211ceb // and V11, V7, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 176(R3), F11
-	WORD $0x4e8b9545 // sdot V5, V10, V11
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x6f1f048a // ushr.8h $1, V10, V4
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	FMOVQ 16(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2acca3 // fmla V3, V5, V10
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 192(R3), F10
-	WORD $0x4e8a9505 // sdot V5, V8, V10
-	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	WORD $0x6f1f04e9 // ushr.8h $1, V9, V7
-	WORD $0x4e211d29 // and V9, V9, V1
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 208(R3), F9
-	WORD $0x4e899505 // sdot V5, V8, V9
-	FMOVQ 144(R1), F8
-	FMOVQ 160(R1), F9
-	WORD $0x4e201d0a // and V10, V8, V0
-	WORD $0x6f1e048b // ushr.8h $2, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R26), F11
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F8
+	FMOVQ 48(R1), F9
+	FMOVQ 64(R1), F10
+	WORD $0x4f1454ab // shl.8h $4, V11, V5
+	WORD $0x4f14550c // shl.8h $4, V12, V8
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 512(R26), F14
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaf1dad // orr V13, V13, V15
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f95b0 // sdot V16, V13, V15
+	FMOVQ 0(R3), F13
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101b1 // tbl V17, V13, V17
+	FMOVQ 368(R26), F18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
+	FMOVQ 384(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 400(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	FMOVQ 416(R26), F19
+	WORD $0x4e331e52 // and V18, V18, V19
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	WORD $0x0e2179ad // fcvtl V13, V13
+	FMOVQ 432(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e133a33 // zip1.16b V19, V17, V19
+	FMOVQ 448(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 464(R26), F20
+	WORD $0x4e140231 // tbl V17, V17, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341dad // eor V13, V13, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2dde94 // fmul V20, V20, V13
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2dde2d // fmul V13, V17, V13
+	FMOVQ 32(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 288(R6), F19
+	WORD $0x6e33de31 // fmul V17, V17, V19
+	FMOVQ 320(R6), F19
+	WORD $0x4e33ce82 // fmla V2, V20, V19
+	FMOVQ 304(R6), F19
+	WORD $0x6e33de52 // fmul V18, V18, V19
+	FMOVQ 336(R6), F19
+	WORD $0x4e33cda2 // fmla V2, V13, V19
+	FMOVQ 16(R3), F13
+	FMOVQ 32(R3), F19
+	FMOVQ 48(R3), F20
+	FMOVQ 64(R3), F21
+	WORD $0x4f1455b6 // shl.8h $4, V22, V13
+	WORD $0x4f145677 // shl.8h $4, V23, V19
+	WORD $0x4e201e98 // and V24, V20, V0
+	WORD $0x4e2e1ed9 // and V25, V22, V14
+	WORD $0x4eb91f18 // orr V24, V24, V25
+	WORD $0x6f00e419 // movi #0 V25
+	WORD $0x4e8f9719 // sdot V25, V24, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d98 // and V24, V12, V14
+	WORD $0x4eb81def // orr V15, V15, V24
+	FMOVQ 48(R6), F24
+	WORD $0x4e9895f0 // sdot V16, V15, V24
+	WORD $0x4e201eaf // and V15, V21, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x4e9895f9 // sdot V25, V15, V24
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 432(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2bcca2 // fmla V2, V5, V11
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 224(R3), F11
-	WORD $0x4e8b9545 // sdot V5, V10, V11
-	WORD $0x4e201d2a // and V10, V9, V0
-	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 240(R3), F11
-	WORD $0x4e8b9545 // sdot V5, V10, V11
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x6f1d0484 // ushr.8h $3, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41d04 // orr V4, V8, V4
-	FMOVQ 400(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e2bcde1 // fmla V1, V15, V11
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b952f // sdot V15, V9, V11
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eb01d29 // orr V9, V9, V16
+	FMOVQ 432(R26), F16
+	WORD $0x4e100230 // tbl V16, V17, V16
+	WORD $0x4e21db34 // scvtf V20, V25
+	WORD $0x4e30ce82 // fmla V2, V20, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8b9530 // sdot V16, V9, V11
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 80(R6), F10
+	WORD $0x4e8a952f // sdot V15, V9, V10
+	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
+	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x4e8a9530 // sdot V16, V9, V10
+	FMOVQ 80(R1), F9
+	FMOVQ 96(R1), F10
+	WORD $0x4f1254ab // shl.8h $2, V11, V5
+	WORD $0x4f12550c // shl.8h $2, V12, V8
+	WORD $0x4e201d34 // and V20, V9, V0
+	WORD $0x4e2e1d75 // and V21, V11, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 448(R26), F21
+	WORD $0x4e1500d5 // tbl V21, V6, V21
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e35cde1 // fmla V1, V15, V21
+	FMOVQ 96(R6), F15
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x4e8f9695 // sdot V21, V20, V15
+	FMOVQ 80(R3), F20
+	FMOVQ 96(R3), F22
+	WORD $0x4f1255b7 // shl.8h $2, V23, V13
+	WORD $0x4f125678 // shl.8h $2, V24, V19
+	WORD $0x4e201e99 // and V25, V20, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	FMOVQ 448(R26), F26
+	WORD $0x4e1a023a // tbl V26, V17, V26
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e3ace02 // fmla V2, V16, V26
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f9730 // sdot V16, V25, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d99 // and V25, V12, V14
+	WORD $0x4eb91def // orr V15, V15, V25
+	FMOVQ 112(R6), F25
+	WORD $0x4e9995f5 // sdot V21, V15, V25
+	WORD $0x4e201ecf // and V15, V22, V0
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x4e9995f0 // sdot V16, V15, V25
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21daaf // scvtf V15, V21
+	WORD $0x4e2bcde1 // fmla V1, V15, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b952f // sdot V15, V9, V11
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
+	WORD $0x4e2e1e94 // and V20, V20, V14
+	WORD $0x4eb41d29 // orr V9, V9, V20
+	FMOVQ 480(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e34ce02 // fmla V2, V16, V20
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8b9530 // sdot V16, V9, V11
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 144(R6), F10
+	WORD $0x4e8a952f // sdot V15, V9, V10
+	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
+	WORD $0x6f1f070b // ushr.8h $1, V11, V24
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x4e8a9530 // sdot V16, V9, V10
+	FMOVQ 112(R1), F9
+	FMOVQ 128(R1), F10
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4e2e1cac // and V12, V5, V14
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00c6 // tbl V6, V6, V12
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd81 // fmla V1, V12, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e86956c // sdot V12, V11, V6
+	FMOVQ 112(R3), F11
+	FMOVQ 128(R3), F15
+	WORD $0x4e201d74 // and V20, V11, V0
+	WORD $0x4e2e1db5 // and V21, V13, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 496(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e31ce02 // fmla V2, V16, V17
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e869690 // sdot V16, V20, V6
+	WORD $0x4e201d46 // and V6, V10, V0
+	WORD $0x4e2e1d11 // and V17, V8, V14
+	WORD $0x4eb11cc6 // orr V6, V6, V17
+	FMOVQ 176(R6), F17
+	WORD $0x4e9194cc // sdot V12, V6, V17
+	WORD $0x4e201de6 // and V6, V15, V0
+	WORD $0x4e2e1e74 // and V20, V19, V14
+	WORD $0x4eb41cc6 // orr V6, V6, V20
+	WORD $0x4e9194d0 // sdot V16, V6, V17
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 192(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8994cc // sdot V12, V6, V9
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b024b // tbl V11, V18, V11
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2bce02 // fmla V2, V16, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8994cb // sdot V11, V6, V9
+	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
+	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 208(R6), F9
+	WORD $0x4e8994cc // sdot V12, V6, V9
+	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
+	WORD $0x6f1f066a // ushr.8h $1, V10, V19
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1cc6 // orr V6, V6, V10
+	WORD $0x4e8994cb // sdot V11, V6, V9
+	FMOVQ 144(R1), F6
+	FMOVQ 160(R1), F9
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x4e2e1caf // and V15, V5, V14
+	WORD $0x4eaf1d4a // orr V10, V10, V15
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2fcd81 // fmla V1, V12, V15
+	FMOVQ 224(R6), F12
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c954f // sdot V15, V10, V12
+	FMOVQ 144(R3), F10
+	FMOVQ 160(R3), F16
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
+	WORD $0x4e201d53 // and V19, V10, V0
+	WORD $0x4e2e1db4 // and V20, V13, V14
+	WORD $0x4eb41e73 // orr V19, V19, V20
+	FMOVQ 448(R26), F20
+	WORD $0x4e140254 // tbl V20, V18, V20
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e34cd62 // fmla V2, V11, V20
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8c966b // sdot V11, V19, V12
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e2e1d13 // and V19, V8, V14
+	WORD $0x4eb31d8c // orr V12, V12, V19
+	FMOVQ 240(R6), F19
+	WORD $0x4e93958f // sdot V15, V12, V19
+	WORD $0x4e201e0c // and V12, V16, V0
+	WORD $0x4e2e1e34 // and V20, V17, V14
+	WORD $0x4eb41d8c // orr V12, V12, V20
+	WORD $0x4e93958b // sdot V11, V12, V19
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e2e1ca5 // and V5, V5, V14
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd81 // fmla V1, V12, V6
+	FMOVQ 256(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8694ac // sdot V12, V5, V6
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1ca5 // orr V5, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a024a // tbl V10, V18, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd62 // fmla V2, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8694aa // sdot V10, V5, V6
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
+	WORD $0x4e2e1cc6 // and V6, V6, V14
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x4e8694ac // sdot V12, V5, V6
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
+	WORD $0x4e2e1d08 // and V8, V8, V14
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	WORD $0x4e8694aa // sdot V10, V5, V6
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 352(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 368(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 400(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	FMOVQ 416(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 432(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e25dd29 // fmul V9, V9, V5
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 288(R6), F8
+	WORD $0x6e28dcc6 // fmul V6, V6, V8
+	FMOVQ 320(R6), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 336(R6), F8
 	WORD $0x4e28cca3 // fmla V3, V5, V8
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 256(R3), F8
-	WORD $0x4e889485 // sdot V5, V4, V8
-	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
-	WORD $0x6f1d04e7 // ushr.8h $3, V7, V7
-	WORD $0x4e211ce7 // and V7, V7, V1
-	WORD $0x4ea71c84 // orr V4, V4, V7
-	FMOVQ 272(R3), F7
-	WORD $0x4e879485 // sdot V5, V4, V7
-	FMOVQ 0(R26), F4
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca2 // fmla V2, V5, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F8
+	FMOVQ 48(R4), F9
+	FMOVQ 64(R4), F10
+	WORD $0x4f1454ab // shl.8h $4, V11, V5
+	WORD $0x4f14550c // shl.8h $4, V12, V8
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 512(R26), F14
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaf1dad // orr V13, V13, V15
+	FMOVQ 32(R6), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f95b0 // sdot V16, V13, V15
+	FMOVQ 0(R5), F13
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101b1 // tbl V17, V13, V17
+	FMOVQ 368(R26), F18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
+	FMOVQ 384(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 400(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	FMOVQ 416(R26), F19
+	WORD $0x4e331e52 // and V18, V18, V19
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	WORD $0x0e2179ad // fcvtl V13, V13
+	FMOVQ 432(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e133a33 // zip1.16b V19, V17, V19
+	FMOVQ 448(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 464(R26), F20
+	WORD $0x4e140231 // tbl V17, V17, V20
+	FMOVQ 16(R26), F20
+	WORD $0x6e341dad // eor V13, V13, V20
+	FMOVQ 32(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2dde94 // fmul V20, V20, V13
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2dde2d // fmul V13, V17, V13
+	FMOVQ 32(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e32de72 // fmul V18, V19, V18
+	FMOVQ 288(R6), F19
+	WORD $0x6e33de31 // fmul V17, V17, V19
+	FMOVQ 320(R6), F19
+	WORD $0x4e33ce84 // fmla V4, V20, V19
+	FMOVQ 304(R6), F19
+	WORD $0x6e33de52 // fmul V18, V18, V19
+	FMOVQ 336(R6), F19
+	WORD $0x4e33cda4 // fmla V4, V13, V19
+	FMOVQ 16(R5), F13
+	FMOVQ 32(R5), F19
+	FMOVQ 48(R5), F20
+	FMOVQ 64(R5), F21
+	WORD $0x4f1455b6 // shl.8h $4, V22, V13
+	WORD $0x4f145677 // shl.8h $4, V23, V19
+	WORD $0x4e201e98 // and V24, V20, V0
+	WORD $0x4e2e1ed9 // and V25, V22, V14
+	WORD $0x4eb91f18 // orr V24, V24, V25
+	WORD $0x6f00e419 // movi #0 V25
+	WORD $0x4e8f9719 // sdot V25, V24, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d98 // and V24, V12, V14
+	WORD $0x4eb81def // orr V15, V15, V24
+	FMOVQ 48(R6), F24
+	WORD $0x4e9895f0 // sdot V16, V15, V24
+	WORD $0x4e201eaf // and V15, V21, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x4e9895f9 // sdot V25, V15, V24
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21da0f // scvtf V15, V16
+	WORD $0x4e2bcde3 // fmla V3, V15, V11
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b952f // sdot V15, V9, V11
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eb01d29 // orr V9, V9, V16
+	FMOVQ 432(R26), F16
+	WORD $0x4e100230 // tbl V16, V17, V16
+	WORD $0x4e21db34 // scvtf V20, V25
+	WORD $0x4e30ce84 // fmla V4, V20, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8b9530 // sdot V16, V9, V11
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 80(R6), F10
+	WORD $0x4e8a952f // sdot V15, V9, V10
+	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
+	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x4e8a9530 // sdot V16, V9, V10
+	FMOVQ 80(R4), F9
+	FMOVQ 96(R4), F10
+	WORD $0x4f1254ab // shl.8h $2, V11, V5
+	WORD $0x4f12550c // shl.8h $2, V12, V8
+	WORD $0x4e201d34 // and V20, V9, V0
+	WORD $0x4e2e1d75 // and V21, V11, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 448(R26), F21
+	WORD $0x4e1500d5 // tbl V21, V6, V21
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e35cde3 // fmla V3, V15, V21
+	FMOVQ 96(R6), F15
+	WORD $0x6f00e415 // movi #0 V21
+	WORD $0x4e8f9695 // sdot V21, V20, V15
+	FMOVQ 80(R5), F20
+	FMOVQ 96(R5), F22
+	WORD $0x4f1255b7 // shl.8h $2, V23, V13
+	WORD $0x4f125678 // shl.8h $2, V24, V19
+	WORD $0x4e201e99 // and V25, V20, V0
+	WORD $0x4e2e1efa // and V26, V23, V14
+	WORD $0x4eba1f39 // orr V25, V25, V26
+	FMOVQ 448(R26), F26
+	WORD $0x4e1a023a // tbl V26, V17, V26
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e3ace04 // fmla V4, V16, V26
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f9730 // sdot V16, V25, V15
+	WORD $0x4e201d4f // and V15, V10, V0
+	WORD $0x4e2e1d99 // and V25, V12, V14
+	WORD $0x4eb91def // orr V15, V15, V25
+	FMOVQ 112(R6), F25
+	WORD $0x4e9995f5 // sdot V21, V15, V25
+	WORD $0x4e201ecf // and V15, V22, V0
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eba1def // orr V15, V15, V26
+	WORD $0x4e9995f0 // sdot V16, V15, V25
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	WORD $0x6f1f056b // ushr.8h $1, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00cb // tbl V11, V6, V11
+	WORD $0x4e21daaf // scvtf V15, V21
+	WORD $0x4e2bcde3 // fmla V3, V15, V11
+	FMOVQ 128(R6), F11
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b952f // sdot V15, V9, V11
+	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
+	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
+	WORD $0x4e2e1e94 // and V20, V20, V14
+	WORD $0x4eb41d29 // orr V9, V9, V20
+	FMOVQ 480(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e34ce04 // fmla V4, V16, V20
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8b9530 // sdot V16, V9, V11
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	WORD $0x6f1f058a // ushr.8h $1, V10, V12
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 144(R6), F10
+	WORD $0x4e8a952f // sdot V15, V9, V10
+	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
+	WORD $0x6f1f070b // ushr.8h $1, V11, V24
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	WORD $0x4e8a9530 // sdot V16, V9, V10
+	FMOVQ 112(R4), F9
+	FMOVQ 128(R4), F10
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4e2e1cac // and V12, V5, V14
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00c6 // tbl V6, V6, V12
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd83 // fmla V3, V12, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e86956c // sdot V12, V11, V6
+	FMOVQ 112(R5), F11
+	FMOVQ 128(R5), F15
+	WORD $0x4e201d74 // and V20, V11, V0
+	WORD $0x4e2e1db5 // and V21, V13, V14
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	FMOVQ 496(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e31ce04 // fmla V4, V16, V17
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e869690 // sdot V16, V20, V6
+	WORD $0x4e201d46 // and V6, V10, V0
+	WORD $0x4e2e1d11 // and V17, V8, V14
+	WORD $0x4eb11cc6 // orr V6, V6, V17
+	FMOVQ 176(R6), F17
+	WORD $0x4e9194cc // sdot V12, V6, V17
+	WORD $0x4e201de6 // and V6, V15, V0
+	WORD $0x4e2e1e74 // and V20, V19, V14
+	WORD $0x4eb41cc6 // orr V6, V6, V20
+	WORD $0x4e9194d0 // sdot V16, V6, V17
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 432(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd83 // fmla V3, V12, V9
+	FMOVQ 192(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8994cc // sdot V12, V6, V9
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4eab1cc6 // orr V6, V6, V11
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b024b // tbl V11, V18, V11
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2bce04 // fmla V4, V16, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8994cb // sdot V11, V6, V9
+	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
+	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91cc6 // orr V6, V6, V9
+	FMOVQ 208(R6), F9
+	WORD $0x4e8994cc // sdot V12, V6, V9
+	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
+	WORD $0x6f1f066a // ushr.8h $1, V10, V19
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1cc6 // orr V6, V6, V10
+	WORD $0x4e8994cb // sdot V11, V6, V9
+	FMOVQ 144(R4), F6
+	FMOVQ 160(R4), F9
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x4e2e1caf // and V15, V5, V14
+	WORD $0x4eaf1d4a // orr V10, V10, V15
+	FMOVQ 448(R26), F15
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2fcd83 // fmla V3, V12, V15
+	FMOVQ 224(R6), F12
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c954f // sdot V15, V10, V12
+	FMOVQ 144(R5), F10
+	FMOVQ 160(R5), F16
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
+	WORD $0x4e201d53 // and V19, V10, V0
+	WORD $0x4e2e1db4 // and V20, V13, V14
+	WORD $0x4eb41e73 // orr V19, V19, V20
+	FMOVQ 448(R26), F20
+	WORD $0x4e140254 // tbl V20, V18, V20
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e34cd64 // fmla V4, V11, V20
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8c966b // sdot V11, V19, V12
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e2e1d13 // and V19, V8, V14
+	WORD $0x4eb31d8c // orr V12, V12, V19
+	FMOVQ 240(R6), F19
+	WORD $0x4e93958f // sdot V15, V12, V19
+	WORD $0x4e201e0c // and V12, V16, V0
+	WORD $0x4e2e1e34 // and V20, V17, V14
+	WORD $0x4eb41d8c // orr V12, V12, V20
+	WORD $0x4e93958b // sdot V11, V12, V19
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e2e1ca5 // and V5, V5, V14
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e26cd83 // fmla V3, V12, V6
+	FMOVQ 256(R6), F6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8694ac // sdot V12, V5, V6
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
+	WORD $0x4e2e1d4a // and V10, V10, V14
+	WORD $0x4eaa1ca5 // orr V5, V5, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a024a // tbl V10, V18, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd64 // fmla V4, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8694aa // sdot V10, V5, V6
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
+	WORD $0x4e2e1cc6 // and V6, V6, V14
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 272(R6), F6
+	WORD $0x4e8694ac // sdot V12, V5, V6
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
+	WORD $0x4e2e1d08 // and V8, V8, V14
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	WORD $0x4e8694aa // sdot V10, V5, V6
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e050245 // tbl V5, V18, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	FMOVS F2, 0(R0)
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ6_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ6_K(SB), 0, $400-144
+TEXT ·blockFloatsQ6_K(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1216(R1), PLDL1KEEP
-	MOVD $208(R1), R5
-	VLD1R (R5), [V4.H4]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 192(R1), F5
-	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 80(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F7, 272(RSP)
-	FMOVQ F6, 288(RSP)
-	FMOVQ F8, 304(RSP)
-	FMOVQ F4, 320(RSP)
-	FMOVQ 128(R1), F4
-	FMOVQ 144(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 16(R1), F7
-	FMOVQ 32(R26), F8
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f14548a // shl.8h $4, V10, V4
-	FMOVQ 224(R26), F11
-	WORD $0x4e2b1d4a // and V10, V10, V11
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 240(R26), F10
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 16(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1454ac // shl.8h $4, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 32(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e2b1c89 // and V9, V4, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	WORD $0x4e2a84c6 // add.16b V6, V6, V10
-	FMOVQ F6, 80(RSP)
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e2b1ca7 // and V7, V5, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e2a84c6 // add.16b V6, V6, V10
-	FMOVQ F6, 96(RSP)
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f12548c // shl.8h $2, V12, V4
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 48(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1254ac // shl.8h $2, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 64(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e2b1c84 // and V4, V4, V11
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	WORD $0x4e2a8484 // add.16b V4, V4, V10
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e2b1ca5 // and V5, V5, V11
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x4e2a8484 // add.16b V4, V4, V10
-	FMOVQ F4, 128(RSP)
-	FMOVQ 160(R1), F4
-	FMOVQ 176(R1), F5
-	FMOVQ 64(R1), F6
-	FMOVQ 80(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f14548c // shl.8h $4, V12, V4
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 144(RSP)
-	WORD $0x4e281ce9 // and V9, V7, V8
-	WORD $0x4f1454ac // shl.8h $4, V12, V5
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 160(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e2b1c89 // and V9, V4, V11
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	WORD $0x4e2a84c6 // add.16b V6, V6, V10
-	FMOVQ F6, 208(RSP)
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e2b1ca7 // and V7, V5, V11
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e2a84c6 // add.16b V6, V6, V10
-	FMOVQ F6, 224(RSP)
-	FMOVQ 96(R1), F6
-	FMOVQ 112(R1), F7
-	WORD $0x4e281cc9 // and V9, V6, V8
-	WORD $0x4f12548c // shl.8h $2, V12, V4
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e2a8529 // add.16b V9, V9, V10
-	FMOVQ F9, 176(RSP)
-	WORD $0x4e281ce8 // and V8, V7, V8
-	WORD $0x4f1254a9 // shl.8h $2, V9, V5
-	WORD $0x4e2b1d29 // and V9, V9, V11
-	WORD $0x4ea91d08 // orr V8, V8, V9
-	WORD $0x4e2a8508 // add.16b V8, V8, V10
-	FMOVQ F8, 192(RSP)
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e2b1c84 // and V4, V4, V11
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	WORD $0x4e2a8484 // add.16b V4, V4, V10
-	FMOVQ F4, 240(RSP)
-	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e2b1ca5 // and V5, V5, V11
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x4e2a8484 // add.16b V4, V4, V10
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1216(R4), PLDL1KEEP
+	MOVD $208(R1), R8
+	VLD1R (R8), [V8.H4]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 192(R1), F9
+	WORD $0x4e09392a // zip1.16b V10, V9, V9
+	WORD $0x4e097929 // zip2.16b V9, V9, V9
+	WORD $0x4f18054a // sshr.8h $8, V10, V10
+	WORD $0x4f180529 // sshr.8h $8, V9, V9
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c014a // tbl V10, V10, V12
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d0129 // tbl V9, V9, V13
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F11, 528(RSP)
+	FMOVQ F10, 544(RSP)
+	FMOVQ F12, 560(RSP)
+	FMOVQ F8, 576(RSP)
+	FMOVQ 128(R1), F8
+	FMOVQ 144(R1), F9
+	FMOVQ 0(R1), F10
+	FMOVQ 16(R1), F11
+	FMOVQ 272(R26), F12
+	WORD $0x4e2c1d0d // and V13, V8, V12
+	WORD $0x4f1455ae // shl.8h $4, V14, V13
+	WORD $0x6e2e1d4e // eor V14, V10, V14
+	FMOVQ 528(R26), F15
+	WORD $0x4e2f1dce // and V14, V14, V15
+	WORD $0x6e2e1d4a // eor V10, V10, V14
+	FMOVQ 240(R26), F16
+	WORD $0x4e30854a // add.16b V10, V10, V16
+	FMOVQ F10, 16(RSP)
+	MOVD $208(R4), R8
+	VLD1R (R8), [V10.H4]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ 192(R4), F17
+	WORD $0x4e113a32 // zip1.16b V18, V17, V17
+	WORD $0x4e117a31 // zip2.16b V17, V17, V17
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	WORD $0x4f180631 // sshr.8h $8, V17, V17
+	FMOVQ 32(R26), F19
+	WORD $0x4e130253 // tbl V19, V18, V19
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2ade73 // fmul V19, V19, V10
+	FMOVQ 48(R26), F20
+	WORD $0x4e140252 // tbl V18, V18, V20
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2ade52 // fmul V18, V18, V10
+	FMOVQ 32(R26), F20
+	WORD $0x4e140234 // tbl V20, V17, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ade94 // fmul V20, V20, V10
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2ade2a // fmul V10, V17, V10
+	FMOVQ F19, 656(RSP)
+	FMOVQ F18, 672(RSP)
+	FMOVQ F20, 688(RSP)
+	FMOVQ F10, 704(RSP)
+	FMOVQ 128(R4), F10
+	FMOVQ 144(R4), F17
+	FMOVQ 0(R4), F18
+	FMOVQ 16(R4), F19
+	WORD $0x4e2c1d54 // and V20, V10, V12
+	WORD $0x4f145695 // shl.8h $4, V21, V20
+	WORD $0x6e351e55 // eor V21, V18, V21
+	WORD $0x4e2f1eb5 // and V21, V21, V15
+	WORD $0x6e351e52 // eor V18, V18, V21
+	WORD $0x4e308652 // add.16b V18, V18, V16
+	FMOVQ F18, 32(RSP)
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6e2e1dad // eor V13, V13, V14
+	WORD $0x4e2c1d2e // and V14, V9, V12
+	WORD $0x4f1455d2 // shl.8h $4, V18, V14
+	WORD $0x6e321d72 // eor V18, V11, V18
+	WORD $0x4e2f1e52 // and V18, V18, V15
+	WORD $0x6e321d6b // eor V11, V11, V18
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 48(RSP)
+	WORD $0x6f1c06ab // ushr.8h $4, V11, V21
+	WORD $0x6e2b1e8b // eor V11, V20, V11
+	WORD $0x4e2c1e34 // and V20, V17, V12
+	WORD $0x4f145695 // shl.8h $4, V21, V20
+	WORD $0x6e351e75 // eor V21, V19, V21
+	WORD $0x4e2f1eb5 // and V21, V21, V15
+	WORD $0x6e351e73 // eor V19, V19, V21
+	WORD $0x4e308673 // add.16b V19, V19, V16
+	FMOVQ F19, 64(RSP)
+	WORD $0x6f1c0652 // ushr.8h $4, V18, V18
+	WORD $0x6e321dce // eor V14, V14, V18
+	WORD $0x4e3085ad // add.16b V13, V13, V16
+	FMOVQ F13, 144(RSP)
+	WORD $0x6f1c06ad // ushr.8h $4, V13, V21
+	WORD $0x6e2d1e8d // eor V13, V20, V13
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 160(RSP)
+	WORD $0x4e3085cb // add.16b V11, V14, V16
+	FMOVQ F11, 176(RSP)
+	WORD $0x4e3085ab // add.16b V11, V13, V16
+	FMOVQ F11, 192(RSP)
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F13
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4f14550e // shl.8h $4, V14, V8
+	WORD $0x6e2e1d6e // eor V14, V11, V14
+	WORD $0x4e2f1dce // and V14, V14, V15
+	WORD $0x6e2e1d6b // eor V11, V11, V14
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 80(RSP)
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F18
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e2c1d4a // and V10, V10, V12
+	WORD $0x4f145553 // shl.8h $4, V19, V10
+	WORD $0x6e331d73 // eor V19, V11, V19
+	WORD $0x4e2f1e73 // and V19, V19, V15
+	WORD $0x6e331d6b // eor V11, V11, V19
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 96(RSP)
+	WORD $0x6f1c05cb // ushr.8h $4, V11, V14
+	WORD $0x6e2b1d08 // eor V8, V8, V11
+	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4f14552b // shl.8h $4, V11, V9
+	WORD $0x6e2b1dab // eor V11, V13, V11
+	WORD $0x4e2f1d6b // and V11, V11, V15
+	WORD $0x6e2b1dad // eor V13, V13, V11
+	WORD $0x4e3085ad // add.16b V13, V13, V16
+	FMOVQ F13, 112(RSP)
+	WORD $0x6f1c066d // ushr.8h $4, V13, V19
+	WORD $0x6e2d1d4a // eor V10, V10, V13
+	WORD $0x6f1e062d // ushr.8h $2, V13, V17
+	WORD $0x4e2c1dad // and V13, V13, V12
+	WORD $0x4f1455ae // shl.8h $4, V14, V13
+	WORD $0x6e2e1e4e // eor V14, V18, V14
+	WORD $0x4e2f1dce // and V14, V14, V15
+	WORD $0x6e2e1e51 // eor V17, V18, V14
+	WORD $0x4e308631 // add.16b V17, V17, V16
+	FMOVQ F17, 128(RSP)
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	WORD $0x4e308508 // add.16b V8, V8, V16
+	FMOVQ F8, 208(RSP)
+	WORD $0x6f1c05c8 // ushr.8h $4, V8, V14
+	WORD $0x6e281da8 // eor V8, V13, V8
+	WORD $0x4e30854a // add.16b V10, V10, V16
+	FMOVQ F10, 224(RSP)
+	WORD $0x4e308529 // add.16b V9, V9, V16
+	FMOVQ F9, 240(RSP)
+	WORD $0x4e308508 // add.16b V8, V8, V16
+	FMOVQ F8, 256(RSP)
+	FMOVQ 160(R1), F8
+	FMOVQ 176(R1), F9
+	FMOVQ 64(R1), F10
+	FMOVQ 80(R1), F11
+	WORD $0x4e2c1d0d // and V13, V8, V12
+	WORD $0x4f1455ae // shl.8h $4, V14, V13
+	WORD $0x6e2e1d4e // eor V14, V10, V14
+	WORD $0x4e2f1dce // and V14, V14, V15
+	WORD $0x6e2e1d4a // eor V10, V10, V14
+	WORD $0x4e30854a // add.16b V10, V10, V16
+	FMOVQ F10, 272(RSP)
+	FMOVQ 160(R4), F10
+	FMOVQ 176(R4), F17
+	FMOVQ 64(R4), F18
+	FMOVQ 80(R4), F19
+	WORD $0x4e2c1d54 // and V20, V10, V12
+	WORD $0x4f145695 // shl.8h $4, V21, V20
+	WORD $0x6e351e55 // eor V21, V18, V21
+	WORD $0x4e2f1eb5 // and V21, V21, V15
+	WORD $0x6e351e52 // eor V18, V18, V21
+	WORD $0x4e308652 // add.16b V18, V18, V16
+	FMOVQ F18, 288(RSP)
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6e2e1dad // eor V13, V13, V14
+	WORD $0x4e2c1d2e // and V14, V9, V12
+	WORD $0x4f1455d2 // shl.8h $4, V18, V14
+	WORD $0x6e321d72 // eor V18, V11, V18
+	WORD $0x4e2f1e52 // and V18, V18, V15
+	WORD $0x6e321d6b // eor V11, V11, V18
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 304(RSP)
+	WORD $0x6f1c06ab // ushr.8h $4, V11, V21
+	WORD $0x6e2b1e8b // eor V11, V20, V11
+	WORD $0x4e2c1e34 // and V20, V17, V12
+	WORD $0x4f145695 // shl.8h $4, V21, V20
+	WORD $0x6e351e75 // eor V21, V19, V21
+	WORD $0x4e2f1eb5 // and V21, V21, V15
+	WORD $0x6e351e73 // eor V19, V19, V21
+	WORD $0x4e308673 // add.16b V19, V19, V16
+	FMOVQ F19, 320(RSP)
+	WORD $0x6f1c0652 // ushr.8h $4, V18, V18
+	WORD $0x6e321dce // eor V14, V14, V18
+	WORD $0x4e3085ad // add.16b V13, V13, V16
+	FMOVQ F13, 400(RSP)
+	WORD $0x6f1c06ad // ushr.8h $4, V13, V21
+	WORD $0x6e2d1e8d // eor V13, V20, V13
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 416(RSP)
+	WORD $0x4e3085cb // add.16b V11, V14, V16
+	FMOVQ F11, 432(RSP)
+	WORD $0x4e3085ab // add.16b V11, V13, V16
+	FMOVQ F11, 448(RSP)
+	FMOVQ 96(R1), F11
+	FMOVQ 112(R1), F13
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4f14550e // shl.8h $4, V14, V8
+	WORD $0x6e2e1d6e // eor V14, V11, V14
+	WORD $0x4e2f1dce // and V14, V14, V15
+	WORD $0x6e2e1d6b // eor V11, V11, V14
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 336(RSP)
+	FMOVQ 96(R4), F11
+	FMOVQ 112(R4), F18
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e2c1d4a // and V10, V10, V12
+	WORD $0x4f145553 // shl.8h $4, V19, V10
+	WORD $0x6e331d73 // eor V19, V11, V19
+	WORD $0x4e2f1e73 // and V19, V19, V15
+	WORD $0x6e331d6b // eor V11, V11, V19
+	WORD $0x4e30856b // add.16b V11, V11, V16
+	FMOVQ F11, 352(RSP)
+	WORD $0x6f1c05cb // ushr.8h $4, V11, V14
+	WORD $0x6e2b1d08 // eor V8, V8, V11
+	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4f14552b // shl.8h $4, V11, V9
+	WORD $0x6e2b1dab // eor V11, V13, V11
+	WORD $0x4e2f1d6b // and V11, V11, V15
+	WORD $0x6e2b1dad // eor V13, V13, V11
+	WORD $0x4e3085ad // add.16b V13, V13, V16
+	FMOVQ F13, 368(RSP)
+	WORD $0x6f1c066d // ushr.8h $4, V13, V19
+	WORD $0x6e2d1d4a // eor V10, V10, V13
+	WORD $0x6f1e062d // ushr.8h $2, V13, V17
+	WORD $0x4e2c1dac // and V12, V13, V12
+	WORD $0x4f14558d // shl.8h $4, V13, V12
+	WORD $0x6e2d1e4d // eor V13, V18, V13
+	WORD $0x4e2f1dad // and V13, V13, V15
+	WORD $0x6e2d1e4e // eor V14, V18, V13
+	WORD $0x4e3085ce // add.16b V14, V14, V16
+	FMOVQ F14, 384(RSP)
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	WORD $0x4e308508 // add.16b V8, V8, V16
+	FMOVQ F8, 464(RSP)
+	WORD $0x6f1c05a8 // ushr.8h $4, V8, V13
+	WORD $0x6e281d88 // eor V8, V12, V8
+	WORD $0x4e30854a // add.16b V10, V10, V16
+	FMOVQ F10, 480(RSP)
+	WORD $0x4e308529 // add.16b V9, V9, V16
+	FMOVQ F9, 496(RSP)
+	WORD $0x4e308508 // add.16b V8, V8, V16
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $16, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $16, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 48(R0)
-	ADD $16, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 48(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 48(R2)
+	ADD $32, R8
+	ADD $4, R9
 	ADD $64, R0
-	SUBS $1, R7
+	ADD $64, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $16, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $16, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 48(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $16, R6
-	ADD $4, R7
-	ADD $64, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 48(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54e // sxtl.8h V14, V10
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a550 // sxtl.4s V16, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	WORD $0x4e2dcde4 // fmla V4, V15, V13
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da0b // scvtf V11, V16
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $32, R9
+	ADD $4, R10
+	ADD $64, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -3318,8 +8278,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -3329,289 +8298,1029 @@ TEXT ·blockInt8Q6_K(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
-	FMOVQ 224(R26), F1
+	FMOVQ 272(R26), F0
+	FMOVQ 528(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1216(R1), PLDL1KEEP
-	MOVD $208(R1), R5
-	VLD1R (R5), [V4.H4]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 192(R1), F5
-	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 80(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1216(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1216(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	PRFM 1216(R5), PLDL1KEEP
+	MOVD $208(R1), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 192(R1), F7
+	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dce7 // fmul V7, V7, V9
-	FMOVQ 352(R3), F9
-	WORD $0x4ea9cce3 // fmls V3, V7, V9
-	FMOVQ 304(R3), F7
-	WORD $0x6e27dcc7 // fmul V7, V6, V7
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 368(R3), F9
-	WORD $0x4ea9ccc2 // fmls V2, V6, V9
-	FMOVQ 320(R3), F6
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 384(R3), F9
-	WORD $0x4ea9cd03 // fmls V3, V8, V9
-	FMOVQ 336(R3), F8
-	WORD $0x6e28dc88 // fmul V8, V4, V8
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dc84 // fmul V4, V4, V9
-	FMOVQ 400(R3), F9
-	WORD $0x4ea9cc82 // fmls V2, V4, V9
-	FMOVQ 128(R1), F4
-	FMOVQ 144(R1), F9
-	WORD $0x4ec9388a // zip1.2d V10, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
-	FMOVQ 0(R1), F9
-	FMOVQ 16(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd27 // fmul V7, V9, V7
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd22 // fmla V2, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd02 // fmla V2, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcca // fmul V10, V6, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bccc2 // fmla V2, V6, V11
+	FMOVQ 128(R1), F6
+	FMOVQ 144(R1), F11
+	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	FMOVQ 0(R1), F11
+	FMOVQ 16(R1), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	WORD $0x4f1455af // shl.8h $4, V15, V13
+	WORD $0x6e2f1dcf // eor V15, V14, V15
+	WORD $0x4e211def // and V15, V15, V1
+	WORD $0x6e2f1dce // eor V14, V14, V15
+	FMOVQ 32(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1d2 // smull.8h V18, V14, V16
+	WORD $0x4e30c1ce // smull2.8h V14, V14, V16
+	WORD $0x4e6ebe4e // addp.8h V14, V18, V14
+	WORD $0x4e6069d1 // sadalp.4s V17, V14
+	MOVD $208(R3), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	FMOVQ 192(R3), F18
+	WORD $0x4e123a53 // zip1.16b V19, V18, V18
+	WORD $0x4e127a52 // zip2.16b V18, V18, V18
+	WORD $0x4f180673 // sshr.8h $8, V19, V19
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	FMOVQ 32(R26), F20
+	WORD $0x4e140274 // tbl V20, V19, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2ede73 // fmul V19, V19, V14
+	FMOVQ 32(R26), F21
+	WORD $0x4e150255 // tbl V21, V18, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160252 // tbl V18, V18, V22
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2ede4e // fmul V14, V18, V14
+	FMOVQ 288(R6), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 416(R6), F22
+	WORD $0x4e36ce83 // fmla V3, V20, V22
+	FMOVQ 304(R6), F20
+	WORD $0x6e34de74 // fmul V20, V19, V20
+	FMOVQ 432(R6), F22
+	WORD $0x4e36ce63 // fmla V3, V19, V22
+	FMOVQ 320(R6), F19
+	WORD $0x6e33deb3 // fmul V19, V21, V19
+	FMOVQ 448(R6), F22
+	WORD $0x4e36cea3 // fmla V3, V21, V22
+	FMOVQ 336(R6), F21
+	WORD $0x6e35ddd5 // fmul V21, V14, V21
+	FMOVQ 464(R6), F22
+	WORD $0x4e36cdc3 // fmla V3, V14, V22
+	FMOVQ 128(R3), F14
+	FMOVQ 144(R3), F22
+	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
+	WORD $0x4ed679ce // zip2.2d V14, V14, V22
+	FMOVQ 0(R3), F22
+	FMOVQ 16(R3), F24
+	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
+	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
+	WORD $0x4e201ef8 // and V24, V23, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1f3a // eor V26, V25, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1f39 // eor V25, V25, V26
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x0e30c33c // smull.8h V28, V25, V16
+	WORD $0x4e30c330 // smull2.8h V16, V25, V16
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a1b // sadalp.4s V27, V16
+	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
+	WORD $0x6e2f1dad // eor V13, V13, V15
+	WORD $0x4e201ccf // and V15, V6, V0
+	WORD $0x4f1455f0 // shl.8h $4, V16, V15
+	WORD $0x6e301d70 // eor V16, V11, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301d6b // eor V11, V11, V16
+	FMOVQ 48(R6), F25
+	WORD $0x0e39c17c // smull.8h V28, V11, V25
+	WORD $0x4e39c16b // smull2.8h V11, V11, V25
+	WORD $0x4e6bbf8b // addp.8h V11, V28, V11
+	WORD $0x4e606971 // sadalp.4s V17, V11
+	WORD $0x6f1c074b // ushr.8h $4, V11, V26
+	WORD $0x6e2b1f0b // eor V11, V24, V11
+	WORD $0x4e201dd8 // and V24, V14, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1eda // eor V26, V22, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1ed6 // eor V22, V22, V26
+	WORD $0x0e39c2dc // smull.8h V28, V22, V25
+	WORD $0x4e39c2d6 // smull2.8h V22, V22, V25
+	WORD $0x4e76bf96 // addp.8h V22, V28, V22
+	WORD $0x4e606adb // sadalp.4s V27, V22
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	FMOVQ 64(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1b6 // smull.8h V22, V13, V16
+	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
+	WORD $0x4e6dbecd // addp.8h V13, V22, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f1c074d // ushr.8h $4, V13, V26
+	WORD $0x6e2d1f0d // eor V13, V24, V13
+	FMOVQ 320(R26), F22
+	WORD $0x4e160256 // tbl V22, V18, V22
+	WORD $0x4e21db78 // scvtf V24, V27
+	WORD $0x4e36cf03 // fmla V3, V24, V22
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x0e30c178 // smull.8h V24, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbf0b // addp.8h V11, V24, V11
+	WORD $0x4e606976 // sadalp.4s V22, V11
+	FMOVQ 80(R6), F11
+	WORD $0x0e2bc1f0 // smull.8h V16, V15, V11
+	WORD $0x4e2bc1ef // smull2.8h V15, V15, V11
+	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
+	WORD $0x4e6069f1 // sadalp.4s V17, V15
+	WORD $0x0e2bc1af // smull.8h V15, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
+	WORD $0x4e606976 // sadalp.4s V22, V11
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F13
+	WORD $0x4ecd396f // zip1.2d V15, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e201d8c // and V12, V12, V0
+	WORD $0x4f14558d // shl.8h $4, V13, V12
+	WORD $0x6e2d1ded // eor V13, V15, V13
 	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	WORD $0x6f00e40d // movi #0 V13
-	FMOVQ 32(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f14548e // shl.8h $4, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 48(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	WORD $0x6f0c058b // ushr.16b $4, V11, V12
-	WORD $0x4e211d4c // and V12, V10, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c00ac // tbl V12, V5, V12
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda3 // fmla V3, V13, V12
-	WORD $0x6f00e40c // movi #0 V12
-	FMOVQ 64(R3), F13
-	WORD $0x0e2dc16e // smull.8h V14, V11, V13
-	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x4e211c8b // and V11, V4, V1
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 80(R3), F11
-	WORD $0x0e2bc12d // smull.8h V13, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692c // sadalp.4s V12, V9
-	FMOVQ 32(R1), F9
-	FMOVQ 48(R1), F11
-	WORD $0x4ecb392d // zip1.2d V13, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201dab // and V11, V13, V0
-	WORD $0x4f12554e // shl.8h $2, V14, V10
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2ecd82 // fmla V2, V12, V14
-	WORD $0x6f00e40c // movi #0 V12
-	FMOVQ 96(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f12548e // shl.8h $2, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 112(R3), F14
-	WORD $0x0e2ec16f // smull.8h V15, V11, V14
-	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	WORD $0x6f0c05ab // ushr.16b $4, V11, V13
-	WORD $0x6f1e054a // ushr.8h $2, V10, V10
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d6a // orr V10, V11, V10
-	FMOVQ 160(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e25cd63 // fmla V3, V11, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R3), F11
-	WORD $0x0e2bc14c // smull.8h V12, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e606945 // sadalp.4s V5, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41d24 // orr V4, V9, V4
-	FMOVQ 144(R3), F9
-	WORD $0x0e29c08a // smull.8h V10, V4, V9
-	WORD $0x4e29c084 // smull2.8h V4, V4, V9
-	WORD $0x4e64bd44 // addp.8h V4, V10, V4
-	WORD $0x4e606885 // sadalp.4s V5, V4
-	FMOVQ 160(R1), F4
-	FMOVQ 176(R1), F9
-	WORD $0x4ec9388a // zip1.2d V10, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
-	FMOVQ 64(R1), F9
-	FMOVQ 80(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x6e2d1def // eor V15, V15, V13
+	FMOVQ 320(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
+	WORD $0x4e6069f1 // sadalp.4s V17, V15
+	FMOVQ 32(R3), F15
+	FMOVQ 48(R3), F24
+	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
+	WORD $0x4ed879ef // zip2.2d V15, V15, V24
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e201ef7 // and V23, V23, V0
+	WORD $0x4f1456f8 // shl.8h $4, V24, V23
+	WORD $0x6e381f38 // eor V24, V25, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381f39 // eor V25, V25, V24
+	FMOVQ 320(R26), F26
+	WORD $0x4e1a029a // tbl V26, V20, V26
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x4e3acec3 // fmla V3, V22, V26
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x0e30c33a // smull.8h V26, V25, V16
+	WORD $0x4e30c330 // smull2.8h V16, V25, V16
+	WORD $0x4e70bf50 // addp.8h V16, V26, V16
+	WORD $0x4e606a16 // sadalp.4s V22, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1d8c // eor V12, V12, V13
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cd // shl.8h $4, V13, V6
+	WORD $0x6e2d1d6d // eor V13, V11, V13
 	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	FMOVQ 160(R26), F13
+	WORD $0x6e2d1d6b // eor V11, V11, V13
+	FMOVQ 112(R6), F16
+	WORD $0x0e30c179 // smull.8h V25, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbf2b // addp.8h V11, V25, V11
+	WORD $0x4e606971 // sadalp.4s V17, V11
+	WORD $0x6f1c070b // ushr.8h $4, V11, V24
+	WORD $0x6e2b1eeb // eor V11, V23, V11
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e201dce // and V14, V14, V0
+	WORD $0x4f1455d7 // shl.8h $4, V23, V14
+	WORD $0x6e371df7 // eor V23, V15, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371def // eor V15, V15, V23
+	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
+	WORD $0x4e6069f6 // sadalp.4s V22, V15
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1cc6 // eor V6, V6, V13
+	FMOVQ 336(R26), F13
 	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e27cca2 // fmla V2, V5, V7
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 160(R3), F7
-	WORD $0x0e27c16d // smull.8h V13, V11, V7
+	WORD $0x4e21da2d // scvtf V13, V17
+	WORD $0x4e27cda2 // fmla V2, V13, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e27c18f // smull.8h V15, V12, V7
+	WORD $0x4e27c18c // smull2.8h V12, V12, V7
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
+	WORD $0x6e2c1dcc // eor V12, V14, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e024e // tbl V14, V18, V14
+	WORD $0x4e21dacf // scvtf V15, V22
+	WORD $0x4e2ecde3 // fmla V3, V15, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e27c16f // smull.8h V15, V11, V7
 	WORD $0x4e27c167 // smull2.8h V7, V11, V7
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	WORD $0x4f14548b // shl.8h $4, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 176(R3), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
-	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
-	WORD $0x4e211d4b // and V11, V10, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 192(R3), F11
-	WORD $0x0e2bc0ec // smull.8h V12, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bde7 // addp.8h V7, V15, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	FMOVQ 144(R6), F7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x0e27c186 // smull.8h V6, V12, V7
+	WORD $0x4e27c187 // smull2.8h V7, V12, V7
+	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
+	WORD $0x4e6068ce // sadalp.4s V14, V6
+	FMOVQ 160(R1), F6
+	FMOVQ 176(R1), F7
+	WORD $0x4ec738cb // zip1.2d V11, V6, V7
+	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
+	FMOVQ 64(R1), F7
+	FMOVQ 80(R1), F12
+	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301df0 // eor V16, V15, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 336(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e29cda2 // fmla V2, V13, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c1f1 // smull.8h V17, V15, V9
+	WORD $0x4e29c1ef // smull2.8h V15, V15, V9
+	WORD $0x4e6fbe2f // addp.8h V15, V17, V15
+	WORD $0x4e6069ed // sadalp.4s V13, V15
+	FMOVQ 160(R3), F15
+	FMOVQ 176(R3), F17
+	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
+	WORD $0x4ed179ef // zip2.2d V15, V15, V17
+	FMOVQ 64(R3), F17
+	FMOVQ 80(R3), F22
+	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
+	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
+	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x4f1456d8 // shl.8h $4, V24, V22
+	WORD $0x6e381ef8 // eor V24, V23, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381ef7 // eor V23, V23, V24
+	FMOVQ 336(R26), F25
+	WORD $0x4e190294 // tbl V20, V20, V25
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e34cdc3 // fmla V3, V14, V20
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c2f4 // smull.8h V20, V23, V9
+	WORD $0x4e29c2e9 // smull2.8h V9, V23, V9
+	WORD $0x4e69be89 // addp.8h V9, V20, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
+	WORD $0x6e291d89 // eor V9, V12, V9
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301cf0 // eor V16, V7, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301ce7 // eor V7, V7, V16
+	FMOVQ 176(R6), F20
+	WORD $0x0e34c0f7 // smull.8h V23, V7, V20
+	WORD $0x4e34c0e7 // smull2.8h V7, V7, V20
+	WORD $0x4e67bee7 // addp.8h V7, V23, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
+	WORD $0x6e271ec7 // eor V7, V22, V7
+	WORD $0x4e201df6 // and V22, V15, V0
+	WORD $0x4f1456d7 // shl.8h $4, V23, V22
+	WORD $0x6e371e37 // eor V23, V17, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371e31 // eor V17, V17, V23
+	WORD $0x0e34c238 // smull.8h V24, V17, V20
+	WORD $0x4e34c231 // smull2.8h V17, V17, V20
+	WORD $0x4e71bf11 // addp.8h V17, V24, V17
+	WORD $0x4e606a2e // sadalp.4s V14, V17
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301d8c // eor V12, V12, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e100110 // tbl V16, V8, V16
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e30cda2 // fmla V2, V13, V16
+	FMOVQ 192(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2dc131 // smull.8h V17, V9, V13
+	WORD $0x4e2dc129 // smull2.8h V9, V9, V13
+	WORD $0x4e69be29 // addp.8h V9, V17, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
+	WORD $0x6e291ec9 // eor V9, V22, V9
+	FMOVQ 320(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e31cdc3 // fmla V3, V14, V17
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2dc0f1 // smull.8h V17, V7, V13
+	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
+	WORD $0x4e67be27 // addp.8h V7, V17, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	FMOVQ 208(R6), F7
+	WORD $0x0e27c18d // smull.8h V13, V12, V7
+	WORD $0x4e27c18c // smull2.8h V12, V12, V7
+	WORD $0x4e6cbdac // addp.8h V12, V13, V12
+	WORD $0x4e606990 // sadalp.4s V16, V12
+	WORD $0x0e27c12c // smull.8h V12, V9, V7
+	WORD $0x4e27c127 // smull2.8h V7, V9, V7
 	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
-	WORD $0x6f0c0527 // ushr.16b $4, V7, V9
-	WORD $0x4e211c89 // and V9, V4, V1
-	WORD $0x4ea91ce7 // orr V7, V7, V9
-	FMOVQ 208(R3), F9
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e5 // sadalp.4s V5, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
 	FMOVQ 96(R1), F7
 	FMOVQ 112(R1), F9
-	WORD $0x4ec938eb // zip1.2d V11, V7, V9
+	WORD $0x4ec938ec // zip1.2d V12, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d69 // and V9, V11, V0
-	WORD $0x4f12554c // shl.8h $2, V12, V10
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2ccca2 // fmla V2, V5, V12
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 224(R3), F12
-	WORD $0x0e2cc12d // smull.8h V13, V9, V12
-	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e606925 // sadalp.4s V5, V9
-	WORD $0x4e201ce9 // and V9, V7, V0
-	WORD $0x4f12548c // shl.8h $2, V12, V4
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	FMOVQ 240(R3), F12
-	WORD $0x0e2cc12d // smull.8h V13, V9, V12
-	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e606925 // sadalp.4s V5, V9
-	WORD $0x6f0c0569 // ushr.16b $4, V9, V11
-	WORD $0x6f1e054a // ushr.8h $2, V10, V10
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 160(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 256(R3), F6
-	WORD $0x0e26c12a // smull.8h V10, V9, V6
-	WORD $0x4e26c126 // smull2.8h V6, V9, V6
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c5 // sadalp.4s V5, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	FMOVQ 272(R3), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606885 // sadalp.4s V5, V4
-	FMOVQ 160(R26), F4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca2 // fmla V2, V5, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e201d29 // and V9, V9, V0
+	WORD $0x4f14552b // shl.8h $4, V11, V9
+	WORD $0x6e2b1d8b // eor V11, V12, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1d8c // eor V12, V12, V11
+	FMOVQ 320(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2dce02 // fmla V2, V16, V13
+	FMOVQ 224(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2dc191 // smull.8h V17, V12, V13
+	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
+	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
+	WORD $0x4e606990 // sadalp.4s V16, V12
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F17
+	WORD $0x4ed13994 // zip1.2d V20, V12, V17
+	WORD $0x4ed1798c // zip2.2d V12, V12, V17
+	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
+	WORD $0x4e201e31 // and V17, V17, V0
+	WORD $0x4f145632 // shl.8h $4, V18, V17
+	WORD $0x6e321e92 // eor V18, V20, V18
+	WORD $0x4e211e52 // and V18, V18, V1
+	WORD $0x6e321e94 // eor V20, V20, V18
+	FMOVQ 320(R26), F22
+	WORD $0x4e1602b6 // tbl V22, V21, V22
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e36cdc3 // fmla V3, V14, V22
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2dc296 // smull.8h V22, V20, V13
+	WORD $0x4e2dc28d // smull2.8h V13, V20, V13
+	WORD $0x4e6dbecd // addp.8h V13, V22, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cb // shl.8h $4, V11, V6
+	WORD $0x6e2b1ceb // eor V11, V7, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1ce7 // eor V7, V7, V11
+	FMOVQ 240(R6), F13
+	WORD $0x0e2dc0f4 // smull.8h V20, V7, V13
+	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
+	WORD $0x4e67be87 // addp.8h V7, V20, V7
+	WORD $0x4e6068f0 // sadalp.4s V16, V7
+	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
+	WORD $0x6e271e27 // eor V7, V17, V7
+	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4f1455f1 // shl.8h $4, V17, V15
+	WORD $0x6e311d91 // eor V17, V12, V17
+	WORD $0x4e211e31 // and V17, V17, V1
+	WORD $0x6e311d8c // eor V12, V12, V17
+	WORD $0x0e2dc192 // smull.8h V18, V12, V13
+	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
+	WORD $0x4e6cbe4c // addp.8h V12, V18, V12
+	WORD $0x4e60698e // sadalp.4s V14, V12
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1cc6 // eor V6, V6, V11
+	FMOVQ 336(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4e21da0b // scvtf V11, V16
+	WORD $0x4e28cd62 // fmla V2, V11, V8
+	FMOVQ 256(R6), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c12c // smull.8h V12, V9, V8
+	WORD $0x4e28c129 // smull2.8h V9, V9, V8
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
+	WORD $0x6e291de9 // eor V9, V15, V9
+	FMOVQ 336(R26), F12
+	WORD $0x4e0c026c // tbl V12, V19, V12
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	FMOVQ 272(R6), F7
+	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd06 // addp.8h V6, V8, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x0e27c126 // smull.8h V6, V9, V7
+	WORD $0x4e27c127 // smull2.8h V7, V9, V7
+	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	FMOVQ 336(R26), F6
+	WORD $0x4e060146 // tbl V6, V10, V6
+	WORD $0x4e21d967 // scvtf V7, V11
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	FMOVQ 336(R26), F6
+	WORD $0x4e0602a6 // tbl V6, V21, V6
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e26cce3 // fmla V3, V7, V6
+	MOVD $208(R4), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 192(R4), F7
+	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd27 // fmul V7, V9, V7
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd24 // fmla V4, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd04 // fmla V4, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd44 // fmla V4, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcca // fmul V10, V6, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bccc4 // fmla V4, V6, V11
+	FMOVQ 128(R4), F6
+	FMOVQ 144(R4), F11
+	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	FMOVQ 0(R4), F11
+	FMOVQ 16(R4), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	WORD $0x4f1455af // shl.8h $4, V15, V13
+	WORD $0x6e2f1dcf // eor V15, V14, V15
+	WORD $0x4e211def // and V15, V15, V1
+	WORD $0x6e2f1dce // eor V14, V14, V15
+	FMOVQ 32(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1d2 // smull.8h V18, V14, V16
+	WORD $0x4e30c1ce // smull2.8h V14, V14, V16
+	WORD $0x4e6ebe4e // addp.8h V14, V18, V14
+	WORD $0x4e6069d1 // sadalp.4s V17, V14
+	MOVD $208(R5), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	FMOVQ 192(R5), F18
+	WORD $0x4e123a53 // zip1.16b V19, V18, V18
+	WORD $0x4e127a52 // zip2.16b V18, V18, V18
+	WORD $0x4f180673 // sshr.8h $8, V19, V19
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	FMOVQ 32(R26), F20
+	WORD $0x4e140274 // tbl V20, V19, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2ede73 // fmul V19, V19, V14
+	FMOVQ 32(R26), F21
+	WORD $0x4e150255 // tbl V21, V18, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160252 // tbl V18, V18, V22
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2ede4e // fmul V14, V18, V14
+	FMOVQ 288(R6), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 416(R6), F22
+	WORD $0x4e36ce85 // fmla V5, V20, V22
+	FMOVQ 304(R6), F20
+	WORD $0x6e34de74 // fmul V20, V19, V20
+	FMOVQ 432(R6), F22
+	WORD $0x4e36ce65 // fmla V5, V19, V22
+	FMOVQ 320(R6), F19
+	WORD $0x6e33deb3 // fmul V19, V21, V19
+	FMOVQ 448(R6), F22
+	WORD $0x4e36cea5 // fmla V5, V21, V22
+	FMOVQ 336(R6), F21
+	WORD $0x6e35ddd5 // fmul V21, V14, V21
+	FMOVQ 464(R6), F22
+	WORD $0x4e36cdc5 // fmla V5, V14, V22
+	FMOVQ 128(R5), F14
+	FMOVQ 144(R5), F22
+	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
+	WORD $0x4ed679ce // zip2.2d V14, V14, V22
+	FMOVQ 0(R5), F22
+	FMOVQ 16(R5), F24
+	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
+	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
+	WORD $0x4e201ef8 // and V24, V23, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1f3a // eor V26, V25, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1f39 // eor V25, V25, V26
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x0e30c33c // smull.8h V28, V25, V16
+	WORD $0x4e30c330 // smull2.8h V16, V25, V16
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a1b // sadalp.4s V27, V16
+	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
+	WORD $0x6e2f1dad // eor V13, V13, V15
+	WORD $0x4e201ccf // and V15, V6, V0
+	WORD $0x4f1455f0 // shl.8h $4, V16, V15
+	WORD $0x6e301d70 // eor V16, V11, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301d6b // eor V11, V11, V16
+	FMOVQ 48(R6), F25
+	WORD $0x0e39c17c // smull.8h V28, V11, V25
+	WORD $0x4e39c16b // smull2.8h V11, V11, V25
+	WORD $0x4e6bbf8b // addp.8h V11, V28, V11
+	WORD $0x4e606971 // sadalp.4s V17, V11
+	WORD $0x6f1c074b // ushr.8h $4, V11, V26
+	WORD $0x6e2b1f0b // eor V11, V24, V11
+	WORD $0x4e201dd8 // and V24, V14, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1eda // eor V26, V22, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1ed6 // eor V22, V22, V26
+	WORD $0x0e39c2dc // smull.8h V28, V22, V25
+	WORD $0x4e39c2d6 // smull2.8h V22, V22, V25
+	WORD $0x4e76bf96 // addp.8h V22, V28, V22
+	WORD $0x4e606adb // sadalp.4s V27, V22
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce24 // fmla V4, V17, V16
+	FMOVQ 64(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1b6 // smull.8h V22, V13, V16
+	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
+	WORD $0x4e6dbecd // addp.8h V13, V22, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f1c074d // ushr.8h $4, V13, V26
+	WORD $0x6e2d1f0d // eor V13, V24, V13
+	FMOVQ 320(R26), F22
+	WORD $0x4e160256 // tbl V22, V18, V22
+	WORD $0x4e21db78 // scvtf V24, V27
+	WORD $0x4e36cf05 // fmla V5, V24, V22
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x0e30c178 // smull.8h V24, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbf0b // addp.8h V11, V24, V11
+	WORD $0x4e606976 // sadalp.4s V22, V11
+	FMOVQ 80(R6), F11
+	WORD $0x0e2bc1f0 // smull.8h V16, V15, V11
+	WORD $0x4e2bc1ef // smull2.8h V15, V15, V11
+	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
+	WORD $0x4e6069f1 // sadalp.4s V17, V15
+	WORD $0x0e2bc1af // smull.8h V15, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
+	WORD $0x4e606976 // sadalp.4s V22, V11
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F13
+	WORD $0x4ecd396f // zip1.2d V15, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e201d8c // and V12, V12, V0
+	WORD $0x4f14558d // shl.8h $4, V13, V12
+	WORD $0x6e2d1ded // eor V13, V15, V13
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x6e2d1def // eor V15, V15, V13
+	FMOVQ 320(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce24 // fmla V4, V17, V16
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
+	WORD $0x4e6069f1 // sadalp.4s V17, V15
+	FMOVQ 32(R5), F15
+	FMOVQ 48(R5), F24
+	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
+	WORD $0x4ed879ef // zip2.2d V15, V15, V24
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e201ef7 // and V23, V23, V0
+	WORD $0x4f1456f8 // shl.8h $4, V24, V23
+	WORD $0x6e381f38 // eor V24, V25, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381f39 // eor V25, V25, V24
+	FMOVQ 320(R26), F26
+	WORD $0x4e1a029a // tbl V26, V20, V26
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x4e3acec5 // fmla V5, V22, V26
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x0e30c33a // smull.8h V26, V25, V16
+	WORD $0x4e30c330 // smull2.8h V16, V25, V16
+	WORD $0x4e70bf50 // addp.8h V16, V26, V16
+	WORD $0x4e606a16 // sadalp.4s V22, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1d8c // eor V12, V12, V13
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cd // shl.8h $4, V13, V6
+	WORD $0x6e2d1d6d // eor V13, V11, V13
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x6e2d1d6b // eor V11, V11, V13
+	FMOVQ 112(R6), F16
+	WORD $0x0e30c179 // smull.8h V25, V11, V16
+	WORD $0x4e30c16b // smull2.8h V11, V11, V16
+	WORD $0x4e6bbf2b // addp.8h V11, V25, V11
+	WORD $0x4e606971 // sadalp.4s V17, V11
+	WORD $0x6f1c070b // ushr.8h $4, V11, V24
+	WORD $0x6e2b1eeb // eor V11, V23, V11
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e201dce // and V14, V14, V0
+	WORD $0x4f1455d7 // shl.8h $4, V23, V14
+	WORD $0x6e371df7 // eor V23, V15, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371def // eor V15, V15, V23
+	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
+	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
+	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
+	WORD $0x4e6069f6 // sadalp.4s V22, V15
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1cc6 // eor V6, V6, V13
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	WORD $0x4e21da2d // scvtf V13, V17
+	WORD $0x4e27cda4 // fmla V4, V13, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e27c18f // smull.8h V15, V12, V7
+	WORD $0x4e27c18c // smull2.8h V12, V12, V7
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
+	WORD $0x6e2c1dcc // eor V12, V14, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e024e // tbl V14, V18, V14
+	WORD $0x4e21dacf // scvtf V15, V22
+	WORD $0x4e2ecde5 // fmla V5, V15, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e27c16f // smull.8h V15, V11, V7
+	WORD $0x4e27c167 // smull2.8h V7, V11, V7
+	WORD $0x4e67bde7 // addp.8h V7, V15, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	FMOVQ 144(R6), F7
+	WORD $0x0e27c0cb // smull.8h V11, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x0e27c186 // smull.8h V6, V12, V7
+	WORD $0x4e27c187 // smull2.8h V7, V12, V7
+	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
+	WORD $0x4e6068ce // sadalp.4s V14, V6
+	FMOVQ 160(R4), F6
+	FMOVQ 176(R4), F7
+	WORD $0x4ec738cb // zip1.2d V11, V6, V7
+	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
+	FMOVQ 64(R4), F7
+	FMOVQ 80(R4), F12
+	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301df0 // eor V16, V15, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 336(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e29cda4 // fmla V4, V13, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c1f1 // smull.8h V17, V15, V9
+	WORD $0x4e29c1ef // smull2.8h V15, V15, V9
+	WORD $0x4e6fbe2f // addp.8h V15, V17, V15
+	WORD $0x4e6069ed // sadalp.4s V13, V15
+	FMOVQ 160(R5), F15
+	FMOVQ 176(R5), F17
+	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
+	WORD $0x4ed179ef // zip2.2d V15, V15, V17
+	FMOVQ 64(R5), F17
+	FMOVQ 80(R5), F22
+	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
+	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
+	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x4f1456d8 // shl.8h $4, V24, V22
+	WORD $0x6e381ef8 // eor V24, V23, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381ef7 // eor V23, V23, V24
+	FMOVQ 336(R26), F25
+	WORD $0x4e190294 // tbl V20, V20, V25
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e34cdc5 // fmla V5, V14, V20
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c2f4 // smull.8h V20, V23, V9
+	WORD $0x4e29c2e9 // smull2.8h V9, V23, V9
+	WORD $0x4e69be89 // addp.8h V9, V20, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
+	WORD $0x6e291d89 // eor V9, V12, V9
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301cf0 // eor V16, V7, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301ce7 // eor V7, V7, V16
+	FMOVQ 176(R6), F20
+	WORD $0x0e34c0f7 // smull.8h V23, V7, V20
+	WORD $0x4e34c0e7 // smull2.8h V7, V7, V20
+	WORD $0x4e67bee7 // addp.8h V7, V23, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
+	WORD $0x6e271ec7 // eor V7, V22, V7
+	WORD $0x4e201df6 // and V22, V15, V0
+	WORD $0x4f1456d7 // shl.8h $4, V23, V22
+	WORD $0x6e371e37 // eor V23, V17, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371e31 // eor V17, V17, V23
+	WORD $0x0e34c238 // smull.8h V24, V17, V20
+	WORD $0x4e34c231 // smull2.8h V17, V17, V20
+	WORD $0x4e71bf11 // addp.8h V17, V24, V17
+	WORD $0x4e606a2e // sadalp.4s V14, V17
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301d8c // eor V12, V12, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e100110 // tbl V16, V8, V16
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e30cda4 // fmla V4, V13, V16
+	FMOVQ 192(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2dc131 // smull.8h V17, V9, V13
+	WORD $0x4e2dc129 // smull2.8h V9, V9, V13
+	WORD $0x4e69be29 // addp.8h V9, V17, V9
+	WORD $0x4e606930 // sadalp.4s V16, V9
+	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
+	WORD $0x6e291ec9 // eor V9, V22, V9
+	FMOVQ 320(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e31cdc5 // fmla V5, V14, V17
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2dc0f1 // smull.8h V17, V7, V13
+	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
+	WORD $0x4e67be27 // addp.8h V7, V17, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	FMOVQ 208(R6), F7
+	WORD $0x0e27c18d // smull.8h V13, V12, V7
+	WORD $0x4e27c18c // smull2.8h V12, V12, V7
+	WORD $0x4e6cbdac // addp.8h V12, V13, V12
+	WORD $0x4e606990 // sadalp.4s V16, V12
+	WORD $0x0e27c12c // smull.8h V12, V9, V7
+	WORD $0x4e27c127 // smull2.8h V7, V9, V7
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	FMOVQ 96(R4), F7
+	FMOVQ 112(R4), F9
+	WORD $0x4ec938ec // zip1.2d V12, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e201d29 // and V9, V9, V0
+	WORD $0x4f14552b // shl.8h $4, V11, V9
+	WORD $0x6e2b1d8b // eor V11, V12, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1d8c // eor V12, V12, V11
+	FMOVQ 320(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2dce04 // fmla V4, V16, V13
+	FMOVQ 224(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2dc191 // smull.8h V17, V12, V13
+	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
+	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
+	WORD $0x4e606990 // sadalp.4s V16, V12
+	FMOVQ 96(R5), F12
+	FMOVQ 112(R5), F17
+	WORD $0x4ed13994 // zip1.2d V20, V12, V17
+	WORD $0x4ed1798c // zip2.2d V12, V12, V17
+	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
+	WORD $0x4e201e31 // and V17, V17, V0
+	WORD $0x4f145632 // shl.8h $4, V18, V17
+	WORD $0x6e321e92 // eor V18, V20, V18
+	WORD $0x4e211e52 // and V18, V18, V1
+	WORD $0x6e321e94 // eor V20, V20, V18
+	FMOVQ 320(R26), F22
+	WORD $0x4e1602b6 // tbl V22, V21, V22
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e36cdc5 // fmla V5, V14, V22
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2dc296 // smull.8h V22, V20, V13
+	WORD $0x4e2dc28d // smull2.8h V13, V20, V13
+	WORD $0x4e6dbecd // addp.8h V13, V22, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cb // shl.8h $4, V11, V6
+	WORD $0x6e2b1ceb // eor V11, V7, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1ce7 // eor V7, V7, V11
+	FMOVQ 240(R6), F13
+	WORD $0x0e2dc0f4 // smull.8h V20, V7, V13
+	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
+	WORD $0x4e67be87 // addp.8h V7, V20, V7
+	WORD $0x4e6068f0 // sadalp.4s V16, V7
+	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
+	WORD $0x6e271e27 // eor V7, V17, V7
+	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4f1455f1 // shl.8h $4, V17, V15
+	WORD $0x6e311d91 // eor V17, V12, V17
+	WORD $0x4e211e31 // and V17, V17, V1
+	WORD $0x6e311d8c // eor V12, V12, V17
+	WORD $0x0e2dc192 // smull.8h V18, V12, V13
+	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
+	WORD $0x4e6cbe4c // addp.8h V12, V18, V12
+	WORD $0x4e60698e // sadalp.4s V14, V12
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1cc6 // eor V6, V6, V11
+	FMOVQ 336(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4e21da0b // scvtf V11, V16
+	WORD $0x4e28cd64 // fmla V4, V11, V8
+	FMOVQ 256(R6), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c12c // smull.8h V12, V9, V8
+	WORD $0x4e28c129 // smull2.8h V9, V9, V8
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
+	WORD $0x6e291de9 // eor V9, V15, V9
+	FMOVQ 336(R26), F12
+	WORD $0x4e0c026c // tbl V12, V19, V12
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e2ccda5 // fmla V5, V13, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	FMOVQ 272(R6), F7
+	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd06 // addp.8h V6, V8, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x0e27c126 // smull.8h V6, V9, V7
+	WORD $0x4e27c127 // smull2.8h V7, V9, V7
+	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	FMOVQ 336(R26), F6
+	WORD $0x4e060146 // tbl V6, V10, V6
+	WORD $0x4e21d967 // scvtf V7, V11
+	WORD $0x4e26cce4 // fmla V4, V7, V6
+	FMOVQ 336(R26), F6
+	WORD $0x4e0602a6 // tbl V6, V21, V6
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e26cce5 // fmla V5, V7, V6
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e23d442 // fadd V2, V2, V3
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e22d442 // faddp.4s V2, V2, V2
 	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	FMOVS F2, 0(R0)
+	FMOVS F2, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d462 // faddp.4s V2, V3, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d482 // faddp.4s V2, V4, V4
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R6)
+	ADD R7, R6
+	WORD $0x6e25d4a2 // faddp.4s V2, V5, V5
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3619,478 +9328,1255 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
-	FMOVQ 224(R26), F1
+	FMOVQ 272(R26), F0
+	FMOVQ 528(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1216(R1), PLDL1KEEP
-	MOVD $208(R1), R5
-	VLD1R (R5), [V4.H4]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 192(R1), F5
-	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 80(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1216(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1216(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	PRFM 1216(R5), PLDL1KEEP
+	MOVD $208(R1), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 192(R1), F7
+	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 96(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 288(R3), F5
-	WORD $0x6e25dce5 // fmul V5, V7, V5
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dce7 // fmul V7, V7, V9
-	FMOVQ 352(R3), F9
-	WORD $0x4ea9cce3 // fmls V3, V7, V9
-	FMOVQ 304(R3), F7
-	WORD $0x6e27dcc7 // fmul V7, V6, V7
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 368(R3), F9
-	WORD $0x4ea9ccc2 // fmls V2, V6, V9
-	FMOVQ 320(R3), F6
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 384(R3), F9
-	WORD $0x4ea9cd03 // fmls V3, V8, V9
-	FMOVQ 336(R3), F8
-	WORD $0x6e28dc88 // fmul V8, V4, V8
-	FMOVQ 432(R26), F9
-	WORD $0x6e29dc84 // fmul V4, V4, V9
-	FMOVQ 400(R3), F9
-	WORD $0x4ea9cc82 // fmls V2, V4, V9
-	FMOVQ 128(R1), F4
-	FMOVQ 144(R1), F9
-	WORD $0x4ec9388a // zip1.2d V10, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
-	FMOVQ 0(R1), F9
-	FMOVQ 16(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd27 // fmul V7, V9, V7
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd22 // fmla V2, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd02 // fmla V2, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcca // fmul V10, V6, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bccc2 // fmla V2, V6, V11
+	FMOVQ 128(R1), F6
+	FMOVQ 144(R1), F11
+	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	FMOVQ 0(R1), F11
+	FMOVQ 16(R1), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	WORD $0x4f1455af // shl.8h $4, V15, V13
+	WORD $0x6e2f1dcf // eor V15, V14, V15
+	WORD $0x4e211def // and V15, V15, V1
+	WORD $0x6e2f1dce // eor V14, V14, V15
+	FMOVQ 32(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095d1 // sdot V17, V14, V16
+	MOVD $208(R3), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	FMOVQ 192(R3), F18
+	WORD $0x4e123a53 // zip1.16b V19, V18, V18
+	WORD $0x4e127a52 // zip2.16b V18, V18, V18
+	WORD $0x4f180673 // sshr.8h $8, V19, V19
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	FMOVQ 32(R26), F20
+	WORD $0x4e140274 // tbl V20, V19, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2ede73 // fmul V19, V19, V14
+	FMOVQ 32(R26), F21
+	WORD $0x4e150255 // tbl V21, V18, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160252 // tbl V18, V18, V22
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2ede4e // fmul V14, V18, V14
+	FMOVQ 288(R6), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 416(R6), F22
+	WORD $0x4e36ce83 // fmla V3, V20, V22
+	FMOVQ 304(R6), F20
+	WORD $0x6e34de74 // fmul V20, V19, V20
+	FMOVQ 432(R6), F22
+	WORD $0x4e36ce63 // fmla V3, V19, V22
+	FMOVQ 320(R6), F19
+	WORD $0x6e33deb3 // fmul V19, V21, V19
+	FMOVQ 448(R6), F22
+	WORD $0x4e36cea3 // fmla V3, V21, V22
+	FMOVQ 336(R6), F21
+	WORD $0x6e35ddd5 // fmul V21, V14, V21
+	FMOVQ 464(R6), F22
+	WORD $0x4e36cdc3 // fmla V3, V14, V22
+	FMOVQ 128(R3), F14
+	FMOVQ 144(R3), F22
+	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
+	WORD $0x4ed679ce // zip2.2d V14, V14, V22
+	FMOVQ 0(R3), F22
+	FMOVQ 16(R3), F24
+	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
+	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
+	WORD $0x4e201ef8 // and V24, V23, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1f3a // eor V26, V25, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1f39 // eor V25, V25, V26
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x4e90973b // sdot V27, V25, V16
+	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
+	WORD $0x6e2f1dad // eor V13, V13, V15
+	WORD $0x4e201ccf // and V15, V6, V0
+	WORD $0x4f1455f0 // shl.8h $4, V16, V15
+	WORD $0x6e301d70 // eor V16, V11, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301d6b // eor V11, V11, V16
+	FMOVQ 48(R6), F25
+	WORD $0x4e999571 // sdot V17, V11, V25
+	WORD $0x6f1c074b // ushr.8h $4, V11, V26
+	WORD $0x6e2b1f0b // eor V11, V24, V11
+	WORD $0x4e201dd8 // and V24, V14, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1eda // eor V26, V22, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1ed6 // eor V22, V22, V26
+	WORD $0x4e9996db // sdot V27, V22, V25
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	FMOVQ 64(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095b1 // sdot V17, V13, V16
+	WORD $0x6f1c074d // ushr.8h $4, V13, V26
+	WORD $0x6e2d1f0d // eor V13, V24, V13
+	FMOVQ 320(R26), F22
+	WORD $0x4e160256 // tbl V22, V18, V22
+	WORD $0x4e21db78 // scvtf V24, V27
+	WORD $0x4e36cf03 // fmla V3, V24, V22
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x4e909576 // sdot V22, V11, V16
+	FMOVQ 80(R6), F11
+	WORD $0x4e8b95f1 // sdot V17, V15, V11
+	WORD $0x4e8b95b6 // sdot V22, V13, V11
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F13
+	WORD $0x4ecd396f // zip1.2d V15, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e201d8c // and V12, V12, V0
+	WORD $0x4f14558d // shl.8h $4, V13, V12
+	WORD $0x6e2d1ded // eor V13, V15, V13
 	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	WORD $0x6f00e40d // movi #0 V13
-	FMOVQ 32(R3), F14
-	WORD $0x4e8e956d // sdot V13, V11, V14
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f14548e // shl.8h $4, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 48(R3), F14
-	WORD $0x4e8e956d // sdot V13, V11, V14
-	WORD $0x6f0c058b // ushr.16b $4, V11, V12
-	WORD $0x4e211d4c // and V12, V10, V1
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c00ac // tbl V12, V5, V12
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda3 // fmla V3, V13, V12
-	WORD $0x6f00e40c // movi #0 V12
-	FMOVQ 64(R3), F13
-	WORD $0x4e8d956c // sdot V12, V11, V13
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x4e211c8b // and V11, V4, V1
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 80(R3), F11
-	WORD $0x4e8b952c // sdot V12, V9, V11
-	FMOVQ 32(R1), F9
-	FMOVQ 48(R1), F11
-	WORD $0x4ecb392d // zip1.2d V13, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201dab // and V11, V13, V0
-	WORD $0x4f12554e // shl.8h $2, V14, V10
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 144(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2ecd82 // fmla V2, V12, V14
-	WORD $0x6f00e40c // movi #0 V12
-	FMOVQ 96(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4f12548e // shl.8h $2, V14, V4
-	WORD $0x4e211dce // and V14, V14, V1
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	FMOVQ 112(R3), F14
-	WORD $0x4e8e956c // sdot V12, V11, V14
-	WORD $0x6f0c05ab // ushr.16b $4, V11, V13
-	WORD $0x6f1e054a // ushr.8h $2, V10, V10
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d6a // orr V10, V11, V10
-	FMOVQ 160(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e25cd63 // fmla V3, V11, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R3), F11
-	WORD $0x4e8b9545 // sdot V5, V10, V11
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41d24 // orr V4, V9, V4
-	FMOVQ 144(R3), F9
-	WORD $0x4e899485 // sdot V5, V4, V9
-	FMOVQ 160(R1), F4
-	FMOVQ 176(R1), F9
-	WORD $0x4ec9388a // zip1.2d V10, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
-	FMOVQ 64(R1), F9
-	FMOVQ 80(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d8b // and V11, V12, V0
-	WORD $0x4f14554d // shl.8h $4, V13, V10
+	WORD $0x6e2d1def // eor V15, V15, V13
+	FMOVQ 320(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095f1 // sdot V17, V15, V16
+	FMOVQ 32(R3), F15
+	FMOVQ 48(R3), F24
+	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
+	WORD $0x4ed879ef // zip2.2d V15, V15, V24
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e201ef7 // and V23, V23, V0
+	WORD $0x4f1456f8 // shl.8h $4, V24, V23
+	WORD $0x6e381f38 // eor V24, V25, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381f39 // eor V25, V25, V24
+	FMOVQ 320(R26), F26
+	WORD $0x4e1a029a // tbl V26, V20, V26
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x4e3acec3 // fmla V3, V22, V26
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x4e909736 // sdot V22, V25, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1d8c // eor V12, V12, V13
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cd // shl.8h $4, V13, V6
+	WORD $0x6e2d1d6d // eor V13, V11, V13
 	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x4ead1d6b // orr V11, V11, V13
-	FMOVQ 160(R26), F13
+	WORD $0x6e2d1d6b // eor V11, V11, V13
+	FMOVQ 112(R6), F16
+	WORD $0x4e909571 // sdot V17, V11, V16
+	WORD $0x6f1c070b // ushr.8h $4, V11, V24
+	WORD $0x6e2b1eeb // eor V11, V23, V11
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e201dce // and V14, V14, V0
+	WORD $0x4f1455d7 // shl.8h $4, V23, V14
+	WORD $0x6e371df7 // eor V23, V15, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371def // eor V15, V15, V23
+	WORD $0x4e9095f6 // sdot V22, V15, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1cc6 // eor V6, V6, V13
+	FMOVQ 336(R26), F13
 	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e27cca2 // fmla V2, V5, V7
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 160(R3), F7
-	WORD $0x4e879565 // sdot V5, V11, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	WORD $0x4f14548b // shl.8h $4, V11, V4
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 176(R3), F11
-	WORD $0x4e8b94e5 // sdot V5, V7, V11
-	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
-	WORD $0x4e211d4b // and V11, V10, V1
-	WORD $0x4eab1ce7 // orr V7, V7, V11
-	FMOVQ 144(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 192(R3), F11
-	WORD $0x4e8b94e5 // sdot V5, V7, V11
-	WORD $0x6f0c0527 // ushr.16b $4, V7, V9
-	WORD $0x4e211c89 // and V9, V4, V1
-	WORD $0x4ea91ce7 // orr V7, V7, V9
-	FMOVQ 208(R3), F9
-	WORD $0x4e8994e5 // sdot V5, V7, V9
+	WORD $0x4e21da2d // scvtf V13, V17
+	WORD $0x4e27cda2 // fmla V2, V13, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e87958d // sdot V13, V12, V7
+	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
+	WORD $0x6e2c1dcc // eor V12, V14, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e024e // tbl V14, V18, V14
+	WORD $0x4e21dacf // scvtf V15, V22
+	WORD $0x4e2ecde3 // fmla V3, V15, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e87956e // sdot V14, V11, V7
+	FMOVQ 144(R6), F7
+	WORD $0x4e8794cd // sdot V13, V6, V7
+	WORD $0x4e87958e // sdot V14, V12, V7
+	FMOVQ 160(R1), F6
+	FMOVQ 176(R1), F7
+	WORD $0x4ec738cb // zip1.2d V11, V6, V7
+	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
+	FMOVQ 64(R1), F7
+	FMOVQ 80(R1), F12
+	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301df0 // eor V16, V15, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 336(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e29cda2 // fmla V2, V13, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8995ed // sdot V13, V15, V9
+	FMOVQ 160(R3), F15
+	FMOVQ 176(R3), F17
+	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
+	WORD $0x4ed179ef // zip2.2d V15, V15, V17
+	FMOVQ 64(R3), F17
+	FMOVQ 80(R3), F22
+	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
+	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
+	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x4f1456d8 // shl.8h $4, V24, V22
+	WORD $0x6e381ef8 // eor V24, V23, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381ef7 // eor V23, V23, V24
+	FMOVQ 336(R26), F25
+	WORD $0x4e190294 // tbl V20, V20, V25
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e34cdc3 // fmla V3, V14, V20
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8996ee // sdot V14, V23, V9
+	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
+	WORD $0x6e291d89 // eor V9, V12, V9
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301cf0 // eor V16, V7, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301ce7 // eor V7, V7, V16
+	FMOVQ 176(R6), F20
+	WORD $0x4e9494ed // sdot V13, V7, V20
+	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
+	WORD $0x6e271ec7 // eor V7, V22, V7
+	WORD $0x4e201df6 // and V22, V15, V0
+	WORD $0x4f1456d7 // shl.8h $4, V23, V22
+	WORD $0x6e371e37 // eor V23, V17, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371e31 // eor V17, V17, V23
+	WORD $0x4e94962e // sdot V14, V17, V20
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301d8c // eor V12, V12, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e100110 // tbl V16, V8, V16
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e30cda2 // fmla V2, V13, V16
+	FMOVQ 192(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8d9530 // sdot V16, V9, V13
+	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
+	WORD $0x6e291ec9 // eor V9, V22, V9
+	FMOVQ 320(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e31cdc3 // fmla V3, V14, V17
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8d94ee // sdot V14, V7, V13
+	FMOVQ 208(R6), F7
+	WORD $0x4e879590 // sdot V16, V12, V7
+	WORD $0x4e87952e // sdot V14, V9, V7
 	FMOVQ 96(R1), F7
 	FMOVQ 112(R1), F9
-	WORD $0x4ec938eb // zip1.2d V11, V7, V9
+	WORD $0x4ec938ec // zip1.2d V12, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d69 // and V9, V11, V0
-	WORD $0x4f12554c // shl.8h $2, V12, V10
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	FMOVQ 144(R26), F12
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e2ccca2 // fmla V2, V5, V12
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 224(R3), F12
-	WORD $0x4e8c9525 // sdot V5, V9, V12
-	WORD $0x4e201ce9 // and V9, V7, V0
-	WORD $0x4f12548c // shl.8h $2, V12, V4
-	WORD $0x4e211d8c // and V12, V12, V1
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	FMOVQ 240(R3), F12
-	WORD $0x4e8c9525 // sdot V5, V9, V12
-	WORD $0x6f0c0569 // ushr.16b $4, V9, V11
-	WORD $0x6f1e054a // ushr.8h $2, V10, V10
-	WORD $0x4e211d4a // and V10, V10, V1
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 160(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 256(R3), F6
-	WORD $0x4e869525 // sdot V5, V9, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e211c84 // and V4, V4, V1
-	WORD $0x4ea41cc4 // orr V4, V6, V4
-	FMOVQ 272(R3), F6
-	WORD $0x4e869485 // sdot V5, V4, V6
-	FMOVQ 160(R26), F4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca2 // fmla V2, V5, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e201d29 // and V9, V9, V0
+	WORD $0x4f14552b // shl.8h $4, V11, V9
+	WORD $0x6e2b1d8b // eor V11, V12, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1d8c // eor V12, V12, V11
+	FMOVQ 320(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2dce02 // fmla V2, V16, V13
+	FMOVQ 224(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8d9590 // sdot V16, V12, V13
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F17
+	WORD $0x4ed13994 // zip1.2d V20, V12, V17
+	WORD $0x4ed1798c // zip2.2d V12, V12, V17
+	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
+	WORD $0x4e201e31 // and V17, V17, V0
+	WORD $0x4f145632 // shl.8h $4, V18, V17
+	WORD $0x6e321e92 // eor V18, V20, V18
+	WORD $0x4e211e52 // and V18, V18, V1
+	WORD $0x6e321e94 // eor V20, V20, V18
+	FMOVQ 320(R26), F22
+	WORD $0x4e1602b6 // tbl V22, V21, V22
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e36cdc3 // fmla V3, V14, V22
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8d968e // sdot V14, V20, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cb // shl.8h $4, V11, V6
+	WORD $0x6e2b1ceb // eor V11, V7, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1ce7 // eor V7, V7, V11
+	FMOVQ 240(R6), F13
+	WORD $0x4e8d94f0 // sdot V16, V7, V13
+	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
+	WORD $0x6e271e27 // eor V7, V17, V7
+	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4f1455f1 // shl.8h $4, V17, V15
+	WORD $0x6e311d91 // eor V17, V12, V17
+	WORD $0x4e211e31 // and V17, V17, V1
+	WORD $0x6e311d8c // eor V12, V12, V17
+	WORD $0x4e8d958e // sdot V14, V12, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1cc6 // eor V6, V6, V11
+	FMOVQ 336(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4e21da0b // scvtf V11, V16
+	WORD $0x4e28cd62 // fmla V2, V11, V8
+	FMOVQ 256(R6), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e88952b // sdot V11, V9, V8
+	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
+	WORD $0x6e291de9 // eor V9, V15, V9
+	FMOVQ 336(R26), F12
+	WORD $0x4e0c026c // tbl V12, V19, V12
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8894ec // sdot V12, V7, V8
+	FMOVQ 272(R6), F7
+	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e87952c // sdot V12, V9, V7
+	FMOVQ 336(R26), F6
+	WORD $0x4e060146 // tbl V6, V10, V6
+	WORD $0x4e21d967 // scvtf V7, V11
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	FMOVQ 336(R26), F6
+	WORD $0x4e0602a6 // tbl V6, V21, V6
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e26cce3 // fmla V3, V7, V6
+	MOVD $208(R4), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	FMOVQ 192(R4), F7
+	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd27 // fmul V7, V9, V7
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd24 // fmla V4, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd04 // fmla V4, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd44 // fmla V4, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcca // fmul V10, V6, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bccc4 // fmla V4, V6, V11
+	FMOVQ 128(R4), F6
+	FMOVQ 144(R4), F11
+	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	FMOVQ 0(R4), F11
+	FMOVQ 16(R4), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	WORD $0x4f1455af // shl.8h $4, V15, V13
+	WORD $0x6e2f1dcf // eor V15, V14, V15
+	WORD $0x4e211def // and V15, V15, V1
+	WORD $0x6e2f1dce // eor V14, V14, V15
+	FMOVQ 32(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095d1 // sdot V17, V14, V16
+	MOVD $208(R5), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	FMOVQ 192(R5), F18
+	WORD $0x4e123a53 // zip1.16b V19, V18, V18
+	WORD $0x4e127a52 // zip2.16b V18, V18, V18
+	WORD $0x4f180673 // sshr.8h $8, V19, V19
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	FMOVQ 32(R26), F20
+	WORD $0x4e140274 // tbl V20, V19, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 48(R26), F21
+	WORD $0x4e150273 // tbl V19, V19, V21
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2ede73 // fmul V19, V19, V14
+	FMOVQ 32(R26), F21
+	WORD $0x4e150255 // tbl V21, V18, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160252 // tbl V18, V18, V22
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2ede4e // fmul V14, V18, V14
+	FMOVQ 288(R6), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 416(R6), F22
+	WORD $0x4e36ce85 // fmla V5, V20, V22
+	FMOVQ 304(R6), F20
+	WORD $0x6e34de74 // fmul V20, V19, V20
+	FMOVQ 432(R6), F22
+	WORD $0x4e36ce65 // fmla V5, V19, V22
+	FMOVQ 320(R6), F19
+	WORD $0x6e33deb3 // fmul V19, V21, V19
+	FMOVQ 448(R6), F22
+	WORD $0x4e36cea5 // fmla V5, V21, V22
+	FMOVQ 336(R6), F21
+	WORD $0x6e35ddd5 // fmul V21, V14, V21
+	FMOVQ 464(R6), F22
+	WORD $0x4e36cdc5 // fmla V5, V14, V22
+	FMOVQ 128(R5), F14
+	FMOVQ 144(R5), F22
+	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
+	WORD $0x4ed679ce // zip2.2d V14, V14, V22
+	FMOVQ 0(R5), F22
+	FMOVQ 16(R5), F24
+	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
+	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
+	WORD $0x4e201ef8 // and V24, V23, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1f3a // eor V26, V25, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1f39 // eor V25, V25, V26
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x4e90973b // sdot V27, V25, V16
+	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
+	WORD $0x6e2f1dad // eor V13, V13, V15
+	WORD $0x4e201ccf // and V15, V6, V0
+	WORD $0x4f1455f0 // shl.8h $4, V16, V15
+	WORD $0x6e301d70 // eor V16, V11, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301d6b // eor V11, V11, V16
+	FMOVQ 48(R6), F25
+	WORD $0x4e999571 // sdot V17, V11, V25
+	WORD $0x6f1c074b // ushr.8h $4, V11, V26
+	WORD $0x6e2b1f0b // eor V11, V24, V11
+	WORD $0x4e201dd8 // and V24, V14, V0
+	WORD $0x4f14571a // shl.8h $4, V26, V24
+	WORD $0x6e3a1eda // eor V26, V22, V26
+	WORD $0x4e211f5a // and V26, V26, V1
+	WORD $0x6e3a1ed6 // eor V22, V22, V26
+	WORD $0x4e9996db // sdot V27, V22, V25
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce24 // fmla V4, V17, V16
+	FMOVQ 64(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095b1 // sdot V17, V13, V16
+	WORD $0x6f1c074d // ushr.8h $4, V13, V26
+	WORD $0x6e2d1f0d // eor V13, V24, V13
+	FMOVQ 320(R26), F22
+	WORD $0x4e160256 // tbl V22, V18, V22
+	WORD $0x4e21db78 // scvtf V24, V27
+	WORD $0x4e36cf05 // fmla V5, V24, V22
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x4e909576 // sdot V22, V11, V16
+	FMOVQ 80(R6), F11
+	WORD $0x4e8b95f1 // sdot V17, V15, V11
+	WORD $0x4e8b95b6 // sdot V22, V13, V11
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F13
+	WORD $0x4ecd396f // zip1.2d V15, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e201d8c // and V12, V12, V0
+	WORD $0x4f14558d // shl.8h $4, V13, V12
+	WORD $0x6e2d1ded // eor V13, V15, V13
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x6e2d1def // eor V15, V15, V13
+	FMOVQ 320(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce24 // fmla V4, V17, V16
+	FMOVQ 96(R6), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095f1 // sdot V17, V15, V16
+	FMOVQ 32(R5), F15
+	FMOVQ 48(R5), F24
+	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
+	WORD $0x4ed879ef // zip2.2d V15, V15, V24
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e201ef7 // and V23, V23, V0
+	WORD $0x4f1456f8 // shl.8h $4, V24, V23
+	WORD $0x6e381f38 // eor V24, V25, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381f39 // eor V25, V25, V24
+	FMOVQ 320(R26), F26
+	WORD $0x4e1a029a // tbl V26, V20, V26
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x4e3acec5 // fmla V5, V22, V26
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x4e909736 // sdot V22, V25, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1d8c // eor V12, V12, V13
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cd // shl.8h $4, V13, V6
+	WORD $0x6e2d1d6d // eor V13, V11, V13
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x6e2d1d6b // eor V11, V11, V13
+	FMOVQ 112(R6), F16
+	WORD $0x4e909571 // sdot V17, V11, V16
+	WORD $0x6f1c070b // ushr.8h $4, V11, V24
+	WORD $0x6e2b1eeb // eor V11, V23, V11
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e201dce // and V14, V14, V0
+	WORD $0x4f1455d7 // shl.8h $4, V23, V14
+	WORD $0x6e371df7 // eor V23, V15, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371def // eor V15, V15, V23
+	WORD $0x4e9095f6 // sdot V22, V15, V16
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1cc6 // eor V6, V6, V13
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	WORD $0x4e21da2d // scvtf V13, V17
+	WORD $0x4e27cda4 // fmla V4, V13, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e87958d // sdot V13, V12, V7
+	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
+	WORD $0x6e2c1dcc // eor V12, V14, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e024e // tbl V14, V18, V14
+	WORD $0x4e21dacf // scvtf V15, V22
+	WORD $0x4e2ecde5 // fmla V5, V15, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e87956e // sdot V14, V11, V7
+	FMOVQ 144(R6), F7
+	WORD $0x4e8794cd // sdot V13, V6, V7
+	WORD $0x4e87958e // sdot V14, V12, V7
+	FMOVQ 160(R4), F6
+	FMOVQ 176(R4), F7
+	WORD $0x4ec738cb // zip1.2d V11, V6, V7
+	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
+	FMOVQ 64(R4), F7
+	FMOVQ 80(R4), F12
+	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301df0 // eor V16, V15, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301def // eor V15, V15, V16
+	FMOVQ 336(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e29cda4 // fmla V4, V13, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8995ed // sdot V13, V15, V9
+	FMOVQ 160(R5), F15
+	FMOVQ 176(R5), F17
+	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
+	WORD $0x4ed179ef // zip2.2d V15, V15, V17
+	FMOVQ 64(R5), F17
+	FMOVQ 80(R5), F22
+	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
+	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
+	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x4f1456d8 // shl.8h $4, V24, V22
+	WORD $0x6e381ef8 // eor V24, V23, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381ef7 // eor V23, V23, V24
+	FMOVQ 336(R26), F25
+	WORD $0x4e190294 // tbl V20, V20, V25
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e34cdc5 // fmla V5, V14, V20
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8996ee // sdot V14, V23, V9
+	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
+	WORD $0x6e291d89 // eor V9, V12, V9
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x4f145590 // shl.8h $4, V16, V12
+	WORD $0x6e301cf0 // eor V16, V7, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301ce7 // eor V7, V7, V16
+	FMOVQ 176(R6), F20
+	WORD $0x4e9494ed // sdot V13, V7, V20
+	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
+	WORD $0x6e271ec7 // eor V7, V22, V7
+	WORD $0x4e201df6 // and V22, V15, V0
+	WORD $0x4f1456d7 // shl.8h $4, V23, V22
+	WORD $0x6e371e37 // eor V23, V17, V23
+	WORD $0x4e211ef7 // and V23, V23, V1
+	WORD $0x6e371e31 // eor V17, V17, V23
+	WORD $0x4e94962e // sdot V14, V17, V20
+	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
+	WORD $0x6e301d8c // eor V12, V12, V16
+	FMOVQ 320(R26), F16
+	WORD $0x4e100110 // tbl V16, V8, V16
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e30cda4 // fmla V4, V13, V16
+	FMOVQ 192(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8d9530 // sdot V16, V9, V13
+	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
+	WORD $0x6e291ec9 // eor V9, V22, V9
+	FMOVQ 320(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e31cdc5 // fmla V5, V14, V17
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8d94ee // sdot V14, V7, V13
+	FMOVQ 208(R6), F7
+	WORD $0x4e879590 // sdot V16, V12, V7
+	WORD $0x4e87952e // sdot V14, V9, V7
+	FMOVQ 96(R4), F7
+	FMOVQ 112(R4), F9
+	WORD $0x4ec938ec // zip1.2d V12, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e201d29 // and V9, V9, V0
+	WORD $0x4f14552b // shl.8h $4, V11, V9
+	WORD $0x6e2b1d8b // eor V11, V12, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1d8c // eor V12, V12, V11
+	FMOVQ 320(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x4e2dce04 // fmla V4, V16, V13
+	FMOVQ 224(R6), F13
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8d9590 // sdot V16, V12, V13
+	FMOVQ 96(R5), F12
+	FMOVQ 112(R5), F17
+	WORD $0x4ed13994 // zip1.2d V20, V12, V17
+	WORD $0x4ed1798c // zip2.2d V12, V12, V17
+	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
+	WORD $0x4e201e31 // and V17, V17, V0
+	WORD $0x4f145632 // shl.8h $4, V18, V17
+	WORD $0x6e321e92 // eor V18, V20, V18
+	WORD $0x4e211e52 // and V18, V18, V1
+	WORD $0x6e321e94 // eor V20, V20, V18
+	FMOVQ 320(R26), F22
+	WORD $0x4e1602b6 // tbl V22, V21, V22
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e36cdc5 // fmla V5, V14, V22
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8d968e // sdot V14, V20, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454cb // shl.8h $4, V11, V6
+	WORD $0x6e2b1ceb // eor V11, V7, V11
+	WORD $0x4e211d6b // and V11, V11, V1
+	WORD $0x6e2b1ce7 // eor V7, V7, V11
+	FMOVQ 240(R6), F13
+	WORD $0x4e8d94f0 // sdot V16, V7, V13
+	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
+	WORD $0x6e271e27 // eor V7, V17, V7
+	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4f1455f1 // shl.8h $4, V17, V15
+	WORD $0x6e311d91 // eor V17, V12, V17
+	WORD $0x4e211e31 // and V17, V17, V1
+	WORD $0x6e311d8c // eor V12, V12, V17
+	WORD $0x4e8d958e // sdot V14, V12, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1cc6 // eor V6, V6, V11
+	FMOVQ 336(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4e21da0b // scvtf V11, V16
+	WORD $0x4e28cd64 // fmla V4, V11, V8
+	FMOVQ 256(R6), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e88952b // sdot V11, V9, V8
+	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
+	WORD $0x6e291de9 // eor V9, V15, V9
+	FMOVQ 336(R26), F12
+	WORD $0x4e0c026c // tbl V12, V19, V12
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e2ccda5 // fmla V5, V13, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8894ec // sdot V12, V7, V8
+	FMOVQ 272(R6), F7
+	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e87952c // sdot V12, V9, V7
+	FMOVQ 336(R26), F6
+	WORD $0x4e060146 // tbl V6, V10, V6
+	WORD $0x4e21d967 // scvtf V7, V11
+	WORD $0x4e26cce4 // fmla V4, V7, V6
+	FMOVQ 336(R26), F6
+	WORD $0x4e0602a6 // tbl V6, V21, V6
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e26cce5 // fmla V5, V7, V6
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e23d442 // fadd V2, V2, V3
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e22d442 // faddp.4s V2, V2, V2
 	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	FMOVS F2, 0(R0)
+	FMOVS F2, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d462 // faddp.4s V2, V3, V3
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d482 // faddp.4s V2, V4, V4
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R6)
+	ADD R7, R6
+	WORD $0x6e25d4a2 // faddp.4s V2, V5, V5
+	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	FMOVS F2, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsIQ4_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ4_XS(SB), 0, $400-144
+TEXT ·blockFloatsIQ4_XS(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F4
-	FMOVQ 448(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 464(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 496(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	FMOVQ 512(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
-	FMOVQ 528(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e6684a5 // add.8h V5, V5, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 16(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 80(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F6, 272(RSP)
-	FMOVQ F4, 288(RSP)
-	FMOVQ 8(R1), F4
-	FMOVQ 24(R1), F5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ 560(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 16(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 32(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 48(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 40(R1), F4
-	FMOVQ 56(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 80(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 96(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 128(RSP)
-	FMOVQ 72(R1), F4
-	FMOVQ 88(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 144(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 160(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 176(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 192(RSP)
-	FMOVQ 104(R1), F4
-	FMOVQ 120(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 208(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 224(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 240(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	FMOVQ 0(R1), F8
+	FMOVQ 544(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 560(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 608(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 624(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ 640(R26), F9
+	WORD $0x4e698508 // add.8h V8, V8, V9
+	MOVD $0(R1), R8
+	VLD1R (R8), [V10.H4]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e2add6b // fmul V11, V11, V10
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e2add08 // fmul V8, V8, V10
+	FMOVQ F11, 528(RSP)
+	FMOVQ F8, 544(RSP)
+	FMOVQ 8(R1), F8
+	FMOVQ 0(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ 656(R26), F12
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 16(RSP)
+	FMOVQ 0(R4), F11
+	FMOVQ 544(R26), F13
+	WORD $0x4e0d016d // tbl V13, V11, V13
+	FMOVQ 560(R26), F14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
+	FMOVQ 576(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	FMOVQ 592(R26), F14
+	WORD $0x4e0e016b // tbl V11, V11, V14
+	FMOVQ 608(R26), F14
+	WORD $0x4e6e9d6b // mul.8h V11, V11, V14
+	FMOVQ 624(R26), F14
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x6f1805ad // ushr.8h $8, V13, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x4eab1dab // orr V11, V13, V11
+	WORD $0x4e698569 // add.8h V9, V11, V9
+	MOVD $0(R4), R8
+	VLD1R (R8), [V11.H4]
+	WORD $0x0e21796b // fcvtl V11, V11
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e2bddad // fmul V13, V13, V11
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e2bdd29 // fmul V9, V9, V11
+	FMOVQ F13, 656(RSP)
+	FMOVQ F9, 672(RSP)
+	FMOVQ 8(R4), F9
+	WORD $0x4e2a1d2b // and V11, V9, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 32(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 48(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 64(RSP)
+	FMOVQ 24(R1), F8
+	WORD $0x4e2a1d09 // and V9, V8, V10
+	WORD $0x4e090189 // tbl V9, V12, V9
+	FMOVQ F9, 80(RSP)
+	FMOVQ 24(R4), F9
+	WORD $0x4e2a1d2b // and V11, V9, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 96(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 40(R1), F8
+	WORD $0x4e2a1d09 // and V9, V8, V10
+	WORD $0x4e090189 // tbl V9, V12, V9
+	FMOVQ F9, 144(RSP)
+	FMOVQ 40(R4), F9
+	WORD $0x4e2a1d2b // and V11, V9, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 160(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 176(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 192(RSP)
+	FMOVQ 56(R1), F8
+	WORD $0x4e2a1d09 // and V9, V8, V10
+	WORD $0x4e090189 // tbl V9, V12, V9
+	FMOVQ F9, 208(RSP)
+	FMOVQ 56(R4), F9
+	WORD $0x4e2a1d2b // and V11, V9, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 224(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 256(RSP)
+	FMOVQ 72(R1), F8
+	WORD $0x4e2a1d09 // and V9, V8, V10
+	WORD $0x4e090189 // tbl V9, V12, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ 72(R4), F9
+	WORD $0x4e2a1d2b // and V11, V9, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 288(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 304(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 320(RSP)
+	FMOVQ 88(R1), F8
+	WORD $0x4e2a1d09 // and V9, V8, V10
+	WORD $0x4e090189 // tbl V9, V12, V9
+	FMOVQ F9, 336(RSP)
+	FMOVQ 88(R4), F9
+	WORD $0x4e2a1d2b // and V11, V9, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 352(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 368(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 384(RSP)
+	FMOVQ 104(R1), F8
+	WORD $0x4e2a1d09 // and V9, V8, V10
+	WORD $0x4e090189 // tbl V9, V12, V9
+	FMOVQ F9, 400(RSP)
+	FMOVQ 104(R4), F9
+	WORD $0x4e2a1d2b // and V11, V9, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 416(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 432(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 448(RSP)
+	FMOVQ 120(R1), F8
+	WORD $0x4e2a1d09 // and V9, V8, V10
+	WORD $0x4e090189 // tbl V9, V12, V9
+	FMOVQ F9, 464(RSP)
+	FMOVQ 120(R4), F9
+	WORD $0x4e2a1d2a // and V10, V9, V10
+	WORD $0x4e0a018a // tbl V10, V12, V10
+	FMOVQ F10, 480(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 496(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $8, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $8, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $8, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $8, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -4101,8 +10587,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -4112,215 +10607,812 @@ TEXT ·blockInt8IQ4_XS(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F3
-	FMOVQ 448(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	FMOVQ 464(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 480(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 496(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	FMOVQ 512(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 528(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	FMOVQ 544(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 560(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 576(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 592(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 608(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 624(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 544(R26), F5
-	WORD $0x4e658484 // add.8h V4, V4, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 16(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 640(R26), F6
+	WORD $0x4e6684a5 // add.8h V5, V5, V6
+	MOVD $0(R1), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd08 // fmul V8, V8, V7
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e23dca5 // fmul V5, V5, V3
-	FMOVQ 96(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 288(R3), F4
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 8(R1), F5
-	FMOVQ 24(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 560(R26), F8
-	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 8(R1), F8
+	WORD $0x4e201d09 // and V9, V8, V0
+	FMOVQ 656(R26), F10
+	WORD $0x4e090149 // tbl V9, V10, V9
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc12d // smull.8h V13, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bda9 // addp.8h V9, V13, V9
+	WORD $0x4e60692c // sadalp.4s V12, V9
+	FMOVQ 0(R3), F9
+	FMOVQ 544(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 560(R26), F14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
+	FMOVQ 576(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	FMOVQ 592(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	FMOVQ 608(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 624(R26), F14
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x6f1805ad // ushr.8h $8, V13, V13
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4ea91da9 // orr V9, V13, V9
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	MOVD $0(R3), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00cd // tbl V13, V6, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 288(R6), F9
+	WORD $0x6e29dda9 // fmul V9, V13, V9
+	FMOVQ 304(R6), F13
+	WORD $0x6e2ddcc6 // fmul V6, V6, V13
+	FMOVQ 8(R3), F13
+	WORD $0x4e201dae // and V14, V13, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
+	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
+	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
+	WORD $0x4e60696f // sadalp.4s V15, V11
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc10e // smull.8h V14, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 24(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d00ed // tbl V13, V7, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	FMOVQ 64(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2cc16e // smull.8h V14, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	FMOVQ 24(R3), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 432(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 80(R6), F12
+	WORD $0x0e2cc10e // smull.8h V14, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2cc10b // smull.8h V11, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 40(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda1 // fmla V1, V13, V12
+	FMOVQ 96(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2cc16e // smull.8h V14, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	FMOVQ 40(R3), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 448(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 112(R6), F12
+	WORD $0x0e2cc10e // smull.8h V14, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2cc10b // smull.8h V11, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 56(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda1 // fmla V1, V13, V12
+	FMOVQ 128(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2cc16e // smull.8h V14, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	FMOVQ 56(R3), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 480(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 144(R6), F12
+	WORD $0x0e2cc10e // smull.8h V14, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2cc10b // smull.8h V11, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 72(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00e7 // tbl V7, V7, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e27cd81 // fmla V1, V12, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c16d // smull.8h V13, V11, V7
+	WORD $0x4e27c16b // smull2.8h V11, V11, V7
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	FMOVQ 72(R3), F11
+	WORD $0x4e201d6d // and V13, V11, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 496(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e29cdc2 // fmla V2, V14, V9
 	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 32(R3), F10
-	WORD $0x0e2ac0cb // smull.8h V11, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 48(R3), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 64(R3), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 80(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 40(R1), F5
-	FMOVQ 56(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
+	WORD $0x0e27c1ae // smull.8h V14, V13, V7
+	WORD $0x4e27c1a7 // smull2.8h V7, V13, V7
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 176(R6), F8
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 88(R1), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	FMOVQ 192(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 88(R3), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 432(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
 	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 96(R3), F10
-	WORD $0x0e2ac0cb // smull.8h V11, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 112(R3), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 128(R3), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 144(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 72(R1), F5
-	FMOVQ 88(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 160(R26), F10
-	WORD $0x4e0a0084 // tbl V4, V4, V10
+	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 208(R6), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bd07 // addp.8h V7, V8, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 104(R1), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	FMOVQ 224(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 104(R3), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e24cd21 // fmla V1, V9, V4
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 160(R3), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 176(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 192(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 208(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a4 // sadalp.4s V4, V5
-	FMOVQ 104(R1), F5
-	FMOVQ 120(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e29cc82 // fmla V2, V4, V9
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 224(R3), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 240(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 256(R3), F7
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c4 // sadalp.4s V4, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 272(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a4 // sadalp.4s V4, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 240(R6), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bd07 // addp.8h V7, V8, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 120(R1), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	FMOVQ 256(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 120(R3), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 480(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 272(R6), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bd07 // addp.8h V7, V8, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 496(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e25cce1 // fmla V1, V7, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 544(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 560(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 576(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 592(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 608(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 624(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 640(R26), F6
+	WORD $0x4e6684a5 // add.8h V5, V5, V6
+	MOVD $0(R4), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd08 // fmul V8, V8, V7
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 8(R4), F8
+	WORD $0x4e201d09 // and V9, V8, V0
+	FMOVQ 656(R26), F10
+	WORD $0x4e090149 // tbl V9, V10, V9
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc12d // smull.8h V13, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bda9 // addp.8h V9, V13, V9
+	WORD $0x4e60692c // sadalp.4s V12, V9
+	FMOVQ 0(R5), F9
+	FMOVQ 544(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 560(R26), F14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
+	FMOVQ 576(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	FMOVQ 592(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	FMOVQ 608(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 624(R26), F14
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x6f1805ad // ushr.8h $8, V13, V13
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4ea91da9 // orr V9, V13, V9
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	MOVD $0(R5), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00cd // tbl V13, V6, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 288(R6), F9
+	WORD $0x6e29dda9 // fmul V9, V13, V9
+	FMOVQ 304(R6), F13
+	WORD $0x6e2ddcc6 // fmul V6, V6, V13
+	FMOVQ 8(R5), F13
+	WORD $0x4e201dae // and V14, V13, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
+	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
+	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
+	WORD $0x4e60696f // sadalp.4s V15, V11
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc10e // smull.8h V14, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 24(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d00ed // tbl V13, V7, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd83 // fmla V3, V12, V13
+	FMOVQ 64(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2cc16e // smull.8h V14, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	FMOVQ 24(R5), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 432(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 80(R6), F12
+	WORD $0x0e2cc10e // smull.8h V14, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2cc10b // smull.8h V11, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 40(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	FMOVQ 96(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2cc16e // smull.8h V14, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	FMOVQ 40(R5), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 448(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 112(R6), F12
+	WORD $0x0e2cc10e // smull.8h V14, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2cc10b // smull.8h V11, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 56(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	FMOVQ 128(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2cc16e // smull.8h V14, V11, V12
+	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	FMOVQ 56(R5), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 480(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 144(R6), F12
+	WORD $0x0e2cc10e // smull.8h V14, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x0e2cc10b // smull.8h V11, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	FMOVQ 72(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00e7 // tbl V7, V7, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e27cd83 // fmla V3, V12, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c16d // smull.8h V13, V11, V7
+	WORD $0x4e27c16b // smull2.8h V11, V11, V7
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	FMOVQ 72(R5), F11
+	WORD $0x4e201d6d // and V13, V11, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 496(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e29cdc4 // fmla V4, V14, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c1ae // smull.8h V14, V13, V7
+	WORD $0x4e27c1a7 // smull2.8h V7, V13, V7
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 176(R6), F8
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 88(R4), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd83 // fmla V3, V12, V11
+	FMOVQ 192(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 88(R5), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 432(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 208(R6), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bd07 // addp.8h V7, V8, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 104(R4), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd83 // fmla V3, V12, V11
+	FMOVQ 224(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 104(R5), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 240(R6), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bd07 // addp.8h V7, V8, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 120(R4), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd83 // fmla V3, V12, V11
+	FMOVQ 256(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 120(R5), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 480(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
+	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 272(R6), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bd07 // addp.8h V7, V8, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 496(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e25cce3 // fmla V3, V7, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -4328,429 +11420,1086 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 32(R26), F0
+	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	FMOVQ 0(R1), F3
-	FMOVQ 448(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	FMOVQ 464(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 480(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 496(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	FMOVQ 512(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 528(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	FMOVQ 544(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 560(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 576(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 592(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 608(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 624(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	FMOVQ 544(R26), F5
-	WORD $0x4e658484 // add.8h V4, V4, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 16(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 640(R26), F6
+	WORD $0x4e6684a5 // add.8h V5, V5, V6
+	MOVD $0(R1), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd08 // fmul V8, V8, V7
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e23dca5 // fmul V5, V5, V3
-	FMOVQ 96(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4f300484 // sshr.4s $16, V4, V4
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x6e23dc83 // fmul V3, V4, V3
-	FMOVQ 288(R3), F4
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 304(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 8(R1), F5
-	FMOVQ 24(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 560(R26), F8
-	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 8(R1), F8
+	WORD $0x4e201d09 // and V9, V8, V0
+	FMOVQ 656(R26), F10
+	WORD $0x4e090149 // tbl V9, V10, V9
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b952c // sdot V12, V9, V11
+	FMOVQ 0(R3), F9
+	FMOVQ 544(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 560(R26), F14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
+	FMOVQ 576(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	FMOVQ 592(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	FMOVQ 608(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 624(R26), F14
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x6f1805ad // ushr.8h $8, V13, V13
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4ea91da9 // orr V9, V13, V9
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	MOVD $0(R3), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00cd // tbl V13, V6, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 288(R6), F9
+	WORD $0x6e29dda9 // fmul V9, V13, V9
+	FMOVQ 304(R6), F13
+	WORD $0x6e2ddcc6 // fmul V6, V6, V13
+	FMOVQ 8(R3), F13
+	WORD $0x4e201dae // and V14, V13, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b95cf // sdot V15, V14, V11
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8b950f // sdot V15, V8, V11
+	FMOVQ 24(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d00ed // tbl V13, V7, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	FMOVQ 64(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8c956d // sdot V13, V11, V12
+	FMOVQ 24(R3), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 432(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c95cf // sdot V15, V14, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 80(R6), F12
+	WORD $0x4e8c950d // sdot V13, V8, V12
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8c950f // sdot V15, V8, V12
+	FMOVQ 40(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda1 // fmla V1, V13, V12
+	FMOVQ 96(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8c956d // sdot V13, V11, V12
+	FMOVQ 40(R3), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 448(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c95cf // sdot V15, V14, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 112(R6), F12
+	WORD $0x4e8c950d // sdot V13, V8, V12
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8c950f // sdot V15, V8, V12
+	FMOVQ 56(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda1 // fmla V1, V13, V12
+	FMOVQ 128(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8c956d // sdot V13, V11, V12
+	FMOVQ 56(R3), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 480(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c95cf // sdot V15, V14, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 144(R6), F12
+	WORD $0x4e8c950d // sdot V13, V8, V12
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8c950f // sdot V15, V8, V12
+	FMOVQ 72(R1), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00e7 // tbl V7, V7, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e27cd81 // fmla V1, V12, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87956c // sdot V12, V11, V7
+	FMOVQ 72(R3), F11
+	WORD $0x4e201d6d // and V13, V11, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 496(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e29cdc2 // fmla V2, V14, V9
 	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 32(R3), F10
-	WORD $0x4e8a94c9 // sdot V9, V6, V10
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 48(R3), F7
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 64(R3), F7
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 80(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
-	FMOVQ 40(R1), F5
-	FMOVQ 56(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R26), F10
-	WORD $0x4e0a008a // tbl V10, V4, V10
+	WORD $0x4e8795a9 // sdot V9, V13, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 176(R6), F8
+	WORD $0x4e8894ec // sdot V12, V7, V8
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 88(R1), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	FMOVQ 192(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	FMOVQ 88(R3), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 432(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
 	WORD $0x6f00e409 // movi #0 V9
-	FMOVQ 96(R3), F10
-	WORD $0x4e8a94c9 // sdot V9, V6, V10
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 112(R3), F7
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 128(R3), F7
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 144(R3), F6
-	WORD $0x4e8694a9 // sdot V9, V5, V6
-	FMOVQ 72(R1), F5
-	FMOVQ 88(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 160(R26), F10
-	WORD $0x4e0a0084 // tbl V4, V4, V10
+	WORD $0x4e8b95a9 // sdot V9, V13, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 208(R6), F11
+	WORD $0x4e8b94ec // sdot V12, V7, V11
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8b94e9 // sdot V9, V7, V11
+	FMOVQ 104(R1), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	FMOVQ 224(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	FMOVQ 104(R3), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e24cd21 // fmla V1, V9, V4
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 160(R3), F9
-	WORD $0x4e8994c4 // sdot V4, V6, V9
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 176(R3), F7
-	WORD $0x4e8794c4 // sdot V4, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 192(R3), F7
-	WORD $0x4e8794c4 // sdot V4, V6, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 208(R3), F6
-	WORD $0x4e8694a4 // sdot V4, V5, V6
-	FMOVQ 104(R1), F5
-	FMOVQ 120(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e29cc82 // fmla V2, V4, V9
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 224(R3), F9
-	WORD $0x4e8994c4 // sdot V4, V6, V9
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 240(R3), F7
-	WORD $0x4e8794c4 // sdot V4, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 256(R3), F7
-	WORD $0x4e8794c4 // sdot V4, V6, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	FMOVQ 272(R3), F6
-	WORD $0x4e8694a4 // sdot V4, V5, V6
-	FMOVQ 160(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b95a9 // sdot V9, V13, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 240(R6), F11
+	WORD $0x4e8b94ec // sdot V12, V7, V11
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8b94e9 // sdot V9, V7, V11
+	FMOVQ 120(R1), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd81 // fmla V1, V12, V11
+	FMOVQ 256(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	FMOVQ 120(R3), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 480(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd22 // fmla V2, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b95a9 // sdot V9, V13, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 272(R6), F11
+	WORD $0x4e8b94ec // sdot V12, V7, V11
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8b94e9 // sdot V9, V7, V11
+	FMOVQ 496(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e25cce1 // fmla V1, V7, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 544(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 560(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 576(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 592(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 608(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 624(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 640(R26), F6
+	WORD $0x4e6684a5 // add.8h V5, V5, V6
+	MOVD $0(R4), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e27dd08 // fmul V8, V8, V7
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e27dca5 // fmul V5, V5, V7
+	FMOVQ 288(R6), F7
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 304(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 8(R4), F8
+	WORD $0x4e201d09 // and V9, V8, V0
+	FMOVQ 656(R26), F10
+	WORD $0x4e090149 // tbl V9, V10, V9
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b952c // sdot V12, V9, V11
+	FMOVQ 0(R5), F9
+	FMOVQ 544(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 560(R26), F14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
+	FMOVQ 576(R26), F14
+	WORD $0x4e2e1dad // and V13, V13, V14
+	FMOVQ 592(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	FMOVQ 608(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 624(R26), F14
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x6f1805ad // ushr.8h $8, V13, V13
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4ea91da9 // orr V9, V13, V9
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	MOVD $0(R5), R9
+	VLD1R (R9), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d00cd // tbl V13, V6, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e29ddad // fmul V13, V13, V9
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 288(R6), F9
+	WORD $0x6e29dda9 // fmul V9, V13, V9
+	FMOVQ 304(R6), F13
+	WORD $0x6e2ddcc6 // fmul V6, V6, V13
+	FMOVQ 8(R5), F13
+	WORD $0x4e201dae // and V14, V13, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b95cf // sdot V15, V14, V11
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8b950f // sdot V15, V8, V11
+	FMOVQ 24(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 432(R26), F13
+	WORD $0x4e0d00ed // tbl V13, V7, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd83 // fmla V3, V12, V13
+	FMOVQ 64(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8c956d // sdot V13, V11, V12
+	FMOVQ 24(R5), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 432(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c95cf // sdot V15, V14, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 80(R6), F12
+	WORD $0x4e8c950d // sdot V13, V8, V12
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8c950f // sdot V15, V8, V12
+	FMOVQ 40(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	FMOVQ 96(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8c956d // sdot V13, V11, V12
+	FMOVQ 40(R5), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 448(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c95cf // sdot V15, V14, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 112(R6), F12
+	WORD $0x4e8c950d // sdot V13, V8, V12
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8c950f // sdot V15, V8, V12
+	FMOVQ 56(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ccda3 // fmla V3, V13, V12
+	FMOVQ 128(R6), F12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8c956d // sdot V13, V11, V12
+	FMOVQ 56(R5), F11
+	WORD $0x4e201d6e // and V14, V11, V0
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	FMOVQ 480(R26), F16
+	WORD $0x4e100130 // tbl V16, V9, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8c95cf // sdot V15, V14, V12
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 144(R6), F12
+	WORD $0x4e8c950d // sdot V13, V8, V12
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e8c950f // sdot V15, V8, V12
+	FMOVQ 72(R4), F8
+	WORD $0x4e201d0b // and V11, V8, V0
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ 496(R26), F12
+	WORD $0x4e0c00e7 // tbl V7, V7, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e27cd83 // fmla V3, V12, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87956c // sdot V12, V11, V7
+	FMOVQ 72(R5), F11
+	WORD $0x4e201d6d // and V13, V11, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 496(R26), F14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e29cdc4 // fmla V4, V14, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8795a9 // sdot V9, V13, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 176(R6), F8
+	WORD $0x4e8894ec // sdot V12, V7, V8
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 88(R4), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 432(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd83 // fmla V3, V12, V11
+	FMOVQ 192(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	FMOVQ 88(R5), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 432(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b95a9 // sdot V9, V13, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 208(R6), F11
+	WORD $0x4e8b94ec // sdot V12, V7, V11
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8b94e9 // sdot V9, V7, V11
+	FMOVQ 104(R4), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd83 // fmla V3, V12, V11
+	FMOVQ 224(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	FMOVQ 104(R5), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b95a9 // sdot V9, V13, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 240(R6), F11
+	WORD $0x4e8b94ec // sdot V12, V7, V11
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8b94e9 // sdot V9, V7, V11
+	FMOVQ 120(R4), F7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd83 // fmla V3, V12, V11
+	FMOVQ 256(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	FMOVQ 120(R5), F8
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	FMOVQ 480(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ecd24 // fmla V4, V9, V14
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8b95a9 // sdot V9, V13, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	FMOVQ 272(R6), F11
+	WORD $0x4e8b94ec // sdot V12, V7, V11
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e8b94e9 // sdot V9, V7, V11
+	FMOVQ 496(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e21d987 // scvtf V7, V12
+	WORD $0x4e25cce3 // fmla V3, V7, V5
+	FMOVQ 496(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsTQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsTQ1_0(SB), 0, $400-144
+TEXT ·blockFloatsTQ1_0(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
-	FMOVQ 38(R1), F4
-	FMOVQ 256(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ F5, 272(RSP)
-	FMOVQ F5, 288(RSP)
-	FMOVQ 0(R1), F5
-	WORD $0x6f0f04a6 // ushr.16b $1, V6, V5
-	WORD $0x6e2604a6 // uhadd.16b V6, V5, V6
-	WORD $0x6f0a04c6 // ushr.16b $6, V6, V6
-	FMOVQ 576(R26), F7
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 16(RSP)
-	FMOVQ 112(R26), F6
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 48(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 80(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 112(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e2784a5 // add.16b V5, V5, V7
-	FMOVQ F5, 144(RSP)
-	FMOVQ 16(R1), F5
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 32(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 64(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 96(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 128(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e2784a5 // add.16b V5, V5, V7
-	FMOVQ F5, 160(RSP)
-	FMOVQ 32(R1), F5
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 176(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 192(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 208(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a8 // uhadd.16b V8, V5, V8
-	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
-	WORD $0x4e278508 // add.16b V8, V8, V7
-	FMOVQ F8, 224(RSP)
-	WORD $0x4e269ca5 // mul.16b V5, V5, V6
-	WORD $0x6f0f04a6 // ushr.16b $1, V6, V5
-	WORD $0x6e2604a5 // uhadd.16b V5, V5, V6
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e2784a5 // add.16b V5, V5, V7
-	FMOVQ F5, 240(RSP)
-	FMOVQ 592(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 608(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 624(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 640(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
-	FMOVQ 656(R26), F9
-	WORD $0x4e090084 // tbl V4, V4, V9
-	FMOVQ 608(R26), F9
-	WORD $0x4e699c84 // mul.8h V4, V4, V9
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 672(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	WORD $0x4e278484 // add.16b V4, V4, V7
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	FMOVQ 38(R1), F8
+	MOVD $52(R1), R8
+	VLD1R (R8), [V9.H4]
+	WORD $0x0e217929 // fcvtl V9, V9
+	FMOVQ F9, 528(RSP)
+	FMOVQ F9, 544(RSP)
+	FMOVQ 0(R1), F9
+	WORD $0x6f0f052a // ushr.16b $1, V10, V9
+	WORD $0x6e2a052a // uhadd.16b V10, V9, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 672(R26), F11
+	WORD $0x4e2b854a // add.16b V10, V10, V11
+	FMOVQ F10, 16(RSP)
+	FMOVQ 38(R4), F10
+	MOVD $52(R4), R8
+	VLD1R (R8), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	FMOVQ F12, 656(RSP)
+	FMOVQ F12, 672(RSP)
+	FMOVQ 0(R4), F12
+	WORD $0x6f0f058d // ushr.16b $1, V13, V12
+	WORD $0x6e2d058d // uhadd.16b V13, V12, V13
+	WORD $0x6f0a05ad // ushr.16b $6, V13, V13
+	WORD $0x4e2b85ad // add.16b V13, V13, V11
+	FMOVQ F13, 32(RSP)
+	FMOVQ 64(R26), F13
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 80(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 96(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 144(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 160(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 208(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 224(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e0529 // uhadd.16b V9, V9, V14
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x4e2b8529 // add.16b V9, V9, V11
+	FMOVQ F9, 272(RSP)
+	WORD $0x4e2d9d89 // mul.16b V9, V12, V13
+	WORD $0x6f0f052c // ushr.16b $1, V12, V9
+	WORD $0x6e2c0529 // uhadd.16b V9, V9, V12
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x4e2b8529 // add.16b V9, V9, V11
+	FMOVQ F9, 288(RSP)
+	FMOVQ 16(R1), F9
+	WORD $0x6f0f052c // ushr.16b $1, V12, V9
+	WORD $0x6e2c052c // uhadd.16b V12, V9, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 48(RSP)
+	FMOVQ 16(R4), F12
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 64(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 112(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 128(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 176(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 192(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 240(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 256(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e0529 // uhadd.16b V9, V9, V14
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x4e2b8529 // add.16b V9, V9, V11
+	FMOVQ F9, 304(RSP)
+	WORD $0x4e2d9d89 // mul.16b V9, V12, V13
+	WORD $0x6f0f052c // ushr.16b $1, V12, V9
+	WORD $0x6e2c0529 // uhadd.16b V9, V9, V12
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x4e2b8529 // add.16b V9, V9, V11
+	FMOVQ F9, 320(RSP)
+	FMOVQ 32(R1), F9
+	WORD $0x6f0f052c // ushr.16b $1, V12, V9
+	WORD $0x6e2c052c // uhadd.16b V12, V9, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 336(RSP)
+	FMOVQ 32(R4), F12
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 352(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 368(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 384(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 400(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 416(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 432(RSP)
+	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
+	WORD $0x6f0f058e // ushr.16b $1, V14, V12
+	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e2b85ce // add.16b V14, V14, V11
+	FMOVQ F14, 448(RSP)
+	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
+	WORD $0x6f0f052e // ushr.16b $1, V14, V9
+	WORD $0x6e2e0529 // uhadd.16b V9, V9, V14
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x4e2b8529 // add.16b V9, V9, V11
+	FMOVQ F9, 464(RSP)
+	WORD $0x4e2d9d89 // mul.16b V9, V12, V13
+	WORD $0x6f0f052c // ushr.16b $1, V12, V9
+	WORD $0x6e2c0529 // uhadd.16b V9, V9, V12
+	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
+	WORD $0x4e2b8529 // add.16b V9, V9, V11
+	FMOVQ F9, 480(RSP)
+	FMOVQ 688(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 704(R26), F12
+	WORD $0x4e6c9d29 // mul.8h V9, V9, V12
+	FMOVQ 720(R26), F12
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	FMOVQ 736(R26), F13
+	WORD $0x4e6d9d29 // mul.8h V9, V9, V13
+	FMOVQ 752(R26), F14
+	WORD $0x4e0e0108 // tbl V8, V8, V14
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9d08 // mul.8h V8, V8, V14
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4e6d9d08 // mul.8h V8, V8, V13
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	FMOVQ 768(R26), F14
+	WORD $0x4e2e1d08 // and V8, V8, V14
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 496(RSP)
+	FMOVQ 688(R26), F8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ 704(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4e6d9d08 // mul.8h V8, V8, V13
+	FMOVQ 752(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
+	FMOVQ 704(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4e6d9d29 // mul.8h V9, V9, V13
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $8, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $8, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $8, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $8, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -4761,8 +12510,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -4772,198 +12530,695 @@ TEXT ·blockInt8TQ1_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
-	FMOVQ 38(R1), F2
-	FMOVQ 256(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 288(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 304(R3), F5
-	WORD $0x4ea5cc61 // fmls V1, V3, V5
-	FMOVQ 0(R1), F3
-	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
-	WORD $0x6e250465 // uhadd.16b V5, V3, V5
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	FMOVQ 38(R1), F4
+	MOVD $52(R1), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca0 // fmla V0, V5, V7
+	FMOVQ 0(R1), F5
+	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
+	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 38(R3), F7
+	MOVD $52(R3), R9
+	VLD1R (R9), [V10.H4]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ 288(R6), F11
+	WORD $0x6e2bdd4b // fmul V11, V10, V11
+	FMOVQ 320(R6), F12
+	WORD $0x4e2ccd41 // fmla V1, V10, V12
+	FMOVQ 0(R3), F10
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e28c18e // smull.8h V14, V12, V8
+	WORD $0x4e28c188 // smull2.8h V8, V12, V8
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	FMOVQ 64(R26), F8
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 48(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 64(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 80(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	FMOVQ 96(R6), F12
+	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	FMOVQ 16(R1), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 112(R6), F12
+	WORD $0x0e2cc14e // smull.8h V14, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	FMOVQ 16(R3), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 128(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 144(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 160(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 176(R6), F12
+	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	FMOVQ 32(R1), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 192(R6), F12
+	WORD $0x0e2cc14e // smull.8h V14, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	FMOVQ 32(R3), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 208(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 224(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 240(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 256(R6), F12
+	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
+	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x0e2cc0a8 // smull.8h V8, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	FMOVQ 112(R26), F5
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	FMOVQ 688(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 704(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 720(R26), F8
+	WORD $0x4e281ca5 // and V5, V5, V8
+	FMOVQ 736(R26), F10
+	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
+	FMOVQ 752(R26), F12
+	WORD $0x4e0c0084 // tbl V4, V4, V12
+	FMOVQ 704(R26), F12
+	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	FMOVQ 768(R26), F12
+	WORD $0x4e2c1c84 // and V4, V4, V12
+	WORD $0x4ea41ca4 // orr V4, V5, V4
+	FMOVQ 272(R6), F5
+	WORD $0x0e25c08e // smull.8h V14, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bdc4 // addp.8h V4, V14, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 688(R26), F4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 752(R26), F14
+	WORD $0x4e0e00e7 // tbl V7, V7, V14
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	WORD $0x0e25c087 // smull.8h V7, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e26cc80 // fmla V0, V4, V6
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e2bcc81 // fmla V1, V4, V11
+	FMOVQ 38(R4), F4
+	MOVD $52(R4), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca2 // fmla V2, V5, V7
+	FMOVQ 0(R4), F5
+	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
+	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
 	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 48(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
 	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 64(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 80(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270463 // uhadd.16b V3, V3, V7
-	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 96(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 16(R1), F3
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 112(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 128(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 144(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 160(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270463 // uhadd.16b V3, V3, V7
-	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 176(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 32(R1), F3
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 192(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 208(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 224(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 240(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
-	WORD $0x6e250463 // uhadd.16b V3, V3, V5
-	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 256(R3), F5
-	WORD $0x0e25c067 // smull.8h V7, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 592(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 608(R26), F5
-	WORD $0x4e659c63 // mul.8h V3, V3, V5
-	FMOVQ 624(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	FMOVQ 640(R26), F7
-	WORD $0x4e679c63 // mul.8h V3, V3, V7
-	FMOVQ 656(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 608(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x4e679c42 // mul.8h V2, V2, V7
-	WORD $0x6f180463 // ushr.8h $8, V3, V3
-	FMOVQ 672(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x4ea21c62 // orr V2, V3, V2
-	FMOVQ 272(R3), F3
-	WORD $0x0e23c045 // smull.8h V5, V2, V3
-	WORD $0x4e23c042 // smull2.8h V2, V2, V3
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	WORD $0x4e21d8c2 // scvtf V2, V6
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 38(R5), F7
+	MOVD $52(R5), R9
+	VLD1R (R9), [V10.H4]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ 288(R6), F11
+	WORD $0x6e2bdd4b // fmul V11, V10, V11
+	FMOVQ 320(R6), F12
+	WORD $0x4e2ccd43 // fmla V3, V10, V12
+	FMOVQ 0(R5), F10
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e28c18e // smull.8h V14, V12, V8
+	WORD $0x4e28c188 // smull2.8h V8, V12, V8
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	FMOVQ 64(R26), F8
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 48(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 64(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 80(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 96(R6), F12
+	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	FMOVQ 16(R4), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 112(R6), F12
+	WORD $0x0e2cc14e // smull.8h V14, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	FMOVQ 16(R5), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 128(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 144(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 160(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 176(R6), F12
+	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	FMOVQ 32(R4), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 192(R6), F12
+	WORD $0x0e2cc14e // smull.8h V14, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	FMOVQ 32(R5), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
+	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 208(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 224(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 240(R6), F14
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e606989 // sadalp.4s V9, V12
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x0e2ec18f // smull.8h V15, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbdec // addp.8h V12, V15, V12
+	WORD $0x4e60698d // sadalp.4s V13, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 256(R6), F12
+	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
+	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x0e2cc0a8 // smull.8h V8, V5, V12
+	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	FMOVQ 688(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 704(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 720(R26), F8
+	WORD $0x4e281ca5 // and V5, V5, V8
+	FMOVQ 736(R26), F10
+	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
+	FMOVQ 752(R26), F12
+	WORD $0x4e0c0084 // tbl V4, V4, V12
+	FMOVQ 704(R26), F12
+	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	FMOVQ 768(R26), F12
+	WORD $0x4e2c1c84 // and V4, V4, V12
+	WORD $0x4ea41ca4 // orr V4, V5, V4
+	FMOVQ 272(R6), F5
+	WORD $0x0e25c08e // smull.8h V14, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bdc4 // addp.8h V4, V14, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 688(R26), F4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 752(R26), F14
+	WORD $0x4e0e00e7 // tbl V7, V7, V14
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	WORD $0x0e25c087 // smull.8h V7, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e26cc82 // fmla V2, V4, V6
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e2bcc83 // fmla V3, V4, V11
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d440 // faddp.4s V0, V2, V2
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d460 // faddp.4s V0, V3, V3
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -4971,366 +13226,880 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
-	FMOVQ 38(R1), F2
-	FMOVQ 256(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 288(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 304(R3), F5
-	WORD $0x4ea5cc61 // fmls V1, V3, V5
-	FMOVQ 0(R1), F3
-	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
-	WORD $0x6e250465 // uhadd.16b V5, V3, V5
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	FMOVQ 38(R1), F4
+	MOVD $52(R1), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca0 // fmla V0, V5, V7
+	FMOVQ 0(R1), F5
+	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
+	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
+	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 38(R3), F7
+	MOVD $52(R3), R9
+	VLD1R (R9), [V10.H4]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ 288(R6), F11
+	WORD $0x6e2bdd4b // fmul V11, V10, V11
+	FMOVQ 320(R6), F12
+	WORD $0x4e2ccd41 // fmla V1, V10, V12
+	FMOVQ 0(R3), F10
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e88958d // sdot V13, V12, V8
+	FMOVQ 64(R26), F8
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 48(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 64(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 80(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	FMOVQ 112(R26), F5
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
+	FMOVQ 96(R6), F12
+	WORD $0x4e8c94a9 // sdot V9, V5, V12
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x4e8c94ad // sdot V13, V5, V12
+	FMOVQ 16(R1), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 112(R6), F12
+	WORD $0x4e8c9549 // sdot V9, V10, V12
+	FMOVQ 16(R3), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e8c95cd // sdot V13, V14, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 128(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 144(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 160(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 176(R6), F12
+	WORD $0x4e8c94a9 // sdot V9, V5, V12
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x4e8c94ad // sdot V13, V5, V12
+	FMOVQ 32(R1), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 192(R6), F12
+	WORD $0x4e8c9549 // sdot V9, V10, V12
+	FMOVQ 32(R3), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e8c95cd // sdot V13, V14, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 208(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 224(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 240(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 256(R6), F12
+	WORD $0x4e8c94a9 // sdot V9, V5, V12
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
+	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x4e8c94ad // sdot V13, V5, V12
+	FMOVQ 688(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 704(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 720(R26), F8
+	WORD $0x4e281ca5 // and V5, V5, V8
+	FMOVQ 736(R26), F10
+	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
+	FMOVQ 752(R26), F12
+	WORD $0x4e0c0084 // tbl V4, V4, V12
+	FMOVQ 704(R26), F12
+	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	FMOVQ 768(R26), F12
+	WORD $0x4e2c1c84 // and V4, V4, V12
+	WORD $0x4ea41ca4 // orr V4, V5, V4
+	FMOVQ 272(R6), F5
+	WORD $0x4e859489 // sdot V9, V4, V5
+	FMOVQ 688(R26), F4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 752(R26), F14
+	WORD $0x4e0e00e7 // tbl V7, V7, V14
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	WORD $0x4e85948d // sdot V13, V4, V5
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e26cc80 // fmla V0, V4, V6
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e2bcc81 // fmla V1, V4, V11
+	FMOVQ 38(R4), F4
+	MOVD $52(R4), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca2 // fmla V2, V5, V7
+	FMOVQ 0(R4), F5
+	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
+	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
 	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 48(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 64(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 80(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270463 // uhadd.16b V3, V3, V7
-	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 96(R3), F7
-	WORD $0x4e879466 // sdot V6, V3, V7
-	FMOVQ 16(R1), F3
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 112(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 128(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 144(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 160(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270463 // uhadd.16b V3, V3, V7
-	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 176(R3), F7
-	WORD $0x4e879466 // sdot V6, V3, V7
-	FMOVQ 32(R1), F3
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 192(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 208(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 224(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0467 // ushr.16b $1, V7, V3
-	WORD $0x6e270467 // uhadd.16b V7, V3, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 240(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x4e259c63 // mul.16b V3, V3, V5
-	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
-	WORD $0x6e250463 // uhadd.16b V3, V3, V5
-	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
-	FMOVQ 256(R3), F5
-	WORD $0x4e859466 // sdot V6, V3, V5
-	FMOVQ 592(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 608(R26), F5
-	WORD $0x4e659c63 // mul.8h V3, V3, V5
-	FMOVQ 624(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	FMOVQ 640(R26), F7
-	WORD $0x4e679c63 // mul.8h V3, V3, V7
-	FMOVQ 656(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 608(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x4e679c42 // mul.8h V2, V2, V7
-	WORD $0x6f180463 // ushr.8h $8, V3, V3
-	FMOVQ 672(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x4ea21c62 // orr V2, V3, V2
-	FMOVQ 272(R3), F3
-	WORD $0x4e839446 // sdot V6, V2, V3
-	WORD $0x4e21d8c2 // scvtf V2, V6
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 38(R5), F7
+	MOVD $52(R5), R9
+	VLD1R (R9), [V10.H4]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ 288(R6), F11
+	WORD $0x6e2bdd4b // fmul V11, V10, V11
+	FMOVQ 320(R6), F12
+	WORD $0x4e2ccd43 // fmla V3, V10, V12
+	FMOVQ 0(R5), F10
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e88958d // sdot V13, V12, V8
+	FMOVQ 64(R26), F8
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 48(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 64(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 80(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 96(R6), F12
+	WORD $0x4e8c94a9 // sdot V9, V5, V12
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x4e8c94ad // sdot V13, V5, V12
+	FMOVQ 16(R4), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 112(R6), F12
+	WORD $0x4e8c9549 // sdot V9, V10, V12
+	FMOVQ 16(R5), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e8c95cd // sdot V13, V14, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 128(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 144(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 160(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 176(R6), F12
+	WORD $0x4e8c94a9 // sdot V9, V5, V12
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x4e8c94ad // sdot V13, V5, V12
+	FMOVQ 32(R4), F5
+	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
+	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 192(R6), F12
+	WORD $0x4e8c9549 // sdot V9, V10, V12
+	FMOVQ 32(R5), F10
+	WORD $0x6f0f054e // ushr.16b $1, V14, V10
+	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
+	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
+	WORD $0x4e8c95cd // sdot V13, V14, V12
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 208(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 224(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	FMOVQ 240(R6), F14
+	WORD $0x4e8e9589 // sdot V9, V12, V14
+	WORD $0x4e289d4a // mul.16b V10, V10, V8
+	WORD $0x6f0f054c // ushr.16b $1, V12, V10
+	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x6f0a058c // ushr.16b $6, V12, V12
+	WORD $0x4e8e958d // sdot V13, V12, V14
+	WORD $0x4e289ca5 // mul.16b V5, V5, V8
+	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
+	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	FMOVQ 256(R6), F12
+	WORD $0x4e8c94a9 // sdot V9, V5, V12
+	WORD $0x4e289d45 // mul.16b V5, V10, V8
+	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
+	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
+	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
+	WORD $0x4e8c94ad // sdot V13, V5, V12
+	FMOVQ 688(R26), F5
+	WORD $0x4e050085 // tbl V5, V4, V5
+	FMOVQ 704(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 720(R26), F8
+	WORD $0x4e281ca5 // and V5, V5, V8
+	FMOVQ 736(R26), F10
+	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
+	FMOVQ 752(R26), F12
+	WORD $0x4e0c0084 // tbl V4, V4, V12
+	FMOVQ 704(R26), F12
+	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	FMOVQ 768(R26), F12
+	WORD $0x4e2c1c84 // and V4, V4, V12
+	WORD $0x4ea41ca4 // orr V4, V5, V4
+	FMOVQ 272(R6), F5
+	WORD $0x4e859489 // sdot V9, V4, V5
+	FMOVQ 688(R26), F4
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
+	WORD $0x4e281c84 // and V4, V4, V8
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 752(R26), F14
+	WORD $0x4e0e00e7 // tbl V7, V7, V14
+	FMOVQ 704(R26), F14
+	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
+	WORD $0x4e281ce7 // and V7, V7, V8
+	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	WORD $0x4e85948d // sdot V13, V4, V5
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e26cc82 // fmla V2, V4, V6
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e2bcc83 // fmla V3, V4, V11
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d440 // faddp.4s V0, V2, V2
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d460 // faddp.4s V0, V3, V3
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsTQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsTQ2_0(SB), 0, $400-144
+TEXT ·blockFloatsTQ2_0(SB), 0, $784-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	MOVD $64(R1), R5
-	VLD1R (R5), [V4.H4]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ F4, 272(RSP)
-	FMOVQ F4, 288(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 112(R26), F5
-	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 576(R26), F7
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 16(RSP)
-	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
-	WORD $0x4e251cc6 // and V6, V6, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 48(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 80(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4e278484 // add.16b V4, V4, V7
-	FMOVQ F4, 112(RSP)
-	FMOVQ 16(R1), F4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 32(RSP)
-	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
-	WORD $0x4e251cc6 // and V6, V6, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 64(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 96(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4e278484 // add.16b V4, V4, V7
-	FMOVQ F4, 128(RSP)
-	FMOVQ 32(R1), F4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 144(RSP)
-	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
-	WORD $0x4e251cc6 // and V6, V6, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 176(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 208(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4e278484 // add.16b V4, V4, V7
-	FMOVQ F4, 240(RSP)
-	FMOVQ 48(R1), F4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 160(RSP)
-	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
-	WORD $0x4e251cc6 // and V6, V6, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 192(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	FMOVQ F6, 224(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e251c84 // and V4, V4, V5
-	WORD $0x4e278484 // add.16b V4, V4, V7
-	FMOVQ F4, 256(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	MOVD $64(R1), R8
+	VLD1R (R8), [V8.H4]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ F8, 528(RSP)
+	FMOVQ F8, 544(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 64(R26), F9
+	WORD $0x4e291d0a // and V10, V8, V9
+	FMOVQ 672(R26), F11
+	WORD $0x4e2b854a // add.16b V10, V10, V11
+	FMOVQ F10, 16(RSP)
+	MOVD $64(R4), R8
+	VLD1R (R8), [V10.H4]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ F10, 656(RSP)
+	FMOVQ F10, 672(RSP)
+	FMOVQ 0(R4), F10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 32(RSP)
+	WORD $0x6f1e050c // ushr.8h $2, V12, V8
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 80(RSP)
+	WORD $0x6f1e054c // ushr.8h $2, V12, V10
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 96(RSP)
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e291d0c // and V12, V8, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 144(RSP)
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 160(RSP)
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 208(RSP)
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 224(RSP)
+	FMOVQ 16(R1), F8
+	WORD $0x4e291d0a // and V10, V8, V9
+	WORD $0x4e2b854a // add.16b V10, V10, V11
+	FMOVQ F10, 48(RSP)
+	FMOVQ 16(R4), F10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 64(RSP)
+	WORD $0x6f1e050c // ushr.8h $2, V12, V8
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 112(RSP)
+	WORD $0x6f1e054c // ushr.8h $2, V12, V10
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 128(RSP)
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e291d0c // and V12, V8, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 176(RSP)
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 192(RSP)
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 256(RSP)
+	FMOVQ 32(R1), F8
+	WORD $0x4e291d0a // and V10, V8, V9
+	WORD $0x4e2b854a // add.16b V10, V10, V11
+	FMOVQ F10, 272(RSP)
+	FMOVQ 32(R4), F10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 288(RSP)
+	WORD $0x6f1e050c // ushr.8h $2, V12, V8
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 336(RSP)
+	WORD $0x6f1e054c // ushr.8h $2, V12, V10
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 352(RSP)
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e291d0c // and V12, V8, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 400(RSP)
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 416(RSP)
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 464(RSP)
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 480(RSP)
+	FMOVQ 48(R1), F8
+	WORD $0x4e291d0a // and V10, V8, V9
+	WORD $0x4e2b854a // add.16b V10, V10, V11
+	FMOVQ F10, 304(RSP)
+	FMOVQ 48(R4), F10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 320(RSP)
+	WORD $0x6f1e050c // ushr.8h $2, V12, V8
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 368(RSP)
+	WORD $0x6f1e054c // ushr.8h $2, V12, V10
+	WORD $0x4e291d8c // and V12, V12, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 384(RSP)
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e291d0c // and V12, V8, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 432(RSP)
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e2b858c // add.16b V12, V12, V11
+	FMOVQ F12, 448(RSP)
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 496(RSP)
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e291d08 // and V8, V8, V9
+	WORD $0x4e2b8508 // add.16b V8, V8, V11
+	FMOVQ F8, 512(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $272(RSP), R6
-	MOVD $8, R7
+	MOVD $16(RSP), R8
+	MOVD $528(RSP), R9
+	MOVD $8, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $272(RSP), R7
-	MOVD $8, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $528(RSP), R10
+	MOVD $8, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -5341,8 +14110,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -5352,153 +14130,517 @@ TEXT ·blockInt8TQ2_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 112(R26), F0
-	FMOVQ 128(R26), F1
+	FMOVQ 64(R26), F0
+	FMOVQ 80(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	MOVD $64(R1), R5
-	VLD1R (R5), [V3.H4]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 288(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 304(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVQ 0(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	WORD $0x6f00e406 // movi #0 V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	MOVD $64(R1), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 0(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	MOVD $64(R3), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 288(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 320(R6), F11
+	WORD $0x4e2bcce2 // fmla V2, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 16(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 96(R6), F8
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 16(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 32(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 160(R6), F8
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
 	FMOVQ 32(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 176(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 192(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 208(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 48(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 224(R6), F8
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
 	FMOVQ 48(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c067 // smull.8h V7, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 16(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 96(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 240(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 256(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c067 // smull.8h V7, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 32(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 160(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	FMOVQ 272(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 176(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 192(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 208(R3), F5
-	WORD $0x0e25c067 // smull.8h V7, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 48(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 224(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e26cca1 // fmla V1, V5, V6
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2acca2 // fmla V2, V5, V10
+	MOVD $64(R4), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 0(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	MOVD $64(R5), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 288(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 320(R6), F11
+	WORD $0x4e2bcce4 // fmla V4, V7, V11
+	FMOVQ 0(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 240(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 256(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 272(R3), F5
-	WORD $0x0e25c067 // smull.8h V7, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 16(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 96(R6), F8
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 16(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 32(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 160(R6), F8
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 32(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 176(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 192(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 208(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 48(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 224(R6), F8
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 48(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 240(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 256(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 272(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e26cca3 // fmla V3, V5, V6
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2acca4 // fmla V4, V5, V10
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -5506,193 +14648,424 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 112(R26), F0
-	FMOVQ 128(R26), F1
+	FMOVQ 64(R26), F0
+	FMOVQ 80(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	MOVD $64(R1), R5
-	VLD1R (R5), [V3.H4]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 288(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 304(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVQ 0(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	WORD $0x6f00e406 // movi #0 V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	MOVD $64(R1), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 0(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	MOVD $64(R3), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 288(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 320(R6), F11
+	WORD $0x4e2bcce2 // fmla V2, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 16(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 96(R6), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 16(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 32(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 160(R6), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
 	FMOVQ 32(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 176(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 192(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 208(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 48(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 224(R6), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
 	FMOVQ 48(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 80(R3), F5
-	WORD $0x4e859466 // sdot V6, V3, V5
-	FMOVQ 16(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 96(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 240(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 256(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F5
-	WORD $0x4e859466 // sdot V6, V3, V5
-	FMOVQ 32(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 160(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	FMOVQ 272(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 176(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 192(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 208(R3), F5
-	WORD $0x4e859466 // sdot V6, V3, V5
-	FMOVQ 48(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 224(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e26cca1 // fmla V1, V5, V6
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2acca2 // fmla V2, V5, V10
+	MOVD $64(R4), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 320(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 0(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	MOVD $64(R5), R9
+	VLD1R (R9), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 288(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 320(R6), F11
+	WORD $0x4e2bcce4 // fmla V4, V7, V11
+	FMOVQ 0(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 240(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 256(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 272(R3), F5
-	WORD $0x4e859466 // sdot V6, V3, V5
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 16(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 96(R6), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 16(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 32(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 160(R6), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 32(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 176(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 192(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 208(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 48(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 224(R6), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 48(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 240(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 256(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 272(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e26cca3 // fmla V3, V5, V6
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2acca4 // fmla V4, V5, V10
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
-DATA constants<>+0(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+8(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+16(SB)/8, $0x0302010003020100
-DATA constants<>+24(SB)/8, $0x0302010003020100
-DATA constants<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+48(SB)/8, $0x0706050407060504
-DATA constants<>+56(SB)/8, $0x0706050407060504
-DATA constants<>+64(SB)/8, $0x8000000080000000
-DATA constants<>+72(SB)/8, $0x8000000080000000
-DATA constants<>+80(SB)/8, $0x0302030201000100
-DATA constants<>+88(SB)/8, $0x0706070605040504
-DATA constants<>+96(SB)/8, $0x0b0a0b0a09080908
-DATA constants<>+104(SB)/8, $0x0f0e0f0e0d0c0d0c
-DATA constants<>+112(SB)/8, $0x0303030303030303
-DATA constants<>+120(SB)/8, $0x0303030303030303
-DATA constants<>+128(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+136(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+144(SB)/8, $0x0302010003020100
-DATA constants<>+152(SB)/8, $0x0706050407060504
-DATA constants<>+160(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+168(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+176(SB)/8, $0x0908070605040302
-DATA constants<>+184(SB)/8, $0x0908070605040302
+DATA constants<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+16(SB)/8, $0x8000000080000000
+DATA constants<>+24(SB)/8, $0x8000000080000000
+DATA constants<>+32(SB)/8, $0x0302030201000100
+DATA constants<>+40(SB)/8, $0x0706070605040504
+DATA constants<>+48(SB)/8, $0x0b0a0b0a09080908
+DATA constants<>+56(SB)/8, $0x0f0e0f0e0d0c0d0c
+DATA constants<>+64(SB)/8, $0x0303030303030303
+DATA constants<>+72(SB)/8, $0x0303030303030303
+DATA constants<>+80(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+88(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+96(SB)/8, $0x0706050403020100
+DATA constants<>+104(SB)/8, $0x8080808080808080
+DATA constants<>+112(SB)/8, $0x8080808080808080
+DATA constants<>+120(SB)/8, $0x0706050403020100
+DATA constants<>+128(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+136(SB)/8, $0x8080808080808080
+DATA constants<>+144(SB)/8, $0x8080808080808080
+DATA constants<>+152(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+160(SB)/8, $0x0908070605040302
+DATA constants<>+168(SB)/8, $0x0908070605040302
+DATA constants<>+184(SB)/8, $0xfffffffcfffffffc
 DATA constants<>+192(SB)/8, $0x0d0c0b0a0d0c0b0a
 DATA constants<>+200(SB)/8, $0x0d0c0b0a0d0c0b0a
-DATA constants<>+208(SB)/8, $0x0000000400000006
-DATA constants<>+216(SB)/8, $0x0000000000000002
+DATA constants<>+208(SB)/8, $0xfffffffe00000000
+DATA constants<>+216(SB)/8, $0xfffffffafffffffc
 DATA constants<>+224(SB)/8, $0x3030303030303030
 DATA constants<>+232(SB)/8, $0x3030303030303030
 DATA constants<>+240(SB)/8, $0xe0e0e0e0e0e0e0e0
 DATA constants<>+248(SB)/8, $0xe0e0e0e0e0e0e0e0
-DATA constants<>+256(SB)/8, $0x0f0e0f0e0f0e0f0e
-DATA constants<>+264(SB)/8, $0x0f0e0f0e0f0e0f0e
-DATA constants<>+272(SB)/8, $0x0404040404040404
-DATA constants<>+280(SB)/8, $0x0404040404040404
-DATA constants<>+288(SB)/8, $0xfcfcfcfcfcfcfcfc
-DATA constants<>+296(SB)/8, $0xfcfcfcfcfcfcfcfc
-DATA constants<>+304(SB)/8, $0x4080000040800000
-DATA constants<>+312(SB)/8, $0x4080000040800000
-DATA constants<>+320(SB)/8, $0x0f0e0d0c07060504
-DATA constants<>+328(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+336(SB)/8, $0x0f0f0f0f3f3f3f3f
-DATA constants<>+344(SB)/8, $0x000000003f3f3f3f
-DATA constants<>+360(SB)/8, $0x0f0f0f0f00000000
-DATA constants<>+368(SB)/8, $0x0706050407060504
-DATA constants<>+376(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+384(SB)/8, $0x3030303000000000
-DATA constants<>+392(SB)/8, $0x3030303000000000
-DATA constants<>+400(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+256(SB)/8, $0x4440444004000400
+DATA constants<>+264(SB)/8, $0x4440444004000400
+DATA constants<>+272(SB)/8, $0x3333333333333333
+DATA constants<>+280(SB)/8, $0x3333333333333333
+DATA constants<>+288(SB)/8, $0x0404000004040000
+DATA constants<>+296(SB)/8, $0x4444404044444040
+DATA constants<>+304(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+312(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+320(SB)/8, $0x0302010003020100
+DATA constants<>+328(SB)/8, $0x0706050407060504
+DATA constants<>+336(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+344(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+352(SB)/8, $0x0f0e0d0c07060504
+DATA constants<>+360(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+376(SB)/8, $0xfffffffc00000000
+DATA constants<>+384(SB)/8, $0x0f0f0f0f3f3f3f3f
+DATA constants<>+392(SB)/8, $0x0f0f0f0f3f3f3f3f
+DATA constants<>+400(SB)/8, $0x0706050407060504
 DATA constants<>+408(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+416(SB)/8, $0x1010101010101010
-DATA constants<>+424(SB)/8, $0x1010101010101010
-DATA constants<>+432(SB)/8, $0x4200000042000000
-DATA constants<>+440(SB)/8, $0x4200000042000000
-DATA constants<>+448(SB)/8, $0x0605060505040504
-DATA constants<>+456(SB)/8, $0x0807080707060706
-DATA constants<>+464(SB)/8, $0x0010010000100100
-DATA constants<>+472(SB)/8, $0x0010010000100100
-DATA constants<>+480(SB)/8, $0x0f000f000f000f00
-DATA constants<>+488(SB)/8, $0x0f000f000f000f00
-DATA constants<>+496(SB)/8, $0x0302030203020302
-DATA constants<>+504(SB)/8, $0x0403040304030403
-DATA constants<>+512(SB)/8, $0x0004001000400100
-DATA constants<>+520(SB)/8, $0x0004001000400100
-DATA constants<>+528(SB)/8, $0x0300030003000300
-DATA constants<>+536(SB)/8, $0x0300030003000300
-DATA constants<>+544(SB)/8, $0xffe0ffe0ffe0ffe0
-DATA constants<>+552(SB)/8, $0xffe0ffe0ffe0ffe0
-DATA constants<>+560(SB)/8, $0xf6eaddcfbfad9881
-DATA constants<>+568(SB)/8, $0x7159453526190d01
-DATA constants<>+576(SB)/8, $0xffffffffffffffff
-DATA constants<>+584(SB)/8, $0xffffffffffffffff
-DATA constants<>+592(SB)/8, $0x800c800a800c800a
-DATA constants<>+600(SB)/8, $0x800c800a800c800a
-DATA constants<>+608(SB)/8, $0x0003000300010001
-DATA constants<>+616(SB)/8, $0x001b001b00090009
-DATA constants<>+624(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+632(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+640(SB)/8, $0x0003000300030003
-DATA constants<>+648(SB)/8, $0x0003000300030003
-DATA constants<>+656(SB)/8, $0x800d800b800d800b
-DATA constants<>+664(SB)/8, $0x800d800b800d800b
-DATA constants<>+672(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+680(SB)/8, $0xff00ff00ff00ff00
-GLOBL constants<>(SB), RODATA|NOPTR, $688
+DATA constants<>+416(SB)/8, $0x3030303000000000
+DATA constants<>+424(SB)/8, $0x3030303000000000
+DATA constants<>+432(SB)/8, $0x0302010003020100
+DATA constants<>+440(SB)/8, $0x0302010003020100
+DATA constants<>+448(SB)/8, $0x0706050407060504
+DATA constants<>+456(SB)/8, $0x0706050407060504
+DATA constants<>+464(SB)/8, $0x800b800a80098008
+DATA constants<>+472(SB)/8, $0x800f800e800d800c
+DATA constants<>+480(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+488(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+496(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+504(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+512(SB)/8, $0x1010101010101010
+DATA constants<>+520(SB)/8, $0x1010101010101010
+DATA constants<>+528(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+536(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+544(SB)/8, $0x0605060505040504
+DATA constants<>+552(SB)/8, $0x0807080707060706
+DATA constants<>+560(SB)/8, $0x0010010000100100
+DATA constants<>+568(SB)/8, $0x0010010000100100
+DATA constants<>+576(SB)/8, $0x0f000f000f000f00
+DATA constants<>+584(SB)/8, $0x0f000f000f000f00
+DATA constants<>+592(SB)/8, $0x0302030203020302
+DATA constants<>+600(SB)/8, $0x0403040304030403
+DATA constants<>+608(SB)/8, $0x0004001000400100
+DATA constants<>+616(SB)/8, $0x0004001000400100
+DATA constants<>+624(SB)/8, $0x0300030003000300
+DATA constants<>+632(SB)/8, $0x0300030003000300
+DATA constants<>+640(SB)/8, $0xffe0ffe0ffe0ffe0
+DATA constants<>+648(SB)/8, $0xffe0ffe0ffe0ffe0
+DATA constants<>+656(SB)/8, $0xf6eaddcfbfad9881
+DATA constants<>+664(SB)/8, $0x7159453526190d01
+DATA constants<>+672(SB)/8, $0xffffffffffffffff
+DATA constants<>+680(SB)/8, $0xffffffffffffffff
+DATA constants<>+688(SB)/8, $0x800c800a800c800a
+DATA constants<>+696(SB)/8, $0x800c800a800c800a
+DATA constants<>+704(SB)/8, $0x0003000300010001
+DATA constants<>+712(SB)/8, $0x001b001b00090009
+DATA constants<>+720(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+728(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+736(SB)/8, $0x0003000300030003
+DATA constants<>+744(SB)/8, $0x0003000300030003
+DATA constants<>+752(SB)/8, $0x800d800b800d800b
+DATA constants<>+760(SB)/8, $0x800d800b800d800b
+DATA constants<>+768(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+776(SB)/8, $0xff00ff00ff00ff00
+GLOBL constants<>(SB), RODATA|NOPTR, $784

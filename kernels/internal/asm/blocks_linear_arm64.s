@@ -5,218 +5,387 @@
 #include "textflag.h"
 
 // func blockFloatsINT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT1(SB), 0, $272-144
+TEXT ·blockFloatsINT1(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	WORD $0x6f1c0485 // ushr.8h $4, V5, V4
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
-	WORD $0x4e0538c7 // zip1.16b V7, V6, V5
-	WORD $0x4e0578c5 // zip2.16b V5, V6, V5
-	WORD $0x6f1f04e6 // ushr.8h $1, V6, V7
-	WORD $0x4e0638e8 // zip1.16b V8, V7, V6
-	WORD $0x4e0678e6 // zip2.16b V6, V7, V6
-	FMOVQ 16(R26), F7
-	WORD $0x4e271d08 // and V8, V8, V7
-	FMOVQ F8, 16(RSP)
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ F6, 32(RSP)
-	WORD $0x6f1f04a6 // ushr.8h $1, V6, V5
-	WORD $0x4e0638a8 // zip1.16b V8, V5, V6
-	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	WORD $0x4e271d06 // and V6, V8, V7
-	FMOVQ F6, 48(RSP)
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ F5, 64(RSP)
-	WORD $0x6f1e0485 // ushr.8h $2, V5, V4
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e0538c8 // zip1.16b V8, V6, V5
-	WORD $0x4e0578c5 // zip2.16b V5, V6, V5
-	WORD $0x4e271d06 // and V6, V8, V7
-	FMOVQ F6, 80(RSP)
-	WORD $0x4e271ca5 // and V5, V5, V7
-	FMOVQ F5, 96(RSP)
-	WORD $0x6f1f0485 // ushr.8h $1, V5, V4
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ F5, 112(RSP)
-	WORD $0x4e271c84 // and V4, V4, V7
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x6f1e0549 // ushr.8h $2, V9, V10
+	WORD $0x4e09394b // zip1.16b V11, V10, V9
+	WORD $0x4e097949 // zip2.16b V9, V10, V9
+	WORD $0x6f1f056a // ushr.8h $1, V10, V11
+	WORD $0x4e0a396c // zip1.16b V12, V11, V10
+	WORD $0x4e0a796a // zip2.16b V10, V11, V10
+	FMOVQ 16(R26), F11
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	FMOVQ F12, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F12
+	FMOVQ 0(R10), F13
+	WORD $0x4e0c01ad // tbl V13, V13, V12
+	FMOVQ 0(R26), F14
+	FMOVQ 0(R11), F15
+	WORD $0x4e0c01ec // tbl V12, V15, V12
+	WORD $0x4eacd5cc // fsub V12, V14, V12
+	WORD $0x6e2ddd8c // fmul V12, V12, V13
+	FMOVQ F13, 400(RSP)
+	FMOVQ F12, 464(RSP)
+	FMOVQ 0(R4), F12
+	WORD $0x6f1c058d // ushr.8h $4, V13, V12
+	WORD $0x4e0d398e // zip1.16b V14, V12, V13
+	WORD $0x4e0d798c // zip2.16b V12, V12, V13
+	WORD $0x6f1e05cd // ushr.8h $2, V13, V14
+	WORD $0x4e0d39cf // zip1.16b V15, V14, V13
+	WORD $0x4e0d79cd // zip2.16b V13, V14, V13
+	WORD $0x6f1f05ee // ushr.8h $1, V14, V15
+	WORD $0x4e0e39f0 // zip1.16b V16, V15, V14
+	WORD $0x4e0e79ee // zip2.16b V14, V15, V14
+	WORD $0x4e2b1e0f // and V15, V16, V11
+	FMOVQ F15, 32(RSP)
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ F10, 48(RSP)
+	WORD $0x4e2b1dca // and V10, V14, V11
+	FMOVQ F10, 64(RSP)
+	WORD $0x6f1f052a // ushr.8h $1, V10, V9
+	WORD $0x4e0a392e // zip1.16b V14, V9, V10
+	WORD $0x4e0a7929 // zip2.16b V9, V9, V10
+	WORD $0x4e2b1dca // and V10, V14, V11
+	FMOVQ F10, 80(RSP)
+	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
+	WORD $0x4e0a39ae // zip1.16b V14, V13, V10
+	WORD $0x4e0a79aa // zip2.16b V10, V13, V10
+	WORD $0x4e2b1dcd // and V13, V14, V11
+	FMOVQ F13, 96(RSP)
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	FMOVQ F9, 112(RSP)
+	WORD $0x4e2b1d49 // and V9, V10, V11
+	FMOVQ F9, 128(RSP)
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x6f1f0549 // ushr.8h $1, V9, V10
+	WORD $0x4e09394d // zip1.16b V13, V10, V9
+	WORD $0x4e097949 // zip2.16b V9, V10, V9
+	WORD $0x4e2b1daa // and V10, V13, V11
+	FMOVQ F10, 144(RSP)
+	WORD $0x6f1e058a // ushr.8h $2, V10, V12
+	WORD $0x4e0a398d // zip1.16b V13, V12, V10
+	WORD $0x4e0a798a // zip2.16b V10, V12, V10
+	WORD $0x6f1f05ac // ushr.8h $1, V12, V13
+	WORD $0x4e0c39ae // zip1.16b V14, V13, V12
+	WORD $0x4e0c79ac // zip2.16b V12, V13, V12
+	WORD $0x4e2b1dcd // and V13, V14, V11
+	FMOVQ F13, 160(RSP)
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	FMOVQ F9, 176(RSP)
+	WORD $0x4e2b1d89 // and V9, V12, V11
+	FMOVQ F9, 192(RSP)
+	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
+	WORD $0x4e09390c // zip1.16b V12, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x4e2b1d89 // and V9, V12, V11
+	FMOVQ F9, 208(RSP)
+	WORD $0x6f1f0549 // ushr.8h $1, V9, V10
+	WORD $0x4e09394c // zip1.16b V12, V10, V9
+	WORD $0x4e097949 // zip2.16b V9, V10, V9
+	WORD $0x4e2b1d8a // and V10, V12, V11
+	FMOVQ F10, 224(RSP)
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	FMOVQ F8, 240(RSP)
+	WORD $0x4e2b1d28 // and V8, V9, V11
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -227,8 +396,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -238,405 +416,712 @@ TEXT ·blockInt8INT1(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1f0445 // ushr.8h $1, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 64(R4), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 80(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0445 // ushr.8h $4, V5, V2
-	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 96(R4), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F5
+	FMOVQ 0(R9), F8
+	WORD $0x4e050108 // tbl V8, V8, V5
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4ea5d525 // fsub V5, V9, V5
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cca1 // fmla V1, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1f0446 // ushr.8h $1, V6, V2
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 48(R5), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1f04a6 // ushr.8h $1, V6, V5
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
+	WORD $0x4e241cc9 // and V9, V6, V4
+	FMOVQ 64(R5), F11
+	WORD $0x0e2bc12c // smull.8h V12, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e606927 // sadalp.4s V7, V9
+	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
+	WORD $0x4e241d2c // and V12, V9, V4
+	WORD $0x0e2bc18d // smull.8h V13, V12, V11
+	WORD $0x4e2bc18b // smull2.8h V11, V12, V11
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696a // sadalp.4s V10, V11
+	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 80(R5), F11
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x0e2bc0c9 // smull.8h V9, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1c0446 // ushr.8h $4, V6, V2
+	WORD $0x4e241cc9 // and V9, V6, V4
+	FMOVQ 96(R5), F11
+	WORD $0x0e2bc12c // smull.8h V12, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e606927 // sadalp.4s V7, V9
+	WORD $0x6f1c04a9 // ushr.8h $4, V9, V5
+	WORD $0x4e241d2c // and V12, V9, V4
+	WORD $0x0e2bc18d // smull.8h V13, V12, V11
+	WORD $0x4e2bc18b // smull2.8h V11, V12, V11
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696a // sadalp.4s V10, V11
+	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 112(R5), F11
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x0e2bc0c9 // smull.8h V9, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f1a0442 // ushr.8h $6, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x4e241c46 // and V6, V2, V4
+	FMOVQ 128(R5), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1a04a5 // ushr.8h $6, V5, V5
+	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f1f0442 // ushr.8h $1, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	WORD $0x4e21d8c2 // scvtf V2, V6
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c049 // smull.8h V9, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x6f1f04a2 // ushr.8h $1, V2, V5
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x0e26c044 // smull.8h V4, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bc82 // addp.8h V2, V4, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
+	WORD $0x4e21d8e2 // scvtf V2, V7
 	WORD $0x4e23cc40 // fmla V0, V2, V3
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	WORD $0x4e21d942 // scvtf V2, V10
+	WORD $0x4e28cc41 // fmla V1, V2, V8
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1f0445 // ushr.8h $1, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 64(R4), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 80(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0445 // ushr.8h $4, V5, V2
-	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 96(R4), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F5
+	FMOVQ 0(R9), F8
+	WORD $0x4e050108 // tbl V8, V8, V5
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4ea5d525 // fsub V5, V9, V5
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cca1 // fmla V1, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1f0446 // ushr.8h $1, V6, V2
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 48(R5), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1f04a6 // ushr.8h $1, V6, V5
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
+	WORD $0x4e241cc9 // and V9, V6, V4
+	FMOVQ 64(R5), F11
+	WORD $0x4e8b9527 // sdot V7, V9, V11
+	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
+	WORD $0x4e241d2c // and V12, V9, V4
+	WORD $0x4e8b958a // sdot V10, V12, V11
+	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 80(R5), F11
+	WORD $0x4e8b94c7 // sdot V7, V6, V11
+	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x4e8b94ca // sdot V10, V6, V11
+	WORD $0x6f1c0446 // ushr.8h $4, V6, V2
+	WORD $0x4e241cc9 // and V9, V6, V4
+	FMOVQ 96(R5), F11
+	WORD $0x4e8b9527 // sdot V7, V9, V11
+	WORD $0x6f1c04a9 // ushr.8h $4, V9, V5
+	WORD $0x4e241d2c // and V12, V9, V4
+	WORD $0x4e8b958a // sdot V10, V12, V11
+	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 112(R5), F11
+	WORD $0x4e8b94c7 // sdot V7, V6, V11
+	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x4e8b94ca // sdot V10, V6, V11
 	WORD $0x6f1a0442 // ushr.8h $6, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	WORD $0x4e241c46 // and V6, V2, V4
+	FMOVQ 128(R5), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1a04a5 // ushr.8h $6, V5, V5
+	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x4e8994ca // sdot V10, V6, V9
 	WORD $0x6f1f0442 // ushr.8h $1, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x4e849446 // sdot V6, V2, V4
-	WORD $0x4e21d8c2 // scvtf V2, V6
+	FMOVQ 144(R5), F6
+	WORD $0x4e869447 // sdot V7, V2, V6
+	WORD $0x6f1f04a2 // ushr.8h $1, V2, V5
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x4e86944a // sdot V10, V2, V6
+	WORD $0x4e21d8e2 // scvtf V2, V7
 	WORD $0x4e23cc40 // fmla V0, V2, V3
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	WORD $0x4e21d942 // scvtf V2, V10
+	WORD $0x4e28cc41 // fmla V1, V2, V8
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsINT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT2(SB), 0, $272-144
+TEXT ·blockFloatsINT2(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	WORD $0x6f1c0485 // ushr.8h $4, V5, V4
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
-	WORD $0x4e0538c7 // zip1.16b V7, V6, V5
-	WORD $0x4e0578c5 // zip2.16b V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 16(RSP)
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ F5, 32(RSP)
-	WORD $0x6f1e0485 // ushr.8h $2, V5, V4
-	WORD $0x4e053887 // zip1.16b V7, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x4e261ce5 // and V5, V7, V6
-	FMOVQ F5, 48(RSP)
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 64(RSP)
-	FMOVQ 16(R1), F4
-	WORD $0x6f1c0485 // ushr.8h $4, V5, V4
-	WORD $0x4e053887 // zip1.16b V7, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e0538e8 // zip1.16b V8, V7, V5
-	WORD $0x4e0578e5 // zip2.16b V5, V7, V5
-	WORD $0x4e261d07 // and V7, V8, V6
-	FMOVQ F7, 80(RSP)
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ F5, 96(RSP)
-	WORD $0x6f1e0485 // ushr.8h $2, V5, V4
-	WORD $0x4e053887 // zip1.16b V7, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x4e261ce5 // and V5, V7, V6
-	FMOVQ F5, 112(RSP)
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x6f1e0549 // ushr.8h $2, V9, V10
+	WORD $0x4e09394b // zip1.16b V11, V10, V9
+	WORD $0x4e097949 // zip2.16b V9, V10, V9
+	FMOVQ 32(R26), F10
+	WORD $0x4e2a1d6b // and V11, V11, V10
+	FMOVQ F11, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e0b018c // tbl V12, V12, V11
+	FMOVQ 0(R26), F13
+	FMOVQ 0(R11), F14
+	WORD $0x4e0b01cb // tbl V11, V14, V11
+	WORD $0x4eabd5ab // fsub V11, V13, V11
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ F12, 400(RSP)
+	FMOVQ F11, 464(RSP)
+	FMOVQ 0(R4), F11
+	WORD $0x6f1c056c // ushr.8h $4, V12, V11
+	WORD $0x4e0c396d // zip1.16b V13, V11, V12
+	WORD $0x4e0c796b // zip2.16b V11, V11, V12
+	WORD $0x6f1e05ac // ushr.8h $2, V12, V13
+	WORD $0x4e0c39ae // zip1.16b V14, V13, V12
+	WORD $0x4e0c79ac // zip2.16b V12, V13, V12
+	WORD $0x4e2a1dcd // and V13, V14, V10
+	FMOVQ F13, 32(RSP)
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ F9, 48(RSP)
+	WORD $0x4e2a1d89 // and V9, V12, V10
+	FMOVQ F9, 64(RSP)
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e09390c // zip1.16b V12, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x4e2a1d89 // and V9, V12, V10
+	FMOVQ F9, 80(RSP)
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e09396c // zip1.16b V12, V11, V9
+	WORD $0x4e097969 // zip2.16b V9, V11, V9
+	WORD $0x4e2a1d8b // and V11, V12, V10
+	FMOVQ F11, 96(RSP)
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 112(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	FMOVQ F8, 128(RSP)
+	FMOVQ 16(R1), F8
+	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
+	WORD $0x4e09390b // zip1.16b V11, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e09396c // zip1.16b V12, V11, V9
+	WORD $0x4e097969 // zip2.16b V9, V11, V9
+	WORD $0x4e2a1d8b // and V11, V12, V10
+	FMOVQ F11, 144(RSP)
+	FMOVQ 16(R4), F11
+	WORD $0x6f1c056c // ushr.8h $4, V12, V11
+	WORD $0x4e0c396d // zip1.16b V13, V11, V12
+	WORD $0x4e0c796b // zip2.16b V11, V11, V12
+	WORD $0x6f1e05ac // ushr.8h $2, V12, V13
+	WORD $0x4e0c39ae // zip1.16b V14, V13, V12
+	WORD $0x4e0c79ac // zip2.16b V12, V13, V12
+	WORD $0x4e2a1dcd // and V13, V14, V10
+	FMOVQ F13, 160(RSP)
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ F9, 176(RSP)
+	WORD $0x4e2a1d89 // and V9, V12, V10
+	FMOVQ F9, 192(RSP)
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e09390c // zip1.16b V12, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x4e2a1d89 // and V9, V12, V10
+	FMOVQ F9, 208(RSP)
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e09396c // zip1.16b V12, V11, V9
+	WORD $0x4e097969 // zip2.16b V9, V11, V9
+	WORD $0x4e2a1d8b // and V11, V12, V10
+	FMOVQ F11, 224(RSP)
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 240(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -647,8 +1132,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -658,510 +1152,923 @@ TEXT ·blockInt8INT2(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 32(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F5
+	FMOVQ 0(R9), F8
+	WORD $0x4e050108 // tbl V8, V8, V5
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4ea5d525 // fsub V5, V9, V5
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cca1 // fmla V1, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 48(R5), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x4e241c46 // and V6, V2, V4
+	FMOVQ 64(R5), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 80(R4), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 80(R5), F6
+	WORD $0x0e26c049 // smull.8h V9, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x0e26c045 // smull.8h V5, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 48(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 96(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	FMOVQ 48(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 96(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 16(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 112(R5), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x4e241c46 // and V6, V2, V4
+	FMOVQ 128(R5), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c049 // smull.8h V9, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x0e26c044 // smull.8h V4, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bc82 // addp.8h V2, V4, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 64(R26), F2
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 32(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 48(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F5
+	FMOVQ 0(R9), F8
+	WORD $0x4e050108 // tbl V8, V8, V5
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4ea5d525 // fsub V5, V9, V5
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cca1 // fmla V1, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 48(R5), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x4e8994ca // sdot V10, V6, V9
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	WORD $0x4e241c46 // and V6, V2, V4
+	FMOVQ 64(R5), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x4e8994ca // sdot V10, V6, V9
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 80(R4), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 80(R5), F6
+	WORD $0x4e869447 // sdot V7, V2, V6
+	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 48(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 96(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0445 // ushr.8h $2, V5, V2
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 112(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	FMOVQ 48(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 96(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 16(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
+	WORD $0x4e241cc6 // and V6, V6, V4
+	FMOVQ 112(R5), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e241cc6 // and V6, V6, V4
+	WORD $0x4e8994ca // sdot V10, V6, V9
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 128(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	WORD $0x4e241c46 // and V6, V2, V4
+	FMOVQ 128(R5), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e241ca6 // and V6, V5, V4
+	WORD $0x4e8994ca // sdot V10, V6, V9
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x4e849446 // sdot V6, V2, V4
+	FMOVQ 144(R5), F6
+	WORD $0x4e869447 // sdot V7, V2, V6
+	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 64(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 64(R26), F2
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsINT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT3(SB), 0, $272-144
+TEXT ·blockFloatsINT3(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 16(RSP)
-	FMOVQ 6(R1), F4
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 32(RSP)
-	FMOVQ 12(R1), F4
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 48(RSP)
-	FMOVQ 18(R1), F4
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 24(R1), F4
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 80(RSP)
-	FMOVQ 30(R1), F4
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 96(RSP)
-	FMOVQ 32(R1), F4
-	FMOVQ 160(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 176(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 112(RSP)
-	FMOVQ 32(R1), F4
-	FMOVQ 192(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 208(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 400(RSP)
+	FMOVQ F8, 464(RSP)
+	FMOVQ 0(R4), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 32(RSP)
+	FMOVQ 6(R1), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 48(RSP)
+	FMOVQ 6(R4), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 64(RSP)
+	FMOVQ 12(R1), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 80(RSP)
+	FMOVQ 12(R4), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 96(RSP)
+	FMOVQ 18(R1), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 112(RSP)
+	FMOVQ 18(R4), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 24(R1), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 144(RSP)
+	FMOVQ 24(R4), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 160(RSP)
+	FMOVQ 30(R1), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 176(RSP)
+	FMOVQ 30(R4), F8
+	FMOVQ 80(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 192(RSP)
+	FMOVQ 32(R1), F8
+	FMOVQ 160(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 176(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 208(RSP)
+	FMOVQ 32(R4), F8
+	FMOVQ 160(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 176(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 224(RSP)
+	FMOVQ 32(R1), F8
+	FMOVQ 192(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 240(RSP)
+	FMOVQ 32(R4), F8
+	FMOVQ 192(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -1172,8 +2079,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -1183,36 +2099,39 @@ TEXT ·blockInt8INT3(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 80(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -1228,218 +2147,421 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c046 // smull.8h V6, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 80(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 96(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 6(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 6(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 12(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 12(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 18(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 18(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 24(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 24(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 30(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 30(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 32(R1), F2
-	FMOVQ 160(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 176(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 160(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 176(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 32(R3), F2
+	FMOVQ 160(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 176(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 32(R1), F2
-	FMOVQ 192(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 208(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 192(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 208(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 32(R3), F2
+	FMOVQ 192(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 208(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 80(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -1455,369 +2577,708 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 80(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 96(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 6(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 6(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 12(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 12(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 18(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 18(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 24(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 24(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 30(R1), F2
-	FMOVQ 80(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 128(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 80(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 30(R3), F2
+	FMOVQ 80(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 32(R1), F2
-	FMOVQ 160(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 176(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 160(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 176(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 32(R3), F2
+	FMOVQ 160(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 176(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 32(R1), F2
-	FMOVQ 192(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 208(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 144(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 112(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 192(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 208(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 144(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 112(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 32(R3), F2
+	FMOVQ 192(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 208(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 112(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsINT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT4(SB), 0, $272-144
+TEXT ·blockFloatsINT4(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	WORD $0x6f1c0485 // ushr.8h $4, V5, V4
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	FMOVQ 288(R26), F5
-	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ F6, 16(RSP)
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ F4, 32(RSP)
-	FMOVQ 16(R1), F4
-	WORD $0x6f1c0486 // ushr.8h $4, V6, V4
-	WORD $0x4e063887 // zip1.16b V7, V4, V6
-	WORD $0x4e067884 // zip2.16b V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
-	FMOVQ F6, 48(RSP)
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ F4, 64(RSP)
-	FMOVQ 32(R1), F4
-	WORD $0x6f1c0486 // ushr.8h $4, V6, V4
-	WORD $0x4e063887 // zip1.16b V7, V4, V6
-	WORD $0x4e067884 // zip2.16b V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
-	FMOVQ F6, 80(RSP)
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ F4, 96(RSP)
-	FMOVQ 48(R1), F4
-	WORD $0x6f1c0486 // ushr.8h $4, V6, V4
-	WORD $0x4e063887 // zip1.16b V7, V4, V6
-	WORD $0x4e067884 // zip2.16b V4, V4, V6
-	WORD $0x4e251ce6 // and V6, V7, V5
-	FMOVQ F6, 112(RSP)
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	FMOVQ 288(R26), F9
+	WORD $0x4e291d4a // and V10, V10, V9
+	FMOVQ F10, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F10
+	FMOVQ 0(R10), F11
+	WORD $0x4e0a016b // tbl V11, V11, V10
+	FMOVQ 0(R26), F12
+	FMOVQ 0(R11), F13
+	WORD $0x4e0a01aa // tbl V10, V13, V10
+	WORD $0x4eaad58a // fsub V10, V12, V10
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ F11, 400(RSP)
+	FMOVQ F10, 464(RSP)
+	FMOVQ 0(R4), F10
+	WORD $0x6f1c054b // ushr.8h $4, V11, V10
+	WORD $0x4e0b394c // zip1.16b V12, V10, V11
+	WORD $0x4e0b794a // zip2.16b V10, V10, V11
+	WORD $0x4e291d8b // and V11, V12, V9
+	FMOVQ F11, 32(RSP)
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ F8, 48(RSP)
+	WORD $0x4e291d48 // and V8, V10, V9
+	FMOVQ F8, 64(RSP)
+	FMOVQ 16(R1), F8
+	WORD $0x6f1c050a // ushr.8h $4, V10, V8
+	WORD $0x4e0a390b // zip1.16b V11, V8, V10
+	WORD $0x4e0a7908 // zip2.16b V8, V8, V10
+	WORD $0x4e291d6a // and V10, V11, V9
+	FMOVQ F10, 80(RSP)
+	FMOVQ 16(R4), F10
+	WORD $0x6f1c054b // ushr.8h $4, V11, V10
+	WORD $0x4e0b394c // zip1.16b V12, V10, V11
+	WORD $0x4e0b794a // zip2.16b V10, V10, V11
+	WORD $0x4e291d8b // and V11, V12, V9
+	FMOVQ F11, 96(RSP)
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ F8, 112(RSP)
+	WORD $0x4e291d48 // and V8, V10, V9
+	FMOVQ F8, 128(RSP)
+	FMOVQ 32(R1), F8
+	WORD $0x6f1c050a // ushr.8h $4, V10, V8
+	WORD $0x4e0a390b // zip1.16b V11, V8, V10
+	WORD $0x4e0a7908 // zip2.16b V8, V8, V10
+	WORD $0x4e291d6a // and V10, V11, V9
+	FMOVQ F10, 144(RSP)
+	FMOVQ 32(R4), F10
+	WORD $0x6f1c054b // ushr.8h $4, V11, V10
+	WORD $0x4e0b394c // zip1.16b V12, V10, V11
+	WORD $0x4e0b794a // zip2.16b V10, V10, V11
+	WORD $0x4e291d8b // and V11, V12, V9
+	FMOVQ F11, 160(RSP)
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ F8, 176(RSP)
+	WORD $0x4e291d48 // and V8, V10, V9
+	FMOVQ F8, 192(RSP)
+	FMOVQ 48(R1), F8
+	WORD $0x6f1c050a // ushr.8h $4, V10, V8
+	WORD $0x4e0a390b // zip1.16b V11, V8, V10
+	WORD $0x4e0a7908 // zip2.16b V8, V8, V10
+	WORD $0x4e291d6a // and V10, V11, V9
+	FMOVQ F10, 208(RSP)
+	FMOVQ 48(R4), F10
+	WORD $0x6f1c054b // ushr.8h $4, V11, V10
+	WORD $0x4e0b394c // zip1.16b V12, V10, V11
+	WORD $0x4e0b794a // zip2.16b V10, V10, V11
+	WORD $0x4e291d8b // and V11, V12, V9
+	FMOVQ F11, 224(RSP)
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ F8, 240(RSP)
+	WORD $0x4e291d48 // and V8, V10, V9
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -1828,8 +3289,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -1839,523 +3309,949 @@ TEXT ·blockInt8INT4(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 288(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F5
+	FMOVQ 0(R9), F8
+	WORD $0x4e050108 // tbl V8, V8, V5
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4ea5d525 // fsub V5, V9, V5
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cca1 // fmla V1, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 48(R4), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 48(R5), F6
+	WORD $0x0e26c049 // smull.8h V9, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x0e26c045 // smull.8h V5, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 224(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 64(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	FMOVQ 224(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 16(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 80(R4), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 80(R5), F6
+	WORD $0x0e26c049 // smull.8h V9, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x0e26c045 // smull.8h V5, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 240(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 96(R4), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
+	FMOVQ 240(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 96(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 32(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 112(R4), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 112(R5), F6
+	WORD $0x0e26c049 // smull.8h V9, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x0e26c045 // smull.8h V5, V2, V6
+	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 48(R1), F2
-	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R4), F6
-	WORD $0x0e26c087 // smull.8h V7, V4, V6
+	WORD $0x4e241c45 // and V5, V2, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 48(R3), F5
+	WORD $0x4e241ca4 // and V4, V5, V4
+	FMOVQ 256(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
 	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e606885 // sadalp.4s V5, V4
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R4), F4
+	FMOVQ 144(R5), F4
 	WORD $0x0e24c046 // smull.8h V6, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x0e24c045 // smull.8h V5, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e606849 // sadalp.4s V9, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4e21d923 // scvtf V3, V9
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 288(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F5
+	FMOVQ 0(R9), F8
+	WORD $0x4e050108 // tbl V8, V8, V5
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4ea5d525 // fsub V5, V9, V5
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cca1 // fmla V1, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 48(R4), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 48(R5), F6
+	WORD $0x4e869447 // sdot V7, V2, V6
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 224(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc0 // fmla V0, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 64(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	FMOVQ 224(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 16(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 80(R4), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 80(R5), F6
+	WORD $0x4e869447 // sdot V7, V2, V6
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 240(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 96(R4), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
+	FMOVQ 240(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 96(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 32(R3), F5
+	WORD $0x4e241ca9 // and V9, V5, V4
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 112(R4), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 112(R5), F6
+	WORD $0x4e869447 // sdot V7, V2, V6
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 48(R1), F2
-	WORD $0x4e241c44 // and V4, V2, V4
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R4), F6
-	WORD $0x4e869485 // sdot V5, V4, V6
+	WORD $0x4e241c45 // and V5, V2, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R3), F5
+	WORD $0x4e241ca4 // and V4, V5, V4
+	FMOVQ 256(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
 	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 144(R5), F4
+	WORD $0x4e849447 // sdot V7, V2, V4
+	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
+	WORD $0x4e849449 // sdot V9, V2, V4
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4e21d923 // scvtf V3, V9
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsINT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT5(SB), 0, $272-144
+TEXT ·blockFloatsINT5(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 304(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 16(RSP)
-	FMOVQ 10(R1), F4
-	FMOVQ 304(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 32(RSP)
-	FMOVQ 20(R1), F4
-	FMOVQ 304(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 48(RSP)
-	FMOVQ 30(R1), F4
-	FMOVQ 304(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 40(R1), F4
-	FMOVQ 304(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 80(RSP)
-	FMOVQ 50(R1), F4
-	FMOVQ 304(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 96(RSP)
-	FMOVQ 60(R1), F4
-	FMOVQ 304(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 112(RSP)
-	FMOVQ 64(R1), F4
-	FMOVQ 384(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 400(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	PRFM 7232(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 400(RSP)
+	FMOVQ F8, 464(RSP)
+	FMOVQ 0(R4), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 32(RSP)
+	FMOVQ 10(R1), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 48(RSP)
+	FMOVQ 10(R4), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 64(RSP)
+	FMOVQ 20(R1), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 80(RSP)
+	FMOVQ 20(R4), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 96(RSP)
+	FMOVQ 30(R1), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 112(RSP)
+	FMOVQ 30(R4), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 40(R1), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 144(RSP)
+	FMOVQ 40(R4), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 160(RSP)
+	FMOVQ 50(R1), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 176(RSP)
+	FMOVQ 50(R4), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 192(RSP)
+	FMOVQ 60(R1), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 208(RSP)
+	FMOVQ 60(R4), F8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 224(RSP)
+	FMOVQ 64(R1), F8
+	FMOVQ 384(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 400(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 240(RSP)
+	FMOVQ 64(R4), F8
+	FMOVQ 384(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 400(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 336(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -2366,8 +4262,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -2377,37 +4282,41 @@ TEXT ·blockInt8INT5(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 304(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -2423,219 +4332,423 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c046 // smull.8h V6, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 304(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 320(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 10(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 10(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 20(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 20(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 30(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 30(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 40(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 40(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 50(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 50(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 60(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 60(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 64(R1), F2
-	FMOVQ 384(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 400(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 384(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 400(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 64(R3), F2
+	FMOVQ 384(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 400(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 304(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -2651,465 +4764,901 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 304(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 320(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 10(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 10(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 20(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 20(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 30(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 30(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 40(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 40(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 50(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 50(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 60(R1), F2
-	FMOVQ 304(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 304(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 60(R3), F2
+	FMOVQ 304(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 64(R1), F2
-	FMOVQ 384(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 320(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 400(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 368(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 336(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 384(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 320(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 400(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 336(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 64(R3), F2
+	FMOVQ 384(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 320(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 400(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 336(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsINT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT6(SB), 0, $272-144
+TEXT ·blockFloatsINT6(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 16(RSP)
-	FMOVQ 12(R1), F4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 32(RSP)
-	FMOVQ 24(R1), F4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 48(RSP)
-	FMOVQ 36(R1), F4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 48(R1), F4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 80(RSP)
-	FMOVQ 60(R1), F4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 96(RSP)
-	FMOVQ 72(R1), F4
-	FMOVQ 416(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 112(RSP)
-	FMOVQ 80(R1), F4
-	FMOVQ 496(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 512(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	PRFM 7232(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 400(RSP)
+	FMOVQ F8, 464(RSP)
+	FMOVQ 0(R4), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 32(RSP)
+	FMOVQ 12(R1), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 48(RSP)
+	FMOVQ 12(R4), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 64(RSP)
+	FMOVQ 24(R1), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 80(RSP)
+	FMOVQ 24(R4), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 96(RSP)
+	FMOVQ 36(R1), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 112(RSP)
+	FMOVQ 36(R4), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 48(R1), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 144(RSP)
+	FMOVQ 48(R4), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 160(RSP)
+	FMOVQ 60(R1), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 176(RSP)
+	FMOVQ 60(R4), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 192(RSP)
+	FMOVQ 72(R1), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 208(RSP)
+	FMOVQ 72(R4), F8
+	FMOVQ 416(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 224(RSP)
+	FMOVQ 80(R1), F8
+	FMOVQ 496(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 240(RSP)
+	FMOVQ 80(R4), F8
+	FMOVQ 496(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 448(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -3120,8 +5669,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -3131,37 +5689,41 @@ TEXT ·blockInt8INT6(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 416(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -3177,219 +5739,423 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c046 // smull.8h V6, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 416(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 432(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 12(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 12(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 24(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 24(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 36(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 36(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 48(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 48(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 60(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 60(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 72(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 72(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 80(R1), F2
-	FMOVQ 496(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 512(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 496(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 512(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 80(R3), F2
+	FMOVQ 496(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 512(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 416(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -3405,465 +6171,901 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 416(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 432(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 12(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 12(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 24(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 24(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 36(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 36(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 48(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 48(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 60(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 60(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 72(R1), F2
-	FMOVQ 416(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 464(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 416(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 72(R3), F2
+	FMOVQ 416(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 80(R1), F2
-	FMOVQ 496(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 432(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 512(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 480(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 448(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 496(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 432(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 512(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 80(R3), F2
+	FMOVQ 496(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 432(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 512(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsINT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT7(SB), 0, $272-144
+TEXT ·blockFloatsINT7(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 528(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 16(RSP)
-	FMOVQ 14(R1), F4
-	FMOVQ 528(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 32(RSP)
-	FMOVQ 28(R1), F4
-	FMOVQ 528(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 48(RSP)
-	FMOVQ 42(R1), F4
-	FMOVQ 528(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 56(R1), F4
-	FMOVQ 528(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 80(RSP)
-	FMOVQ 70(R1), F4
-	FMOVQ 528(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 96(RSP)
-	FMOVQ 84(R1), F4
-	FMOVQ 528(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 112(RSP)
-	FMOVQ 96(R1), F4
-	FMOVQ 592(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 608(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c84 // mul.8h V4, V4, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	PRFM 7232(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 400(RSP)
+	FMOVQ F8, 464(RSP)
+	FMOVQ 0(R4), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 32(RSP)
+	FMOVQ 14(R1), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 48(RSP)
+	FMOVQ 14(R4), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 64(RSP)
+	FMOVQ 28(R1), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 80(RSP)
+	FMOVQ 28(R4), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 96(RSP)
+	FMOVQ 42(R1), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 112(RSP)
+	FMOVQ 42(R4), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 56(R1), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 144(RSP)
+	FMOVQ 56(R4), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 160(RSP)
+	FMOVQ 70(R1), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 176(RSP)
+	FMOVQ 70(R4), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 192(RSP)
+	FMOVQ 84(R1), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 208(RSP)
+	FMOVQ 84(R4), F8
+	FMOVQ 528(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 224(RSP)
+	FMOVQ 96(R1), F8
+	FMOVQ 592(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 608(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 240(RSP)
+	FMOVQ 96(R4), F8
+	FMOVQ 592(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 96(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 608(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 544(R26), F10
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea81d28 // orr V8, V9, V8
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -3874,8 +7076,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -3885,37 +7096,41 @@ TEXT ·blockInt8INT7(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 528(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -3931,219 +7146,423 @@ l2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c046 // smull.8h V6, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 528(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 96(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 14(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 14(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 28(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 28(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 42(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 42(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 56(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 56(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 70(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 70(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 84(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 84(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 96(R1), F2
-	FMOVQ 592(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 608(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x0e25c046 // smull.8h V6, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606844 // sadalp.4s V4, V2
+	FMOVQ 592(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 608(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 96(R3), F2
+	FMOVQ 592(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 608(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 528(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
@@ -4159,362 +7578,694 @@ x2:
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 32(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F6
+	WORD $0x4e0200c6 // tbl V6, V6, V2
+	FMOVQ 0(R26), F7
+	FMOVQ 0(R10), F8
+	WORD $0x4e020102 // tbl V2, V8, V2
+	WORD $0x4ea2d4e2 // fsub V2, V7, V2
+	WORD $0x6e26dc42 // fmul V2, V2, V6
+	FMOVQ 160(R5), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R5), F7
+	WORD $0x4e27cc41 // fmla V1, V2, V7
+	FMOVQ 0(R3), F2
+	FMOVQ 528(R26), F7
+	WORD $0x4e070047 // tbl V7, V2, V7
+	FMOVQ 96(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281ce7 // and V7, V7, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4ea21ce2 // orr V2, V7, V2
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 14(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 48(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 48(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 14(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 28(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 224(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 224(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 64(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 28(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 224(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 42(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 80(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 80(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 42(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 56(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 240(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 96(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 56(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 70(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 112(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 70(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 84(R1), F2
-	FMOVQ 528(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 560(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 528(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 256(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 84(R3), F2
+	FMOVQ 528(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 96(R1), F2
-	FMOVQ 592(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e669ca5 // mul.8h V5, V5, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 608(R26), F6
-	WORD $0x4e060042 // tbl V2, V2, V6
-	FMOVQ 576(R26), F6
-	WORD $0x4e669c42 // mul.8h V2, V2, V6
-	FMOVQ 544(R26), F6
-	WORD $0x4e261c42 // and V2, V2, V6
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	WORD $0x4ea21ca2 // orr V2, V5, V2
-	FMOVQ 144(R4), F5
-	WORD $0x4e859444 // sdot V4, V2, V5
+	FMOVQ 592(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 96(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 608(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 544(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 144(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 96(R3), F2
+	FMOVQ 592(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 96(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 608(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 544(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d883 // scvtf V3, V4
+	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200c2 // tbl V2, V6, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsINT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT8(SB), 0, $272-144
+TEXT ·blockFloatsINT8(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 624(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 640(R26), F5
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 16(RSP)
-	FMOVQ 16(R1), F4
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 32(RSP)
-	FMOVQ 32(R1), F4
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 48(RSP)
-	FMOVQ 48(R1), F4
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 64(RSP)
-	FMOVQ 64(R1), F4
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 80(RSP)
-	FMOVQ 80(R1), F4
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 96(RSP)
-	FMOVQ 96(R1), F4
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 112(RSP)
-	FMOVQ 112(R1), F4
-	WORD $0x6e251c84 // eor V4, V4, V5
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 7168(R4), PLDL1KEEP
+	PRFM 7232(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 624(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 640(R26), F9
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 16(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F10
+	WORD $0x4e08014a // tbl V10, V10, V8
+	FMOVQ 624(R26), F11
+	FMOVQ 0(R11), F12
+	WORD $0x4e080188 // tbl V8, V12, V8
+	WORD $0x4ea8d568 // fsub V8, V11, V8
+	WORD $0x6e2add08 // fmul V8, V8, V10
+	FMOVQ F10, 400(RSP)
+	FMOVQ F8, 464(RSP)
+	FMOVQ 0(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 32(RSP)
+	FMOVQ 16(R1), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 48(RSP)
+	FMOVQ 16(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 64(RSP)
+	FMOVQ 32(R1), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 80(RSP)
+	FMOVQ 32(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 96(RSP)
+	FMOVQ 48(R1), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 112(RSP)
+	FMOVQ 48(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 128(RSP)
+	FMOVQ 64(R1), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 144(RSP)
+	FMOVQ 64(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 160(RSP)
+	FMOVQ 80(R1), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 176(RSP)
+	FMOVQ 80(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 192(RSP)
+	FMOVQ 96(R1), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 208(RSP)
+	FMOVQ 96(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 224(RSP)
+	FMOVQ 112(R1), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 240(RSP)
+	FMOVQ 112(R4), F8
+	WORD $0x6e291d08 // eor V8, V8, V9
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -4525,8 +8276,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -4536,429 +8296,760 @@ TEXT ·blockInt8INT8(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 624(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 640(R26), F4
 	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 32(R4), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
+	FMOVQ 32(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F7
+	WORD $0x4e0200e7 // tbl V7, V7, V2
+	FMOVQ 624(R26), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e020122 // tbl V2, V9, V2
+	WORD $0x4ea2d502 // fsub V2, V8, V2
+	WORD $0x6e27dc42 // fmul V2, V2, V7
+	FMOVQ 160(R5), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 176(R5), F8
+	WORD $0x4e28cc41 // fmla V1, V2, V8
+	FMOVQ 0(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 16(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 48(R4), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 48(R5), F5
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 16(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 32(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 64(R4), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 64(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 32(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	FMOVQ 224(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 48(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 80(R4), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 80(R5), F5
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 48(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 64(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 96(R4), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 96(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 64(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	FMOVQ 240(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 80(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 112(R4), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 112(R5), F5
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 80(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 96(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R4), F6
-	WORD $0x0e26c047 // smull.8h V7, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 128(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 96(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	FMOVQ 256(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 112(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 144(R5), F5
+	WORD $0x0e25c049 // smull.8h V9, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bd22 // addp.8h V2, V9, V2
+	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 112(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x0e25c044 // smull.8h V4, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bc82 // addp.8h V2, V4, V2
+	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200e2 // tbl V2, V7, V2
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7232(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 7168(R3), PLDL1KEEP
+	PRFM 7232(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 624(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 640(R26), F4
 	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 32(R4), F6
-	WORD $0x4e869445 // sdot V5, V2, V6
+	FMOVQ 32(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e859446 // sdot V6, V2, V5
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F7
+	WORD $0x4e0200e7 // tbl V7, V7, V2
+	FMOVQ 624(R26), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e020122 // tbl V2, V9, V2
+	WORD $0x4ea2d502 // fsub V2, V8, V2
+	WORD $0x6e27dc42 // fmul V2, V2, V7
+	FMOVQ 160(R5), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 176(R5), F8
+	WORD $0x4e28cc41 // fmla V1, V2, V8
+	FMOVQ 0(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 16(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 48(R4), F6
-	WORD $0x4e869445 // sdot V5, V2, V6
+	FMOVQ 48(R5), F5
+	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 16(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 32(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 224(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 64(R4), F6
-	WORD $0x4e869445 // sdot V5, V2, V6
+	FMOVQ 224(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 64(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 32(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	FMOVQ 224(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 48(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 80(R4), F6
-	WORD $0x4e869445 // sdot V5, V2, V6
+	FMOVQ 80(R5), F5
+	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 48(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 64(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 96(R4), F6
-	WORD $0x4e869445 // sdot V5, V2, V6
+	FMOVQ 240(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 96(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 64(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	FMOVQ 240(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 80(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 112(R4), F6
-	WORD $0x4e869445 // sdot V5, V2, V6
+	FMOVQ 112(R5), F5
+	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 80(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 96(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e26cca0 // fmla V0, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	FMOVQ 128(R4), F6
-	WORD $0x4e869445 // sdot V5, V2, V6
+	FMOVQ 256(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 128(R5), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 96(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	FMOVQ 256(R26), F9
+	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 112(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 144(R5), F5
+	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 112(R3), F2
+	WORD $0x6e241c42 // eor V2, V2, V4
+	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 272(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
+	WORD $0x4e21d8c3 // scvtf V3, V6
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 272(R26), F2
+	WORD $0x4e0200e2 // tbl V2, V7, V2
+	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsQUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQUARTERS64(SB), 0, $272-144
+TEXT ·blockFloatsQUARTERS64(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 64(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 128(RSP)
-	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 48(RSP)
-	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 112(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 32(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 96(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 16(RSP)
-	WORD $0x6f1e04a4 // ushr.8h $2, V4, V5
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 80(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 1024(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 16(R1), F9
+	FMOVQ 32(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 112(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e0b018c // tbl V12, V12, V11
+	FMOVQ 0(R26), F13
+	FMOVQ 0(R11), F14
+	WORD $0x4e0b01cb // tbl V11, V14, V11
+	WORD $0x4eabd5ab // fsub V11, V13, V11
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ F12, 400(RSP)
+	FMOVQ F11, 464(RSP)
+	FMOVQ 0(R4), F11
+	FMOVQ 16(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 128(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 240(RSP)
+	WORD $0x4e2a1d8d // and V13, V12, V10
+	FMOVQ F13, 256(RSP)
+	WORD $0x6f1e050d // ushr.8h $2, V13, V8
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 80(RSP)
+	WORD $0x6f1e056d // ushr.8h $2, V13, V11
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 96(RSP)
+	WORD $0x6f1e052d // ushr.8h $2, V13, V9
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 208(RSP)
+	WORD $0x6f1e058d // ushr.8h $2, V13, V12
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 224(RSP)
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4e2a1d0d // and V13, V8, V10
+	FMOVQ F13, 48(RSP)
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 64(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 176(RSP)
+	WORD $0x4e2a1d8d // and V13, V12, V10
+	FMOVQ F13, 192(RSP)
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 16(RSP)
+	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 32(RSP)
+	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 144(RSP)
+	WORD $0x6f1e0588 // ushr.8h $2, V8, V12
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 160(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -4969,8 +9060,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -4980,411 +9080,724 @@ TEXT ·blockInt8QUARTERS64(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 1024(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R1), F4
 	WORD $0x4ec43845 // zip1.2d V5, V2, V4
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 32(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	FMOVQ 32(R5), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 48(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 64(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 80(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F6
+	FMOVQ 0(R9), F9
+	WORD $0x4e060129 // tbl V9, V9, V6
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R10), F11
+	WORD $0x4e060166 // tbl V6, V11, V6
+	WORD $0x4ea6d546 // fsub V6, V10, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 160(R5), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R5), F10
+	WORD $0x4e2accc1 // fmla V1, V6, V10
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F10
+	WORD $0x4eca38cb // zip1.2d V11, V6, V10
+	WORD $0x4eca78c6 // zip2.2d V6, V6, V10
+	WORD $0x4e241d6a // and V10, V11, V4
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c14d // smull.8h V13, V10, V7
+	WORD $0x4e27c147 // smull2.8h V7, V10, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x4e241c47 // and V7, V2, V4
+	FMOVQ 48(R5), F10
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
+	WORD $0x4e241cc7 // and V7, V6, V4
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
+	WORD $0x4e241ce7 // and V7, V7, V4
+	FMOVQ 64(R5), F10
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
+	WORD $0x6f1e0567 // ushr.8h $2, V7, V11
+	WORD $0x4e241ce7 // and V7, V7, V4
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
+	WORD $0x4e241ce7 // and V7, V7, V4
+	FMOVQ 80(R5), F10
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
+	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
+	WORD $0x4e241ce7 // and V7, V7, V4
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 656(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 112(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x4e241ca7 // and V7, V5, V4
+	FMOVQ 656(R26), F10
+	WORD $0x4e0a006a // tbl V10, V3, V10
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2acd00 // fmla V0, V8, V10
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	WORD $0x6f1c0567 // ushr.8h $4, V7, V11
+	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
+	WORD $0x4e241ceb // and V11, V7, V4
+	FMOVQ 656(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e241c48 // and V8, V2, V4
+	FMOVQ 112(R5), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e241cc8 // and V8, V6, V4
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
 	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 128(R4), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 128(R5), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 144(R5), F5
+	WORD $0x0e25c047 // smull.8h V7, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bce2 // addp.8h V2, V7, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
+	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x0e25c044 // smull.8h V4, V2, V5
+	WORD $0x4e25c042 // smull2.8h V2, V2, V5
+	WORD $0x4e62bc82 // addp.8h V2, V4, V2
+	WORD $0x4e60684c // sadalp.4s V12, V2
 	FMOVQ 672(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 672(R26), F2
+	WORD $0x4e020122 // tbl V2, V9, V2
+	WORD $0x4e21d983 // scvtf V3, V12
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 1024(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R1), F4
 	WORD $0x4ec43845 // zip1.2d V5, V2, V4
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
 	FMOVQ 32(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 48(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 64(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 80(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	FMOVQ 32(R5), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F6
+	FMOVQ 0(R9), F9
+	WORD $0x4e060129 // tbl V9, V9, V6
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R10), F11
+	WORD $0x4e060166 // tbl V6, V11, V6
+	WORD $0x4ea6d546 // fsub V6, V10, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 160(R5), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R5), F10
+	WORD $0x4e2accc1 // fmla V1, V6, V10
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F10
+	WORD $0x4eca38cb // zip1.2d V11, V6, V10
+	WORD $0x4eca78c6 // zip2.2d V6, V6, V10
+	WORD $0x4e241d6a // and V10, V11, V4
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87954c // sdot V12, V10, V7
+	WORD $0x4e241c47 // and V7, V2, V4
+	FMOVQ 48(R5), F10
+	WORD $0x4e8a94e8 // sdot V8, V7, V10
+	WORD $0x4e241cc7 // and V7, V6, V4
+	WORD $0x4e8a94ec // sdot V12, V7, V10
+	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
+	WORD $0x4e241ce7 // and V7, V7, V4
+	FMOVQ 64(R5), F10
+	WORD $0x4e8a94e8 // sdot V8, V7, V10
+	WORD $0x6f1e0567 // ushr.8h $2, V7, V11
+	WORD $0x4e241ce7 // and V7, V7, V4
+	WORD $0x4e8a94ec // sdot V12, V7, V10
+	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
+	WORD $0x4e241ce7 // and V7, V7, V4
+	FMOVQ 80(R5), F10
+	WORD $0x4e8a94e8 // sdot V8, V7, V10
+	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
+	WORD $0x4e241ce7 // and V7, V7, V4
+	WORD $0x4e8a94ec // sdot V12, V7, V10
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 656(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 112(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e241ca7 // and V7, V5, V4
+	FMOVQ 656(R26), F10
+	WORD $0x4e0a006a // tbl V10, V3, V10
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2acd00 // fmla V0, V8, V10
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8894ea // sdot V10, V7, V8
+	WORD $0x6f1c0567 // ushr.8h $4, V7, V11
+	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
+	WORD $0x4e241ceb // and V11, V7, V4
+	FMOVQ 656(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x4e241c48 // and V8, V2, V4
+	FMOVQ 112(R5), F11
+	WORD $0x4e8b950a // sdot V10, V8, V11
+	WORD $0x4e241cc8 // and V8, V6, V4
+	WORD $0x4e8b950c // sdot V12, V8, V11
 	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 128(R4), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 128(R5), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e241ca5 // and V5, V5, V4
+	WORD $0x4e8894ac // sdot V12, V5, V8
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R4), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 144(R5), F5
+	WORD $0x4e85944a // sdot V10, V2, V5
+	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
+	WORD $0x4e241c42 // and V2, V2, V4
+	WORD $0x4e85944c // sdot V12, V2, V5
 	FMOVQ 672(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 672(R26), F2
+	WORD $0x4e020122 // tbl V2, V9, V2
+	WORD $0x4e21d983 // scvtf V3, V12
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 
 // func blockFloatsQUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQUARTERS128(SB), 0, $272-144
+TEXT ·blockFloatsQUARTERS128(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R5
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R7
 l5:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F4
-	FMOVQ 0(R7), F5
-	WORD $0x4e0400a5 // tbl V5, V5, V4
-	FMOVQ 0(R26), F6
-	FMOVQ 0(R8), F7
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	WORD $0x4ea4d4c4 // fsub V4, V6, V4
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 112(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 128(RSP)
-	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 80(RSP)
-	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ F7, 96(RSP)
-	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 48(RSP)
-	WORD $0x4e261ca7 // and V7, V5, V6
-	FMOVQ F7, 64(RSP)
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 16(RSP)
-	WORD $0x6f1e04a4 // ushr.8h $2, V4, V5
-	WORD $0x4e261c84 // and V4, V4, V6
-	FMOVQ F4, 32(RSP)
-	MOVD stride+104(FP), R6
-	CMP $1, R6
+	PRFM 1024(R4), PLDL1KEEP
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F8
+	FMOVQ 0(R10), F9
+	WORD $0x4e080129 // tbl V9, V9, V8
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R11), F11
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4ea8d548 // fsub V8, V10, V8
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 0(R1), F8
+	FMOVQ 16(R1), F9
+	FMOVQ 32(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 208(RSP)
+	MOVD tableGap+136(FP), R9
+	MOVWU 4(R6), R10
+	LSR $1, R9
+	ADD R3, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R10
+	ADD R9, R10
+	MOVD $0(R10), R11
+	ADD R9, R11
+	FMOVQ 16(R6), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e0b018c // tbl V12, V12, V11
+	FMOVQ 0(R26), F13
+	FMOVQ 0(R11), F14
+	WORD $0x4e0b01cb // tbl V11, V14, V11
+	WORD $0x4eabd5ab // fsub V11, V13, V11
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ F12, 400(RSP)
+	FMOVQ F11, 464(RSP)
+	FMOVQ 0(R4), F11
+	FMOVQ 16(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 224(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 240(RSP)
+	WORD $0x4e2a1d8d // and V13, V12, V10
+	FMOVQ F13, 256(RSP)
+	WORD $0x6f1e050d // ushr.8h $2, V13, V8
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 144(RSP)
+	WORD $0x6f1e056d // ushr.8h $2, V13, V11
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 160(RSP)
+	WORD $0x6f1e052d // ushr.8h $2, V13, V9
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 176(RSP)
+	WORD $0x6f1e058d // ushr.8h $2, V13, V12
+	WORD $0x4e2a1dad // and V13, V13, V10
+	FMOVQ F13, 192(RSP)
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4e2a1d0d // and V13, V8, V10
+	FMOVQ F13, 80(RSP)
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 96(RSP)
+	WORD $0x4e2a1d2d // and V13, V9, V10
+	FMOVQ F13, 112(RSP)
+	WORD $0x4e2a1d8d // and V13, V12, V10
+	FMOVQ F13, 128(RSP)
+	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 16(RSP)
+	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 32(RSP)
+	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 48(RSP)
+	WORD $0x6f1e0588 // ushr.8h $2, V8, V12
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	FMOVQ F8, 64(RSP)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R6
-	ADD $4, R7
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
-	SUBS $1, R8
+	ADD $128, R2
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R4), R6
-	MOVD $16(RSP), R7
-	MOVD $144(RSP), R8
-	MOVD $4, R9
+	MOVD $32(R6), R9
+	MOVD $16(RSP), R10
+	MOVD $272(RSP), R11
+	MOVD $4, R12
 l7:
-	MOVD $0(R8), R10
-	VLD1R (R10), [V4.S4]
-	MOVD $64(R8), R10
-	VLD1R (R10), [V5.S4]
-	FMOVQ 0(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R6), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R7), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R6), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R6), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R6), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R6), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R7
-	ADD $4, R8
-	ADD $128, R6
-	SUBS $1, R9
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R9), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R9), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R9), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R9), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R10), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R9), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R9), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R9), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R11), R13
+	VLD1R (R13), [V9.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V14.S4]
+	FMOVQ 16(R10), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R10), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R10
+	ADD $4, R11
+	ADD $128, R9
+	SUBS $1, R12
 	BNE l7
 l3:
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R8, R1
+	ADD R8, R4
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l5
-	MOVD stride+104(FP), R4
-	CMP $1, R4
+	MOVD stride+104(FP), R6
+	CMP $1, R6
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -5395,8 +9808,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R3
+	SUBS $1, R5
 	BNE l1
 	RET
 
@@ -5406,225 +9828,399 @@ TEXT ·blockInt8QUARTERS128(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 l2:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 1024(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R1), F4
 	FMOVQ 32(R26), F5
 	WORD $0x4e251c46 // and V6, V2, V5
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	FMOVQ 32(R5), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 48(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 272(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 64(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
-	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 80(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F6
+	FMOVQ 0(R9), F9
+	WORD $0x4e060129 // tbl V9, V9, V6
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R10), F11
+	WORD $0x4e060166 // tbl V6, V11, V6
+	WORD $0x4ea6d546 // fsub V6, V10, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 160(R5), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R5), F10
+	WORD $0x4e2accc1 // fmla V1, V6, V10
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F10
+	WORD $0x4e251ccb // and V11, V6, V5
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c16d // smull.8h V13, V11, V7
+	WORD $0x4e27c167 // smull2.8h V7, V11, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x4e251c87 // and V7, V4, V5
+	FMOVQ 48(R5), F11
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068e8 // sadalp.4s V8, V7
+	WORD $0x4e251d47 // and V7, V10, V5
+	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
+	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 272(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	FMOVQ 64(R5), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
+	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 272(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
+	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 80(R5), F8
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x6f1e0547 // ushr.8h $2, V7, V10
+	WORD $0x4e251ce7 // and V7, V7, V5
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c46 // and V6, V2, V5
+	WORD $0x4e251c47 // and V7, V2, V5
 	FMOVQ 256(R26), F8
 	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 112(R4), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e28cd60 // fmla V0, V11, V8
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c0ed // smull.8h V13, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
+	WORD $0x6f1c0547 // ushr.8h $4, V7, V10
+	WORD $0x4e251cca // and V10, V6, V5
+	FMOVQ 256(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c14d // smull.8h V13, V10, V8
+	WORD $0x4e28c148 // smull2.8h V8, V10, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e251c88 // and V8, V4, V5
+	FMOVQ 112(R5), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x4e251ce8 // and V8, V7, V5
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e251c42 // and V2, V2, V5
+	FMOVQ 240(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e28cd40 // fmla V0, V10, V8
+	FMOVQ 128(R5), F8
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e28c04b // smull.8h V11, V2, V8
+	WORD $0x4e28c042 // smull2.8h V2, V2, V8
+	WORD $0x4e62bd62 // addp.8h V2, V11, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
+	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
+	WORD $0x4e251c42 // and V2, V2, V5
 	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
+	WORD $0x4e060126 // tbl V6, V9, V6
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e26cd61 // fmla V1, V11, V6
 	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 128(R4), F7
-	WORD $0x0e27c048 // smull.8h V8, V2, V7
-	WORD $0x4e27c042 // smull2.8h V2, V2, V7
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x0e28c04b // smull.8h V11, V2, V8
+	WORD $0x4e28c042 // smull2.8h V2, V2, V8
+	WORD $0x4e62bd62 // addp.8h V2, V11, V2
 	WORD $0x4e606846 // sadalp.4s V6, V2
 	WORD $0x6f1e0482 // ushr.8h $2, V2, V4
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 144(R4), F4
+	FMOVQ 144(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e60684a // sadalp.4s V10, V2
+	WORD $0x6f1e04e2 // ushr.8h $2, V2, V7
+	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x0e24c045 // smull.8h V5, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
 	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 224(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 224(R26), F2
+	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE l1
 	RET
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
 	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R3
+	MOVD rows+64(FP), R4
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R5
+	MOVD steps+72(FP), R6
 x2:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD tableGap+136(FP), R6
-	MOVWU 4(R4), R7
-	LSR $1, R6
-	ADD R2, R7
-	MOVD $0(R7), R8
-	ADD R6, R8
-	FMOVQ 16(R4), F2
-	FMOVQ 0(R7), F3
+	PRFM 1024(R3), PLDL1KEEP
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F2
+	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
 	FMOVQ 0(R26), F4
-	FMOVQ 0(R8), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
 	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F4
 	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R4), F4
-	WORD $0x4e24cc41 // fmla V1, V2, V4
+	FMOVQ 176(R5), F4
+	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R1), F4
 	FMOVQ 32(R26), F5
 	WORD $0x4e251c46 // and V6, V2, V5
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 48(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 272(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 64(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x6f1e0486 // ushr.8h $2, V6, V4
-	WORD $0x4e251cc6 // and V6, V6, V5
-	FMOVQ 80(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	FMOVQ 32(R5), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	MOVD tableGap+136(FP), R8
+	MOVWU 4(R5), R9
+	LSR $1, R8
+	ADD R2, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R9
+	ADD R8, R9
+	MOVD $0(R9), R10
+	ADD R8, R10
+	FMOVQ 16(R5), F6
+	FMOVQ 0(R9), F9
+	WORD $0x4e060129 // tbl V9, V9, V6
+	FMOVQ 0(R26), F10
+	FMOVQ 0(R10), F11
+	WORD $0x4e060166 // tbl V6, V11, V6
+	WORD $0x4ea6d546 // fsub V6, V10, V6
+	WORD $0x6e29dcc6 // fmul V6, V6, V9
+	FMOVQ 160(R5), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R5), F10
+	WORD $0x4e2accc1 // fmla V1, V6, V10
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F10
+	WORD $0x4e251ccb // and V11, V6, V5
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87956c // sdot V12, V11, V7
+	WORD $0x4e251c87 // and V7, V4, V5
+	FMOVQ 48(R5), F11
+	WORD $0x4e8b94e8 // sdot V8, V7, V11
+	WORD $0x4e251d47 // and V7, V10, V5
+	WORD $0x4e8b94ec // sdot V12, V7, V11
+	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
+	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 272(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e2bcd00 // fmla V0, V8, V11
+	FMOVQ 64(R5), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8894eb // sdot V11, V7, V8
+	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
+	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 272(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8894ec // sdot V12, V7, V8
+	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
+	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 80(R5), F8
+	WORD $0x4e8894eb // sdot V11, V7, V8
+	WORD $0x6f1e0547 // ushr.8h $2, V7, V10
+	WORD $0x4e251ce7 // and V7, V7, V5
+	WORD $0x4e8894ec // sdot V12, V7, V8
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c46 // and V6, V2, V5
+	WORD $0x4e251c47 // and V7, V2, V5
 	FMOVQ 256(R26), F8
 	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	WORD $0x4e251c86 // and V6, V4, V5
-	FMOVQ 112(R4), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e28cd60 // fmla V0, V11, V8
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8894eb // sdot V11, V7, V8
+	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
+	WORD $0x6f1c0547 // ushr.8h $4, V7, V10
+	WORD $0x4e251cca // and V10, V6, V5
+	FMOVQ 256(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88954c // sdot V12, V10, V8
+	WORD $0x4e251c88 // and V8, V4, V5
+	FMOVQ 112(R5), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x4e251ce8 // and V8, V7, V5
+	WORD $0x4e8a950c // sdot V12, V8, V10
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e251c42 // and V2, V2, V5
+	FMOVQ 240(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e28cd40 // fmla V0, V10, V8
+	FMOVQ 128(R5), F8
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e88944a // sdot V10, V2, V8
+	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
+	WORD $0x4e251c42 // and V2, V2, V5
 	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
+	WORD $0x4e060126 // tbl V6, V9, V6
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e26cd61 // fmla V1, V11, V6
 	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 128(R4), F7
-	WORD $0x4e879446 // sdot V6, V2, V7
+	WORD $0x4e889446 // sdot V6, V2, V8
 	WORD $0x6f1e0482 // ushr.8h $2, V2, V4
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 144(R4), F4
+	FMOVQ 144(R5), F4
+	WORD $0x4e84944a // sdot V10, V2, V4
+	WORD $0x6f1e04e2 // ushr.8h $2, V2, V7
+	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x4e849446 // sdot V6, V2, V4
 	FMOVQ 224(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e22cc60 // fmla V0, V3, V2
+	FMOVQ 224(R26), F2
+	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
-	MOVWU 0(R4), R6
-	ADD R6, R1
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	ADD R7, R1
+	ADD R7, R3
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R5
+	MOVD dstGap+24(FP), R6
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R5)
+	ADD R6, R5
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R5)
+	ADD R6, R5
 	ADD $4, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE x1
 	RET
 

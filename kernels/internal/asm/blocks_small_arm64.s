@@ -5,185 +5,315 @@
 #include "textflag.h"
 
 // func blockFloatsQ4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_0(SB), 0, $272-144
+TEXT ·blockFloatsQ4_0(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V4.H[1]
-	MOVD $36(R1), R5
-	VLD1 (R5), V4.H[2]
-	MOVD $54(R1), R5
-	VLD1 (R5), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ F4, 144(RSP)
-	FMOVQ 2(R1), F4
-	FMOVQ 20(R1), F5
-	FMOVQ 0(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ 16(R26), F8
-	WORD $0x4e2884e7 // add.16b V7, V7, V8
-	FMOVQ F7, 16(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 32(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 48(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 64(RSP)
-	FMOVQ 38(R1), F4
-	FMOVQ 56(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	WORD $0x4e2884e7 // add.16b V7, V7, V8
-	FMOVQ F7, 80(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 96(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	WORD $0x6f00e408 // movi #0 V8
+	VLD1 (R1), V8.H[0]
+	MOVD $18(R1), R8
+	VLD1 (R8), V8.H[1]
+	MOVD $36(R1), R8
+	VLD1 (R8), V8.H[2]
+	MOVD $54(R1), R8
+	VLD1 (R8), V8.H[3]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ F8, 272(RSP)
+	FMOVQ 2(R1), F8
+	FMOVQ 20(R1), F9
+	FMOVQ 0(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ 16(R26), F12
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	FMOVQ F11, 16(RSP)
+	WORD $0x6f00e40b // movi #0 V11
+	VLD1 (R4), V11.H[0]
+	MOVD $18(R4), R8
+	VLD1 (R8), V11.H[1]
+	MOVD $36(R4), R8
+	VLD1 (R8), V11.H[2]
+	MOVD $54(R4), R8
+	VLD1 (R8), V11.H[3]
+	WORD $0x0e21796b // fcvtl V11, V11
+	FMOVQ F11, 400(RSP)
+	FMOVQ 2(R4), F11
+	FMOVQ 20(R4), F13
+	WORD $0x4e2a1d6e // and V14, V11, V10
+	WORD $0x4e2c85ce // add.16b V14, V14, V12
+	FMOVQ F14, 32(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 48(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 64(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 80(RSP)
+	WORD $0x4e2a1da8 // and V8, V13, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 96(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 128(RSP)
+	FMOVQ 38(R1), F8
+	FMOVQ 56(R1), F9
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	FMOVQ F11, 144(RSP)
+	FMOVQ 38(R4), F11
+	FMOVQ 56(R4), F13
+	WORD $0x4e2a1d6e // and V14, V11, V10
+	WORD $0x4e2c85ce // add.16b V14, V14, V12
+	FMOVQ F14, 160(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 176(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 192(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 208(RSP)
+	WORD $0x4e2a1da8 // and V8, V13, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 224(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -194,8 +324,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -205,111 +344,360 @@ TEXT ·blockInt8Q4_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $36(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $54(R1), R5
-	VLD1 (R5), V3.H[3]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 32(R26), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVQ 2(R1), F3
-	FMOVQ 20(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R1), V5.H[0]
+	MOVD $18(R1), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R1), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R1), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 2(R1), F5
+	FMOVQ 20(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0eb // smull.8h V11, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
 	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R3), F8
+	VLD1 (R3), V7.H[0]
+	MOVD $18(R3), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R3), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R3), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdceb // fmul V11, V7, V11
+	FMOVQ 192(R6), F12
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	FMOVQ 2(R3), F7
+	FMOVQ 20(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
 	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
 	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 38(R1), F3
-	FMOVQ 56(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R3), F8
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 38(R1), F5
+	FMOVQ 56(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0ec // smull.8h V12, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	FMOVQ 38(R3), F7
+	FMOVQ 56(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
 	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
 	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d8e4 // scvtf V4, V7
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R4), V5.H[0]
+	MOVD $18(R4), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R4), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R4), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 2(R4), F5
+	FMOVQ 20(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0eb // smull.8h V11, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R5), V7.H[0]
+	MOVD $18(R5), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R5), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R5), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdceb // fmul V11, V7, V11
+	FMOVQ 192(R6), F12
+	WORD $0x4e2ccce4 // fmla V4, V7, V12
+	FMOVQ 2(R5), F7
+	FMOVQ 20(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 38(R4), F5
+	FMOVQ 56(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd43 // fmla V3, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0ec // smull.8h V12, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	FMOVQ 38(R5), F7
+	FMOVQ 56(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc4 // fmla V4, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -317,287 +705,607 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $36(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $54(R1), R5
-	VLD1 (R5), V3.H[3]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 32(R26), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVQ 2(R1), F3
-	FMOVQ 20(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R1), V5.H[0]
+	MOVD $18(R1), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R1), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R1), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 2(R1), F5
+	FMOVQ 20(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
 	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R3), F8
-	WORD $0x4e8894a7 // sdot V7, V5, V8
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 80(R3), F5
-	WORD $0x4e859467 // sdot V7, V3, V5
-	FMOVQ 38(R1), F3
-	FMOVQ 56(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	VLD1 (R3), V7.H[0]
+	MOVD $18(R3), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R3), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R3), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdceb // fmul V11, V7, V11
+	FMOVQ 192(R6), F12
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	FMOVQ 2(R3), F7
+	FMOVQ 20(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 38(R1), F5
+	FMOVQ 56(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	FMOVQ 38(R3), F7
+	FMOVQ 56(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R4), V5.H[0]
+	MOVD $18(R4), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R4), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R4), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 2(R4), F5
+	FMOVQ 20(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
 	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R3), F8
-	WORD $0x4e8894a7 // sdot V7, V5, V8
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 144(R3), F5
-	WORD $0x4e859467 // sdot V7, V3, V5
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d8e4 // scvtf V4, V7
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	VLD1 (R5), V7.H[0]
+	MOVD $18(R5), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R5), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R5), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdceb // fmul V11, V7, V11
+	FMOVQ 192(R6), F12
+	WORD $0x4e2ccce4 // fmla V4, V7, V12
+	FMOVQ 2(R5), F7
+	FMOVQ 20(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 38(R4), F5
+	FMOVQ 56(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd43 // fmla V3, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	FMOVQ 38(R5), F7
+	FMOVQ 56(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc4 // fmla V4, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_1(SB), 0, $272-144
+TEXT ·blockFloatsQ4_1(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F4
-	MOVD $20(R1), R5
-	VLD1 (R5), V4.S[1]
-	MOVD $40(R1), R5
-	VLD1 (R5), V4.S[2]
-	MOVD $60(R1), R5
-	VLD1 (R5), V4.S[3]
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVQ 4(R1), F4
-	FMOVQ 24(R1), F5
-	FMOVQ 0(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 16(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ F4, 32(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	FMOVQ F4, 48(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	FMOVQ F4, 64(RSP)
-	FMOVQ 44(R1), F4
-	FMOVQ 64(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ F7, 80(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	FMOVQ F4, 96(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	FMOVS 0(R1), F8
+	MOVD $20(R1), R8
+	VLD1 (R8), V8.S[1]
+	MOVD $40(R1), R8
+	VLD1 (R8), V8.S[2]
+	MOVD $60(R1), R8
+	VLD1 (R8), V8.S[3]
+	FMOVQ 64(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	WORD $0x0e217909 // fcvtl V9, V8
+	WORD $0x4e217908 // fcvtl2 V8, V8
+	FMOVQ F9, 272(RSP)
+	FMOVQ F8, 336(RSP)
+	FMOVQ 4(R1), F8
+	FMOVQ 24(R1), F9
+	FMOVQ 0(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 16(RSP)
+	FMOVS 0(R4), F11
+	MOVD $20(R4), R8
+	VLD1 (R8), V11.S[1]
+	MOVD $40(R4), R8
+	VLD1 (R8), V11.S[2]
+	MOVD $60(R4), R8
+	VLD1 (R8), V11.S[3]
+	FMOVQ 64(R26), F12
+	WORD $0x4e0c016b // tbl V11, V11, V12
+	WORD $0x0e21796c // fcvtl V12, V11
+	WORD $0x4e21796b // fcvtl2 V11, V11
+	FMOVQ F12, 400(RSP)
+	FMOVQ F11, 464(RSP)
+	FMOVQ 4(R4), F11
+	FMOVQ 24(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 32(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ F8, 48(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	FMOVQ F8, 64(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	FMOVQ F8, 80(RSP)
+	WORD $0x4e2a1d88 // and V8, V12, V10
+	FMOVQ F8, 96(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
+	FMOVQ F8, 128(RSP)
+	FMOVQ 44(R1), F8
+	FMOVQ 64(R1), F9
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ F11, 144(RSP)
+	FMOVQ 44(R4), F11
+	FMOVQ 64(R4), F12
+	WORD $0x4e2a1d6d // and V13, V11, V10
+	FMOVQ F13, 160(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ F8, 176(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	FMOVQ F8, 192(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	FMOVQ F8, 208(RSP)
+	WORD $0x4e2a1d88 // and V8, V12, V10
+	FMOVQ F8, 224(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	MOVD $64(R6), R8
-	VLD1R (R8), [V5.S4]
-	FMOVQ 0(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $64(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 0(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $192(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 16(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R5), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R8), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R8), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R9), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R8), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R8), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R8), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R10), R12
+	VLD1R (R12), [V9.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V14.S4]
+	FMOVQ 16(R9), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -608,8 +1316,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -619,113 +1336,368 @@ TEXT ·blockInt8Q4_1(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F3
-	MOVD $20(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $40(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $60(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 80(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 96(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4e25cc62 // fmla V2, V3, V5
-	FMOVQ 4(R1), F3
-	FMOVQ 24(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R3), F8
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVS 0(R1), F5
+	MOVD $20(R1), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $40(R1), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $60(R1), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 64(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a6 // fcvtl V6, V5
+	WORD $0x4e2178a5 // fcvtl2 V5, V5
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 4(R1), F5
+	FMOVQ 24(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0eb // smull.8h V11, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	FMOVS 0(R3), F7
+	MOVD $20(R3), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $40(R3), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $60(R3), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 64(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x0e2178eb // fcvtl V11, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	FMOVQ 4(R3), F7
+	FMOVQ 24(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
 	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
 	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 44(R1), F3
-	FMOVQ 64(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R3), F8
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 44(R1), F5
+	FMOVQ 64(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0ec // smull.8h V12, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	FMOVQ 44(R3), F7
+	FMOVQ 64(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
 	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
 	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d8e4 // scvtf V4, V7
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVS 0(R4), F5
+	MOVD $20(R4), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $40(R4), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $60(R4), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 64(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a6 // fcvtl V6, V5
+	WORD $0x4e2178a5 // fcvtl2 V5, V5
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 4(R4), F5
+	FMOVQ 24(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0eb // smull.8h V11, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	FMOVS 0(R5), F7
+	MOVD $20(R5), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $40(R5), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $60(R5), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 64(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x0e2178eb // fcvtl V11, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccce4 // fmla V4, V7, V12
+	FMOVQ 4(R5), F7
+	FMOVQ 24(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 44(R4), F5
+	FMOVQ 64(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd43 // fmla V3, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0ec // smull.8h V12, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	FMOVQ 44(R5), F7
+	FMOVQ 64(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc4 // fmla V4, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -733,323 +1705,671 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F3
-	MOVD $20(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $40(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $60(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 80(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 96(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4e25cc62 // fmla V2, V3, V5
-	FMOVQ 4(R1), F3
-	FMOVQ 24(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 32(R3), F8
-	WORD $0x4e8894a7 // sdot V7, V5, V8
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 80(R3), F5
-	WORD $0x4e859467 // sdot V7, V3, V5
-	FMOVQ 44(R1), F3
-	FMOVQ 64(R1), F5
-	WORD $0x4ec53866 // zip1.2d V6, V3, V5
-	WORD $0x4ec57863 // zip2.2d V3, V3, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	FMOVQ 96(R3), F8
-	WORD $0x4e8894a7 // sdot V7, V5, V8
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 144(R3), F5
-	WORD $0x4e859467 // sdot V7, V3, V5
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d8e4 // scvtf V4, V7
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVS 0(R1), F5
+	MOVD $20(R1), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $40(R1), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $60(R1), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 64(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a6 // fcvtl V6, V5
+	WORD $0x4e2178a5 // fcvtl2 V5, V5
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 4(R1), F5
+	FMOVQ 24(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	FMOVS 0(R3), F7
+	MOVD $20(R3), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $40(R3), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $60(R3), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 64(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x0e2178eb // fcvtl V11, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	FMOVQ 4(R3), F7
+	FMOVQ 24(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 44(R1), F5
+	FMOVQ 64(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	FMOVQ 44(R3), F7
+	FMOVQ 64(R3), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVS 0(R4), F5
+	MOVD $20(R4), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $40(R4), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $60(R4), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 64(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a6 // fcvtl V6, V5
+	WORD $0x4e2178a5 // fcvtl2 V5, V5
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 4(R4), F5
+	FMOVQ 24(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	FMOVS 0(R5), F7
+	MOVD $20(R5), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $40(R5), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $60(R5), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 64(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x0e2178eb // fcvtl V11, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccce4 // fmla V4, V7, V12
+	FMOVQ 4(R5), F7
+	FMOVQ 24(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 48(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 44(R4), F5
+	FMOVQ 64(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 32(R26), F9
+	WORD $0x4e0900c9 // tbl V9, V6, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd43 // fmla V3, V10, V9
+	FMOVQ 96(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	FMOVQ 44(R5), F7
+	FMOVQ 64(R5), F12
+	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
+	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc4 // fmla V4, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 112(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F9
+	WORD $0x4e89950a // sdot V10, V8, V9
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e89950e // sdot V14, V8, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894aa // sdot V10, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e8894ae // sdot V14, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d946 // scvtf V6, V10
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050165 // tbl V5, V11, V5
+	WORD $0x4e21d9c6 // scvtf V6, V14
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_0(SB), 0, $272-144
+TEXT ·blockFloatsQ5_0(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
-	MOVD $22(R1), R5
-	VLD1 (R5), V4.H[1]
-	MOVD $44(R1), R5
-	VLD1 (R5), V4.H[2]
-	MOVD $66(R1), R5
-	VLD1 (R5), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ F4, 144(RSP)
-	FMOVS 2(R1), F4
-	MOVD $24(R1), R5
-	VLD1 (R5), V4.S[1]
-	MOVD $46(R1), R5
-	VLD1 (R5), V4.S[2]
-	MOVD $68(R1), R5
-	VLD1 (R5), V4.S[3]
-	FMOVQ 6(R1), F5
-	FMOVQ 28(R1), F6
-	FMOVQ 0(R26), F7
-	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 112(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
-	FMOVQ 128(R26), F10
-	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	FMOVD 0(R1), F8
+	MOVD $22(R1), R8
+	VLD1 (R8), V8.D[1]
+	FMOVD 44(R1), F9
+	MOVD $66(R1), R8
+	VLD1 (R8), V9.D[1]
+	WORD $0x4e89190a // uzp1.4s V10, V8, V9
+	FMOVQ 64(R26), F11
+	WORD $0x4e0b014a // tbl V10, V10, V11
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ F10, 272(RSP)
+	FMOVQ 6(R1), F10
+	FMOVQ 28(R1), F11
+	FMOVQ 0(R26), F12
+	WORD $0x4e2c1d4d // and V13, V10, V12
+	FMOVQ 80(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	FMOVQ 96(R26), F15
+	WORD $0x4e2f8dce // cmtst.16b V14, V14, V15
+	FMOVQ 112(R26), F16
+	WORD $0x4e301dce // and V14, V14, V16
+	WORD $0x4eae1dad // orr V13, V13, V14
+	FMOVQ 128(R26), F14
+	WORD $0x4e2e85ad // add.16b V13, V13, V14
+	FMOVQ F13, 16(RSP)
+	FMOVD 0(R4), F13
+	MOVD $22(R4), R8
+	VLD1 (R8), V13.D[1]
+	FMOVD 44(R4), F17
+	MOVD $66(R4), R8
+	VLD1 (R8), V17.D[1]
+	WORD $0x4e9119b2 // uzp1.4s V18, V13, V17
+	FMOVQ 64(R26), F19
+	WORD $0x4e130252 // tbl V18, V18, V19
+	WORD $0x0e217a52 // fcvtl V18, V18
+	FMOVQ F18, 400(RSP)
+	FMOVQ 6(R4), F18
+	FMOVQ 28(R4), F19
+	WORD $0x4e2c1e54 // and V20, V18, V12
+	FMOVQ 80(R26), F21
+	WORD $0x4e1501b5 // tbl V21, V13, V21
+	WORD $0x4e2f8eb5 // cmtst.16b V21, V21, V15
+	WORD $0x4e301eb5 // and V21, V21, V16
+	WORD $0x4eb51e94 // orr V20, V20, V21
+	WORD $0x4e2e8694 // add.16b V20, V20, V14
+	FMOVQ F20, 32(RSP)
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 144(R26), F20
+	WORD $0x4e140114 // tbl V20, V8, V20
+	WORD $0x4e2f8e94 // cmtst.16b V20, V20, V15
+	WORD $0x4e301e94 // and V20, V20, V16
+	WORD $0x4eb41d4a // orr V10, V10, V20
+	WORD $0x4e2e854a // add.16b V10, V10, V14
+	FMOVQ F10, 48(RSP)
+	WORD $0x6f0c064a // ushr.16b $4, V10, V18
+	FMOVQ 144(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e2e854a // add.16b V10, V10, V14
+	FMOVQ F10, 64(RSP)
+	WORD $0x4e2c1d6a // and V10, V11, V12
+	FMOVQ 160(R26), F18
+	WORD $0x4e120112 // tbl V18, V8, V18
+	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e2e854a // add.16b V10, V10, V14
+	FMOVQ F10, 80(RSP)
+	WORD $0x4e2c1e6a // and V10, V19, V12
+	FMOVQ 160(R26), F18
+	WORD $0x4e1201b2 // tbl V18, V13, V18
+	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e2e854a // add.16b V10, V10, V14
+	FMOVQ F10, 96(RSP)
+	WORD $0x6f0c056a // ushr.16b $4, V10, V11
+	FMOVQ 176(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4e2f8d08 // cmtst.16b V8, V8, V15
+	WORD $0x4e301d08 // and V8, V8, V16
+	WORD $0x4ea81d48 // orr V8, V10, V8
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c0668 // ushr.16b $4, V8, V19
+	FMOVQ 176(R26), F10
+	WORD $0x4e0a01aa // tbl V10, V13, V10
+	WORD $0x4e2f8d4a // cmtst.16b V10, V10, V15
+	WORD $0x4e301d4a // and V10, V10, V16
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 128(RSP)
+	FMOVQ 50(R1), F8
+	FMOVQ 72(R1), F10
+	WORD $0x4e2c1d0b // and V11, V8, V12
+	FMOVQ 80(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e2f8dad // cmtst.16b V13, V13, V15
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	WORD $0x4e2e856b // add.16b V11, V11, V14
+	FMOVQ F11, 144(RSP)
+	FMOVQ 50(R4), F11
+	FMOVQ 72(R4), F13
+	WORD $0x4e2c1d72 // and V18, V11, V12
+	FMOVQ 80(R26), F19
+	WORD $0x4e130233 // tbl V19, V17, V19
+	WORD $0x4e2f8e73 // cmtst.16b V19, V19, V15
+	WORD $0x4e301e73 // and V19, V19, V16
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	WORD $0x4e2e8652 // add.16b V18, V18, V14
+	FMOVQ F18, 160(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 144(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb21d08 // orr V8, V8, V18
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 176(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
 	FMOVQ 144(R26), F11
-	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4e0b022b // tbl V11, V17, V11
+	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 192(RSP)
+	WORD $0x4e2c1d48 // and V8, V10, V12
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 208(RSP)
+	WORD $0x4e2c1da8 // and V8, V13, V12
+	FMOVQ 160(R26), F11
+	WORD $0x4e0b022b // tbl V11, V17, V11
+	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 224(RSP)
+	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
+	FMOVQ 176(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
+	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e298508 // add.16b V8, V8, V9
-	FMOVQ F8, 16(RSP)
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 176(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	WORD $0x4e2984a5 // add.16b V5, V5, V9
-	FMOVQ F5, 32(RSP)
-	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 192(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	WORD $0x4e2984a5 // add.16b V5, V5, V9
-	FMOVQ F5, 48(RSP)
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 208(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e2a8cc6 // cmtst.16b V6, V6, V10
-	WORD $0x4e2b1cc6 // and V6, V6, V11
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e2984a5 // add.16b V5, V5, V9
-	FMOVQ F5, 64(RSP)
-	FMOVQ 50(R1), F5
-	FMOVQ 72(R1), F6
-	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 224(R26), F12
-	WORD $0x4e0c008c // tbl V12, V4, V12
-	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
-	WORD $0x4e2b1d8c // and V12, V12, V11
-	WORD $0x4eac1d08 // orr V8, V8, V12
-	WORD $0x4e298508 // add.16b V8, V8, V9
-	FMOVQ F8, 80(RSP)
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 240(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	WORD $0x4e2984a5 // add.16b V5, V5, V9
-	FMOVQ F5, 96(RSP)
-	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 256(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x4e2984a5 // add.16b V5, V5, V9
-	FMOVQ F5, 112(RSP)
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 272(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
-	WORD $0x4e2b1c84 // and V4, V4, V11
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	WORD $0x4e298484 // add.16b V4, V4, V9
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	FMOVQ 176(R26), F9
+	WORD $0x4e090229 // tbl V9, V17, V9
+	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
+	WORD $0x4e301d29 // and V9, V9, V16
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	WORD $0x4e2e8508 // add.16b V8, V8, V14
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -1060,8 +2380,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -1071,160 +2400,528 @@ TEXT ·blockInt8Q5_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $22(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $44(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $66(R1), R5
-	VLD1 (R5), V3.H[3]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 288(R26), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVS 2(R1), F3
-	MOVD $24(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $46(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $68(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 6(R1), F5
-	FMOVQ 28(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 304(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	FMOVQ 128(R26), F9
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 144(R26), F10
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F11
-	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 320(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 48(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 336(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 64(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVD 0(R1), F5
+	MOVD $22(R1), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 44(R1), F6
+	MOVD $66(R1), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce8 // fmul V8, V7, V8
+	FMOVQ 192(R6), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 6(R1), F7
+	FMOVQ 28(R1), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 192(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc12f // smull.8h V15, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	FMOVD 0(R3), F9
+	MOVD $22(R3), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 44(R3), F15
+	MOVD $66(R3), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a10 // fcvtl V16, V16
+	FMOVQ 160(R6), F17
+	WORD $0x6e31de11 // fmul V17, V16, V17
+	FMOVQ 192(R6), F18
+	WORD $0x4e32ce02 // fmla V2, V16, V18
+	FMOVQ 6(R3), F16
+	FMOVQ 28(R3), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 192(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x0e2bc255 // smull.8h V21, V18, V11
+	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
+	WORD $0x4e6bbeab // addp.8h V11, V21, V11
+	WORD $0x4e606974 // sadalp.4s V20, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 208(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 224(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x0e27c0aa // smull.8h V10, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068b4 // sadalp.4s V20, V5
+	FMOVQ 50(R1), F5
+	FMOVQ 72(R1), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 192(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 50(R3), F7
+	FMOVQ 72(R3), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 192(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce62 // fmla V2, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abe6a // addp.8h V10, V19, V10
+	WORD $0x4e606952 // sadalp.4s V18, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 208(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 224(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 224(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 352(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 240(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 80(R3), F6
+	FMOVQ 144(R6), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 240(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
 	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 50(R1), F5
-	FMOVQ 72(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 368(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
-	WORD $0x4e2a1d6b // and V11, V11, V10
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd01 // fmla V1, V8, V11
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F11
-	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 384(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 112(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 400(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 128(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068b2 // sadalp.4s V18, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVD 0(R4), F5
+	MOVD $22(R4), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 44(R4), F6
+	MOVD $66(R4), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce8 // fmul V8, V7, V8
+	FMOVQ 192(R6), F9
+	WORD $0x4e29cce3 // fmla V3, V7, V9
+	FMOVQ 6(R4), F7
+	FMOVQ 28(R4), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 192(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc12f // smull.8h V15, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	FMOVD 0(R5), F9
+	MOVD $22(R5), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 44(R5), F15
+	MOVD $66(R5), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a10 // fcvtl V16, V16
+	FMOVQ 160(R6), F17
+	WORD $0x6e31de11 // fmul V17, V16, V17
+	FMOVQ 192(R6), F18
+	WORD $0x4e32ce04 // fmla V4, V16, V18
+	FMOVQ 6(R5), F16
+	FMOVQ 28(R5), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 192(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x0e2bc255 // smull.8h V21, V18, V11
+	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
+	WORD $0x4e6bbeab // addp.8h V11, V21, V11
+	WORD $0x4e606974 // sadalp.4s V20, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 208(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 224(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x0e27c0aa // smull.8h V10, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068b4 // sadalp.4s V20, V5
+	FMOVQ 50(R4), F5
+	FMOVQ 72(R4), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 192(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 50(R5), F7
+	FMOVQ 72(R5), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 192(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce64 // fmla V4, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abe6a // addp.8h V10, V19, V10
+	WORD $0x4e606952 // sadalp.4s V18, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 208(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 224(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 224(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 416(R26), F6
-	WORD $0x4e060063 // tbl V3, V3, V6
-	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
-	WORD $0x4e2a1c63 // and V3, V3, V10
-	WORD $0x4ea31ca3 // orr V3, V5, V3
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 240(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 144(R6), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 240(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068b2 // sadalp.4s V18, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1232,385 +2929,857 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $22(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $44(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $66(R1), R5
-	VLD1 (R5), V3.H[3]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 288(R26), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVS 2(R1), F3
-	MOVD $24(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $46(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $68(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 6(R1), F5
-	FMOVQ 28(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 304(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	FMOVQ 128(R26), F9
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 144(R26), F10
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F11
-	WORD $0x4e8b94c8 // sdot V8, V6, V11
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 320(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 48(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 336(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 64(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 352(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 80(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVD 0(R1), F5
+	MOVD $22(R1), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 44(R1), F6
+	MOVD $66(R1), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce8 // fmul V8, V7, V8
+	FMOVQ 192(R6), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 6(R1), F7
+	FMOVQ 28(R1), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 192(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b952e // sdot V14, V9, V11
+	FMOVD 0(R3), F9
+	MOVD $22(R3), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 44(R3), F15
+	MOVD $66(R3), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a10 // fcvtl V16, V16
+	FMOVQ 160(R6), F17
+	WORD $0x6e31de11 // fmul V17, V16, V17
+	FMOVQ 192(R6), F18
+	WORD $0x4e32ce02 // fmla V2, V16, V18
+	FMOVQ 6(R3), F16
+	FMOVQ 28(R3), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 192(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e8b9654 // sdot V20, V18, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 208(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 224(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x4e8794ae // sdot V14, V5, V7
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x4e8794b4 // sdot V20, V5, V7
 	FMOVQ 50(R1), F5
-	FMOVQ 72(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 368(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
-	WORD $0x4e2a1d6b // and V11, V11, V10
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd01 // fmla V1, V8, V11
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F11
-	WORD $0x4e8b94c8 // sdot V8, V6, V11
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 384(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 112(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 400(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 128(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 72(R1), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 192(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 50(R3), F7
+	FMOVQ 72(R3), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 192(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce62 // fmla V2, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e8a95d2 // sdot V18, V14, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 208(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 224(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 224(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 416(R26), F6
-	WORD $0x4e060063 // tbl V3, V3, V6
-	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
-	WORD $0x4e2a1c63 // and V3, V3, V10
-	WORD $0x4ea31ca3 // orr V3, V5, V3
-	FMOVQ 144(R3), F5
-	WORD $0x4e859468 // sdot V8, V3, V5
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 240(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 144(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 240(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
+	WORD $0x4e8694b2 // sdot V18, V5, V6
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVD 0(R4), F5
+	MOVD $22(R4), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 44(R4), F6
+	MOVD $66(R4), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce8 // fmul V8, V7, V8
+	FMOVQ 192(R6), F9
+	WORD $0x4e29cce3 // fmla V3, V7, V9
+	FMOVQ 6(R4), F7
+	FMOVQ 28(R4), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 192(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b952e // sdot V14, V9, V11
+	FMOVD 0(R5), F9
+	MOVD $22(R5), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 44(R5), F15
+	MOVD $66(R5), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a10 // fcvtl V16, V16
+	FMOVQ 160(R6), F17
+	WORD $0x6e31de11 // fmul V17, V16, V17
+	FMOVQ 192(R6), F18
+	WORD $0x4e32ce04 // fmla V4, V16, V18
+	FMOVQ 6(R5), F16
+	FMOVQ 28(R5), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 192(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e8b9654 // sdot V20, V18, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 208(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 224(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x4e8794ae // sdot V14, V5, V7
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x4e8794b4 // sdot V20, V5, V7
+	FMOVQ 50(R4), F5
+	FMOVQ 72(R4), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 192(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 50(R5), F7
+	FMOVQ 72(R5), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 192(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce64 // fmla V4, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e8a95d2 // sdot V18, V14, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 208(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 224(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 224(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 240(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 144(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 240(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
+	WORD $0x4e8694b2 // sdot V18, V5, V6
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_1(SB), 0, $272-144
+TEXT ·blockFloatsQ5_1(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F4
-	MOVD $24(R1), R5
-	VLD1 (R5), V4.S[1]
-	MOVD $48(R1), R5
-	VLD1 (R5), V4.S[2]
-	MOVD $72(R1), R5
-	VLD1 (R5), V4.S[3]
-	FMOVQ 80(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 96(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ F5, 144(RSP)
-	FMOVQ F4, 208(RSP)
-	FMOVS 4(R1), F4
-	MOVD $28(R1), R5
-	VLD1 (R5), V4.S[1]
-	MOVD $52(R1), R5
-	VLD1 (R5), V4.S[2]
-	MOVD $76(R1), R5
-	VLD1 (R5), V4.S[3]
-	FMOVQ 8(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 0(R26), F7
-	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 112(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
-	FMOVQ 128(R26), F10
-	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
-	FMOVQ 144(R26), F11
-	WORD $0x4e2b1d29 // and V9, V9, V11
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	FMOVD 0(R1), F8
+	MOVD $24(R1), R8
+	VLD1 (R8), V8.D[1]
+	FMOVD 48(R1), F9
+	MOVD $72(R1), R8
+	VLD1 (R8), V9.D[1]
+	WORD $0x4e89190a // uzp1.4s V10, V8, V9
+	FMOVQ 64(R26), F11
+	WORD $0x4e0b014a // tbl V10, V10, V11
+	WORD $0x0e21794b // fcvtl V11, V10
+	WORD $0x4e21794a // fcvtl2 V10, V10
+	FMOVQ F11, 272(RSP)
+	FMOVQ F10, 336(RSP)
+	FMOVQ 8(R1), F10
+	FMOVQ 32(R1), F11
+	FMOVQ 0(R26), F12
+	WORD $0x4e2c1d4d // and V13, V10, V12
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	FMOVQ 96(R26), F15
+	WORD $0x4e2f8dce // cmtst.16b V14, V14, V15
+	FMOVQ 112(R26), F16
+	WORD $0x4e301dce // and V14, V14, V16
+	WORD $0x4eae1dad // orr V13, V13, V14
+	FMOVQ F13, 16(RSP)
+	FMOVD 0(R4), F13
+	MOVD $24(R4), R8
+	VLD1 (R8), V13.D[1]
+	FMOVD 48(R4), F14
+	MOVD $72(R4), R8
+	VLD1 (R8), V14.D[1]
+	WORD $0x4e8e19b1 // uzp1.4s V17, V13, V14
+	FMOVQ 64(R26), F18
+	WORD $0x4e120231 // tbl V17, V17, V18
+	WORD $0x0e217a32 // fcvtl V18, V17
+	WORD $0x4e217a31 // fcvtl2 V17, V17
+	FMOVQ F18, 400(RSP)
+	FMOVQ F17, 464(RSP)
+	FMOVQ 8(R4), F17
+	FMOVQ 32(R4), F18
+	WORD $0x4e2c1e33 // and V19, V17, V12
+	FMOVQ 144(R26), F20
+	WORD $0x4e1401b4 // tbl V20, V13, V20
+	WORD $0x4e2f8e94 // cmtst.16b V20, V20, V15
+	WORD $0x4e301e94 // and V20, V20, V16
+	WORD $0x4eb41e73 // orr V19, V19, V20
+	FMOVQ F19, 32(RSP)
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 256(R26), F19
+	WORD $0x4e130113 // tbl V19, V8, V19
+	WORD $0x4e2f8e73 // cmtst.16b V19, V19, V15
+	WORD $0x4e301e73 // and V19, V19, V16
+	WORD $0x4eb31d4a // orr V10, V10, V19
+	FMOVQ F10, 48(RSP)
+	WORD $0x6f0c062a // ushr.16b $4, V10, V17
+	FMOVQ 256(R26), F17
+	WORD $0x4e1101b1 // tbl V17, V13, V17
+	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
+	WORD $0x4e301e31 // and V17, V17, V16
+	WORD $0x4eb11d4a // orr V10, V10, V17
+	FMOVQ F10, 64(RSP)
+	WORD $0x4e2c1d6a // and V10, V11, V12
+	FMOVQ 176(R26), F17
+	WORD $0x4e110111 // tbl V17, V8, V17
+	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
+	WORD $0x4e301e31 // and V17, V17, V16
+	WORD $0x4eb11d4a // orr V10, V10, V17
+	FMOVQ F10, 80(RSP)
+	WORD $0x4e2c1e4a // and V10, V18, V12
+	FMOVQ 176(R26), F17
+	WORD $0x4e1101b1 // tbl V17, V13, V17
+	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
+	WORD $0x4e301e31 // and V17, V17, V16
+	WORD $0x4eb11d4a // orr V10, V10, V17
+	FMOVQ F10, 96(RSP)
+	WORD $0x6f0c056a // ushr.16b $4, V10, V11
+	FMOVQ 272(R26), F11
+	WORD $0x4e0b0108 // tbl V8, V8, V11
+	WORD $0x4e2f8d08 // cmtst.16b V8, V8, V15
+	WORD $0x4e301d08 // and V8, V8, V16
+	WORD $0x4ea81d48 // orr V8, V10, V8
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c0648 // ushr.16b $4, V8, V18
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a01aa // tbl V10, V13, V10
+	WORD $0x4e2f8d4a // cmtst.16b V10, V10, V15
+	WORD $0x4e301d4a // and V10, V10, V16
+	WORD $0x4eaa1d08 // orr V8, V8, V10
+	FMOVQ F8, 128(RSP)
+	FMOVQ 56(R1), F8
+	FMOVQ 80(R1), F10
+	WORD $0x4e2c1d0b // and V11, V8, V12
+	FMOVQ 144(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e2f8dad // cmtst.16b V13, V13, V15
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ F11, 144(RSP)
+	FMOVQ 56(R4), F11
+	FMOVQ 80(R4), F13
+	WORD $0x4e2c1d71 // and V17, V11, V12
+	FMOVQ 144(R26), F18
+	WORD $0x4e1201d2 // tbl V18, V14, V18
+	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	FMOVQ F17, 160(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 256(R26), F17
+	WORD $0x4e110131 // tbl V17, V9, V17
+	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
+	WORD $0x4e301e31 // and V17, V17, V16
+	WORD $0x4eb11d08 // orr V8, V8, V17
+	FMOVQ F8, 176(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	FMOVQ 256(R26), F11
+	WORD $0x4e0b01cb // tbl V11, V14, V11
+	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	FMOVQ F8, 192(RSP)
+	WORD $0x4e2c1d48 // and V8, V10, V12
+	FMOVQ 176(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	FMOVQ F8, 208(RSP)
+	WORD $0x4e2c1da8 // and V8, V13, V12
+	FMOVQ 176(R26), F11
+	WORD $0x4e0b01cb // tbl V11, V14, V11
+	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eab1d08 // orr V8, V8, V11
+	FMOVQ F8, 224(RSP)
+	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
+	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ F8, 16(RSP)
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 176(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	FMOVQ F5, 32(RSP)
-	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 192(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	FMOVQ F5, 48(RSP)
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 208(R26), F6
-	WORD $0x4e060086 // tbl V6, V4, V6
-	WORD $0x4e2a8cc6 // cmtst.16b V6, V6, V10
-	WORD $0x4e2b1cc6 // and V6, V6, V11
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ F5, 64(RSP)
-	FMOVQ 56(R1), F5
-	FMOVQ 80(R1), F6
-	WORD $0x4e271ca8 // and V8, V5, V7
-	FMOVQ 224(R26), F9
-	WORD $0x4e090089 // tbl V9, V4, V9
-	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
-	WORD $0x4e2b1d29 // and V9, V9, V11
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	FMOVQ 272(R26), F9
+	WORD $0x4e0901c9 // tbl V9, V14, V9
+	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
+	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ F8, 80(RSP)
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 240(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	FMOVQ F5, 96(RSP)
-	WORD $0x4e271cc5 // and V5, V6, V7
-	FMOVQ 256(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
-	WORD $0x4e2b1ce7 // and V7, V7, V11
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	FMOVQ F5, 112(RSP)
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 272(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
-	WORD $0x4e2b1c84 // and V4, V4, V11
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	MOVD $64(R6), R8
-	VLD1R (R8), [V5.S4]
-	FMOVQ 0(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 0(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 16(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 32(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	WORD $0x4e25d4c6 // fadd V6, V6, V5
-	FMOVQ F6, 48(R0)
-	FMOVQ 16(R5), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	WORD $0x4e25d508 // fadd V8, V8, V5
-	FMOVQ F8, 64(R0)
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 80(R0)
-	WORD $0x4e21d927 // scvtf V7, V9
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	WORD $0x4e25d4e7 // fadd V7, V7, V5
-	FMOVQ F7, 96(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc4 // fmul V4, V6, V4
-	WORD $0x4e25d484 // fadd V4, V4, V5
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $64(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 0(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R0)
+	FMOVQ 32(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R0)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R0)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	MOVD $192(R9), R11
+	VLD1R (R11), [V9.S4]
+	FMOVQ 16(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 0(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 16(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 32(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	WORD $0x4e29d54a // fadd V10, V10, V9
+	FMOVQ F10, 48(R2)
+	FMOVQ 48(R8), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e29d58c // fadd V12, V12, V9
+	FMOVQ F12, 64(R2)
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 80(R2)
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e29d56b // fadd V11, V11, V9
+	FMOVQ F11, 96(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29d508 // fadd V8, V8, V9
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	MOVD $64(R7), R9
-	VLD1R (R9), [V5.S4]
-	FMOVQ 0(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 0(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla V7, V6, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	FMOVQ 16(R6), F6
-	WORD $0x0f08a4c7 // sxtl.8h V7, V6
-	WORD $0x0f10a4e8 // sxtl.4s V8, V7
-	WORD $0x4f10a4e7 // sxtl2.4s V7, V7
-	WORD $0x4f08a4c6 // sxtl2.8h V6, V6
-	WORD $0x0f10a4c9 // sxtl.4s V9, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4e21d908 // scvtf V8, V8
-	VMOV V5.B16, V10.B16
-	WORD $0x4e24cd0a // fmla V10, V8, V4
-	FMOVQ 64(R5), F8
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27cd01 // fmla V1, V8, V7
-	WORD $0x4e21d927 // scvtf V7, V9
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla V8, V7, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e24ccc5 // fmla V5, V6, V4
-	FMOVQ 112(R5), F4
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd8e // fmla V14, V12, V8
+	FMOVQ 0(R8), F12
+	WORD $0x4e2ccdc0 // fmla V0, V14, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd6e // fmla V14, V11, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcdc1 // fmla V1, V14, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cdae // fmla V14, V13, V8
+	FMOVQ 32(R8), F13
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V9.B16, V14.B16
+	WORD $0x4e28cd4e // fmla V14, V10, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acdc3 // fmla V3, V14, V10
+	FMOVQ 32(R9), F14
+	WORD $0x0f08a5cf // sxtl.8h V15, V14
+	WORD $0x0f10a5f0 // sxtl.4s V16, V15
+	WORD $0x4f10a5ef // sxtl2.4s V15, V15
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d1 // sxtl.4s V17, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da10 // scvtf V16, V16
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce12 // fmla V18, V16, V8
+	FMOVQ 64(R8), F16
+	WORD $0x4e30ce40 // fmla V0, V18, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28cdf2 // fmla V18, V15, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fce41 // fmla V1, V18, V15
+	WORD $0x4e21da31 // scvtf V17, V17
+	VMOV V9.B16, V18.B16
+	WORD $0x4e28ce32 // fmla V18, V17, V8
+	FMOVQ 96(R8), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e28cdc9 // fmla V9, V14, V8
+	FMOVQ 112(R8), F8
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	MOVD $128(R10), R12
+	VLD1R (R12), [V9.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V14.S4]
+	FMOVQ 16(R9), F18
+	WORD $0x0f08a653 // sxtl.8h V19, V18
+	WORD $0x0f10a674 // sxtl.4s V20, V19
+	WORD $0x4f10a673 // sxtl2.4s V19, V19
+	WORD $0x4f08a652 // sxtl2.8h V18, V18
+	WORD $0x0f10a655 // sxtl.4s V21, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4e21da94 // scvtf V20, V20
+	VMOV V14.B16, V22.B16
+	WORD $0x4e29ce96 // fmla V22, V20, V9
+	WORD $0x4e2ccec4 // fmla V4, V22, V12
+	WORD $0x4e21da6c // scvtf V12, V19
+	VMOV V14.B16, V19.B16
+	WORD $0x4e29cd93 // fmla V19, V12, V9
+	WORD $0x4e2bce65 // fmla V5, V19, V11
+	WORD $0x4e21daab // scvtf V11, V21
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2dcd86 // fmla V6, V12, V13
+	WORD $0x4e21da4b // scvtf V11, V18
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2acd87 // fmla V7, V12, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	VMOV V14.B16, V18.B16
+	WORD $0x4e29cd92 // fmla V18, V12, V9
+	WORD $0x4e30ce44 // fmla V4, V18, V16
+	WORD $0x4e21d96b // scvtf V11, V11
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e2fcd85 // fmla V5, V12, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	VMOV V14.B16, V12.B16
+	WORD $0x4e29cd6c // fmla V12, V11, V9
+	WORD $0x4e31cd86 // fmla V6, V12, V17
+	WORD $0x4e21d94a // scvtf V10, V10
+	VMOV V14.B16, V11.B16
+	WORD $0x4e29cd4b // fmla V11, V10, V9
+	WORD $0x4e28cd67 // fmla V7, V11, V8
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -1621,8 +3790,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -1632,162 +3810,532 @@ TEXT ·blockInt8Q5_1(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F3
-	MOVD $24(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $48(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $72(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 80(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 96(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4e25cc62 // fmla V2, V3, V5
-	FMOVS 4(R1), F3
-	MOVD $28(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $52(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $76(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 8(R1), F5
-	FMOVQ 32(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 304(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	FMOVQ 128(R26), F9
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 144(R26), F10
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F11
-	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 320(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 48(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 336(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 64(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVD 0(R1), F5
+	MOVD $24(R1), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 48(R1), F6
+	MOVD $72(R1), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e8 // fcvtl V8, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R6), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 8(R1), F7
+	FMOVQ 32(R1), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc12f // smull.8h V15, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	FMOVD 0(R3), F9
+	MOVD $24(R3), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 48(R3), F15
+	MOVD $72(R3), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a11 // fcvtl V17, V16
+	WORD $0x4e217a10 // fcvtl2 V16, V16
+	FMOVQ 160(R6), F18
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 176(R6), F18
+	WORD $0x4e32ce02 // fmla V2, V16, V18
+	FMOVQ 8(R3), F16
+	FMOVQ 32(R3), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 208(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x0e2bc255 // smull.8h V21, V18, V11
+	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
+	WORD $0x4e6bbeab // addp.8h V11, V21, V11
+	WORD $0x4e606974 // sadalp.4s V20, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 288(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 288(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 240(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x0e27c0aa // smull.8h V10, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068b4 // sadalp.4s V20, V5
+	FMOVQ 56(R1), F5
+	FMOVQ 80(R1), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 56(R3), F7
+	FMOVQ 80(R3), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 208(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce62 // fmla V2, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abe6a // addp.8h V10, V19, V10
+	WORD $0x4e606952 // sadalp.4s V18, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 288(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 288(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 240(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 352(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 304(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
 	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 80(R3), F6
+	FMOVQ 144(R6), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 304(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
 	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 56(R1), F5
-	FMOVQ 80(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 368(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
-	WORD $0x4e2a1d6b // and V11, V11, V10
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd01 // fmla V1, V8, V11
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F11
-	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 384(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 112(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 400(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 128(R3), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e6068b2 // sadalp.4s V18, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVD 0(R4), F5
+	MOVD $24(R4), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 48(R4), F6
+	MOVD $72(R4), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e8 // fcvtl V8, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R6), F9
+	WORD $0x4e29cce3 // fmla V3, V7, V9
+	FMOVQ 8(R4), F7
+	FMOVQ 32(R4), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc12f // smull.8h V15, V9, V11
+	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	FMOVD 0(R5), F9
+	MOVD $24(R5), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 48(R5), F15
+	MOVD $72(R5), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a11 // fcvtl V17, V16
+	WORD $0x4e217a10 // fcvtl2 V16, V16
+	FMOVQ 160(R6), F18
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 176(R6), F18
+	WORD $0x4e32ce04 // fmla V4, V16, V18
+	FMOVQ 8(R5), F16
+	FMOVQ 32(R5), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 208(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x0e2bc255 // smull.8h V21, V18, V11
+	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
+	WORD $0x4e6bbeab // addp.8h V11, V21, V11
+	WORD $0x4e606974 // sadalp.4s V20, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 288(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 288(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 240(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e2bc152 // smull.8h V18, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x0e27c0aa // smull.8h V10, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068b4 // sadalp.4s V20, V5
+	FMOVQ 56(R4), F5
+	FMOVQ 80(R4), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 56(R5), F7
+	FMOVQ 80(R5), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 208(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce64 // fmla V4, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abe6a // addp.8h V10, V19, V10
+	WORD $0x4e606952 // sadalp.4s V18, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 288(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 288(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 240(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x0e2ac12e // smull.8h V14, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 416(R26), F6
-	WORD $0x4e060063 // tbl V3, V3, V6
-	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
-	WORD $0x4e2a1c63 // and V3, V3, V10
-	WORD $0x4ea31ca3 // orr V3, V5, V3
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606868 // sadalp.4s V8, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 304(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 144(R6), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 304(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
+	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068b2 // sadalp.4s V18, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1795,309 +4343,726 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F3
-	MOVD $24(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $48(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $72(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 80(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 96(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 176(R3), F5
-	WORD $0x4e25cc62 // fmla V2, V3, V5
-	FMOVS 4(R1), F3
-	MOVD $28(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $52(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $76(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 8(R1), F5
-	FMOVQ 32(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 304(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	FMOVQ 128(R26), F9
-	WORD $0x4e298d08 // cmtst.16b V8, V8, V9
-	FMOVQ 144(R26), F10
-	WORD $0x4e2a1d08 // and V8, V8, V10
-	WORD $0x4ea81cc6 // orr V6, V6, V8
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F11
-	WORD $0x4e8b94c8 // sdot V8, V6, V11
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 320(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 48(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 336(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 64(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 352(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e298cc6 // cmtst.16b V6, V6, V9
-	WORD $0x4e2a1cc6 // and V6, V6, V10
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 80(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVD 0(R1), F5
+	MOVD $24(R1), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 48(R1), F6
+	MOVD $72(R1), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e8 // fcvtl V8, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R6), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 8(R1), F7
+	FMOVQ 32(R1), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b952e // sdot V14, V9, V11
+	FMOVD 0(R3), F9
+	MOVD $24(R3), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 48(R3), F15
+	MOVD $72(R3), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a11 // fcvtl V17, V16
+	WORD $0x4e217a10 // fcvtl2 V16, V16
+	FMOVQ 160(R6), F18
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 176(R6), F18
+	WORD $0x4e32ce02 // fmla V2, V16, V18
+	FMOVQ 8(R3), F16
+	FMOVQ 32(R3), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 208(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e8b9654 // sdot V20, V18, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 288(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 288(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 240(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x4e8794ae // sdot V14, V5, V7
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x4e8794b4 // sdot V20, V5, V7
 	FMOVQ 56(R1), F5
-	FMOVQ 80(R1), F6
-	WORD $0x4ec638a7 // zip1.2d V7, V5, V6
-	WORD $0x4ec678a5 // zip2.2d V5, V5, V6
-	WORD $0x4e201ce6 // and V6, V7, V0
-	FMOVQ 368(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e298d6b // cmtst.16b V11, V11, V9
-	WORD $0x4e2a1d6b // and V11, V11, V10
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b008b // tbl V11, V4, V11
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd01 // fmla V1, V8, V11
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F11
-	WORD $0x4e8b94c8 // sdot V8, V6, V11
-	WORD $0x6f0c04e6 // ushr.16b $4, V6, V7
-	FMOVQ 384(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 112(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 400(R26), F7
-	WORD $0x4e070067 // tbl V7, V3, V7
-	WORD $0x4e298ce7 // cmtst.16b V7, V7, V9
-	WORD $0x4e2a1ce7 // and V7, V7, V10
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	FMOVQ 128(R3), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 80(R1), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 56(R3), F7
+	FMOVQ 80(R3), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 208(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce62 // fmla V2, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e8a95d2 // sdot V18, V14, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 288(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 288(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 240(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 416(R26), F6
-	WORD $0x4e060063 // tbl V3, V3, V6
-	WORD $0x4e298c63 // cmtst.16b V3, V3, V9
-	WORD $0x4e2a1c63 // and V3, V3, V10
-	WORD $0x4ea31ca3 // orr V3, V5, V3
-	FMOVQ 144(R3), F5
-	WORD $0x4e859468 // sdot V8, V3, V5
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	FMOVQ 304(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 144(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 304(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
+	WORD $0x4e8694b2 // sdot V18, V5, V6
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVD 0(R4), F5
+	MOVD $24(R4), R9
+	VLD1 (R9), V5.D[1]
+	FMOVD 48(R4), F6
+	MOVD $72(R4), R9
+	VLD1 (R9), V6.D[1]
+	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x0e2178e8 // fcvtl V8, V7
+	WORD $0x4e2178e7 // fcvtl2 V7, V7
+	FMOVQ 160(R6), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R6), F9
+	WORD $0x4e29cce3 // fmla V3, V7, V9
+	FMOVQ 8(R4), F7
+	FMOVQ 32(R4), F9
+	WORD $0x4ec938ea // zip1.2d V10, V7, V9
+	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
+	WORD $0x4e201d49 // and V9, V10, V0
+	FMOVQ 208(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	FMOVQ 96(R26), F12
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	FMOVQ 112(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d29 // orr V9, V9, V11
+	FMOVQ 32(R6), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b952e // sdot V14, V9, V11
+	FMOVD 0(R5), F9
+	MOVD $24(R5), R9
+	VLD1 (R9), V9.D[1]
+	FMOVD 48(R5), F15
+	MOVD $72(R5), R9
+	VLD1 (R9), V15.D[1]
+	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
+	FMOVQ 64(R26), F17
+	WORD $0x4e110210 // tbl V16, V16, V17
+	WORD $0x0e217a11 // fcvtl V17, V16
+	WORD $0x4e217a10 // fcvtl2 V16, V16
+	FMOVQ 160(R6), F18
+	WORD $0x6e32de31 // fmul V17, V17, V18
+	FMOVQ 176(R6), F18
+	WORD $0x4e32ce04 // fmla V4, V16, V18
+	FMOVQ 8(R5), F16
+	FMOVQ 32(R5), F18
+	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
+	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
+	WORD $0x4e201e72 // and V18, V19, V0
+	FMOVQ 208(R26), F20
+	WORD $0x4e140134 // tbl V20, V9, V20
+	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
+	WORD $0x4e2d1e94 // and V20, V20, V13
+	WORD $0x4eb41e52 // orr V18, V18, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e8b9654 // sdot V20, V18, V11
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	FMOVQ 288(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x6f0c066a // ushr.16b $4, V10, V19
+	FMOVQ 288(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x4e201cea // and V10, V7, V0
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	WORD $0x4e201e0a // and V10, V16, V0
+	FMOVQ 240(R26), F18
+	WORD $0x4e120132 // tbl V18, V9, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
+	WORD $0x4e2d1ca5 // and V5, V5, V13
+	WORD $0x4ea51ce5 // orr V5, V7, V5
+	FMOVQ 80(R6), F7
+	WORD $0x4e8794ae // sdot V14, V5, V7
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	FMOVQ 304(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
+	WORD $0x4e2d1d29 // and V9, V9, V13
+	WORD $0x4ea91ca5 // orr V5, V5, V9
+	WORD $0x4e8794b4 // sdot V20, V5, V7
+	FMOVQ 56(R4), F5
+	FMOVQ 80(R4), F7
+	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d27 // and V7, V9, V0
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1ce7 // orr V7, V7, V10
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 56(R5), F7
+	FMOVQ 80(R5), F14
+	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
+	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
+	WORD $0x4e201e0e // and V14, V16, V0
+	FMOVQ 208(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
+	WORD $0x4e2d1e52 // and V18, V18, V13
+	WORD $0x4eb21dce // orr V14, V14, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
+	WORD $0x4e21da93 // scvtf V19, V20
+	WORD $0x4e32ce64 // fmla V4, V19, V18
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e8a95d2 // sdot V18, V14, V10
+	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
+	FMOVQ 288(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
+	FMOVQ 288(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
+	WORD $0x4e2d1d4a // and V10, V10, V13
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 128(R6), F10
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 240(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
+	WORD $0x4e2d1dce // and V14, V14, V13
+	WORD $0x4eae1d29 // orr V9, V9, V14
+	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 304(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
+	WORD $0x4e2d1cc6 // and V6, V6, V13
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	FMOVQ 144(R6), F6
+	WORD $0x4e8694ab // sdot V11, V5, V6
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 304(R26), F7
+	WORD $0x4e0701e7 // tbl V7, V15, V7
+	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
+	WORD $0x4e2d1ce7 // and V7, V7, V13
+	WORD $0x4ea71ca5 // orr V5, V5, V7
+	WORD $0x4e8694b2 // sdot V18, V5, V6
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x4e21da46 // scvtf V6, V18
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ8_0(SB), 0, $272-144
+TEXT ·blockFloatsQ8_0(SB), 0, $528-144
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
-	MOVD $34(R1), R5
-	VLD1 (R5), V4.H[1]
-	MOVD $68(R1), R5
-	VLD1 (R5), V4.H[2]
-	MOVD $102(R1), R5
-	VLD1 (R5), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ F4, 144(RSP)
-	FMOVQ 2(R1), F4
-	FMOVQ F4, 16(RSP)
-	FMOVQ 18(R1), F4
-	FMOVQ F4, 32(RSP)
-	FMOVQ 36(R1), F4
-	FMOVQ F4, 48(RSP)
-	FMOVQ 52(R1), F4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 70(R1), F4
-	FMOVQ F4, 80(RSP)
-	FMOVQ 86(R1), F4
-	FMOVQ F4, 96(RSP)
-	FMOVQ 104(R1), F4
-	FMOVQ F4, 112(RSP)
-	FMOVQ 120(R1), F4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	WORD $0x6f00e408 // movi #0 V8
+	VLD1 (R1), V8.H[0]
+	MOVD $34(R1), R8
+	VLD1 (R8), V8.H[1]
+	MOVD $68(R1), R8
+	VLD1 (R8), V8.H[2]
+	MOVD $102(R1), R8
+	VLD1 (R8), V8.H[3]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ F8, 272(RSP)
+	FMOVQ 2(R1), F8
+	FMOVQ F8, 16(RSP)
+	WORD $0x6f00e408 // movi #0 V8
+	VLD1 (R4), V8.H[0]
+	MOVD $34(R4), R8
+	VLD1 (R8), V8.H[1]
+	MOVD $68(R4), R8
+	VLD1 (R8), V8.H[2]
+	MOVD $102(R4), R8
+	VLD1 (R8), V8.H[3]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ F8, 400(RSP)
+	FMOVQ 2(R4), F8
+	FMOVQ F8, 32(RSP)
+	FMOVQ 18(R1), F8
+	FMOVQ F8, 48(RSP)
+	FMOVQ 18(R4), F8
+	FMOVQ F8, 64(RSP)
+	FMOVQ 36(R1), F8
+	FMOVQ F8, 80(RSP)
+	FMOVQ 36(R4), F8
+	FMOVQ F8, 96(RSP)
+	FMOVQ 52(R1), F8
+	FMOVQ F8, 112(RSP)
+	FMOVQ 52(R4), F8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 70(R1), F8
+	FMOVQ F8, 144(RSP)
+	FMOVQ 70(R4), F8
+	FMOVQ F8, 160(RSP)
+	FMOVQ 86(R1), F8
+	FMOVQ F8, 176(RSP)
+	FMOVQ 86(R4), F8
+	FMOVQ F8, 192(RSP)
+	FMOVQ 104(R1), F8
+	FMOVQ F8, 208(RSP)
+	FMOVQ 104(R4), F8
+	FMOVQ F8, 224(RSP)
+	FMOVQ 120(R1), F8
+	FMOVQ F8, 240(RSP)
+	FMOVQ 120(R4), F8
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -2108,8 +5073,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -2119,109 +5093,363 @@ TEXT ·blockInt8Q8_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
-	MOVD $34(R1), R5
-	VLD1 (R5), V2.H[1]
-	MOVD $68(R1), R5
-	VLD1 (R5), V2.H[2]
-	MOVD $102(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 2(R1), F3
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
 	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 18(R1), F3
-	FMOVQ 48(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 36(R1), F3
-	FMOVQ 432(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
+	VLD1 (R1), V4.H[0]
+	MOVD $34(R1), R9
+	VLD1 (R9), V4.H[1]
+	MOVD $68(R1), R9
+	VLD1 (R9), V4.H[2]
+	MOVD $102(R1), R9
+	VLD1 (R9), V4.H[3]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 160(R6), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 2(R1), F5
+	FMOVQ 32(R6), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R3), V5.H[0]
+	MOVD $34(R3), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $68(R3), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $102(R3), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 2(R3), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c10a // smull.8h V10, V8, V6
+	WORD $0x4e26c106 // smull2.8h V6, V8, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 18(R1), F6
+	FMOVQ 48(R6), F8
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	FMOVQ 18(R3), F6
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 36(R1), F6
+	FMOVQ 320(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	FMOVQ 64(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 36(R3), F6
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 52(R1), F6
+	FMOVQ 80(R6), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 52(R3), F6
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 70(R1), F6
+	FMOVQ 336(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 70(R3), F6
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 86(R1), F6
+	FMOVQ 112(R6), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 86(R3), F6
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 104(R1), F6
+	FMOVQ 352(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 104(R3), F6
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 120(R1), F6
+	FMOVQ 144(R6), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 120(R3), F6
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 368(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e24ccc0 // fmla V0, V6, V4
+	FMOVQ 368(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca1 // fmla V1, V5, V4
 	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 52(R1), F3
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 70(R1), F3
-	FMOVQ 448(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 86(R1), F3
-	FMOVQ 112(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 104(R1), F3
-	FMOVQ 464(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 120(R1), F3
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606864 // sadalp.4s V4, V3
-	FMOVQ 480(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d883 // scvtf V3, V4
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	VLD1 (R4), V4.H[0]
+	MOVD $34(R4), R9
+	VLD1 (R9), V4.H[1]
+	MOVD $68(R4), R9
+	VLD1 (R9), V4.H[2]
+	MOVD $102(R4), R9
+	VLD1 (R9), V4.H[3]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 160(R6), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 2(R4), F5
+	FMOVQ 32(R6), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R5), V5.H[0]
+	MOVD $34(R5), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $68(R5), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $102(R5), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 2(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c10a // smull.8h V10, V8, V6
+	WORD $0x4e26c106 // smull2.8h V6, V8, V6
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 18(R4), F6
+	FMOVQ 48(R6), F8
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	FMOVQ 18(R5), F6
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 36(R4), F6
+	FMOVQ 320(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce2 // fmla V2, V7, V8
+	FMOVQ 64(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 36(R5), F6
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 52(R4), F6
+	FMOVQ 80(R6), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 52(R5), F6
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 70(R4), F6
+	FMOVQ 336(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd02 // fmla V2, V8, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 70(R5), F6
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 86(R4), F6
+	FMOVQ 112(R6), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 86(R5), F6
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 104(R4), F6
+	FMOVQ 352(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd02 // fmla V2, V8, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 104(R5), F6
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 120(R4), F6
+	FMOVQ 144(R6), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 120(R5), F6
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 368(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e24ccc2 // fmla V2, V6, V4
+	FMOVQ 368(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d440 // faddp.4s V0, V2, V2
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d460 // faddp.4s V0, V3, V3
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -2229,270 +5457,582 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
-	WORD $0x6f00e402 // movi #0 V2
-	VLD1 (R1), V2.H[0]
-	MOVD $34(R1), R5
-	VLD1 (R5), V2.H[1]
-	MOVD $68(R1), R5
-	VLD1 (R5), V2.H[2]
-	MOVD $102(R1), R5
-	VLD1 (R5), V2.H[3]
-	WORD $0x0e217842 // fcvtl V2, V2
-	FMOVQ 160(R3), F3
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 2(R1), F3
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1152(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1152(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	PRFM 1152(R5), PLDL1KEEP
 	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 32(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 18(R1), F3
-	FMOVQ 48(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 36(R1), F3
-	FMOVQ 432(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
+	VLD1 (R1), V4.H[0]
+	MOVD $34(R1), R9
+	VLD1 (R9), V4.H[1]
+	MOVD $68(R1), R9
+	VLD1 (R9), V4.H[2]
+	MOVD $102(R1), R9
+	VLD1 (R9), V4.H[3]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 160(R6), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 2(R1), F5
+	FMOVQ 32(R6), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R3), V5.H[0]
+	MOVD $34(R3), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $68(R3), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $102(R3), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 2(R3), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869509 // sdot V9, V8, V6
+	FMOVQ 18(R1), F6
+	FMOVQ 48(R6), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
+	FMOVQ 18(R3), F6
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	FMOVQ 36(R1), F6
+	FMOVQ 320(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce0 // fmla V0, V7, V8
+	FMOVQ 64(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 36(R3), F6
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 52(R1), F6
+	FMOVQ 80(R6), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 52(R3), F6
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 70(R1), F6
+	FMOVQ 336(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 70(R3), F6
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 86(R1), F6
+	FMOVQ 112(R6), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 86(R3), F6
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 104(R1), F6
+	FMOVQ 352(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 104(R3), F6
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 120(R1), F6
+	FMOVQ 144(R6), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 120(R3), F6
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 368(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e24ccc0 // fmla V0, V6, V4
+	FMOVQ 368(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca1 // fmla V1, V5, V4
 	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 64(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 52(R1), F3
-	FMOVQ 80(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 70(R1), F3
-	FMOVQ 448(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc80 // fmla V0, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 96(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 86(R1), F3
-	FMOVQ 112(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 104(R1), F3
-	FMOVQ 464(R26), F5
-	WORD $0x4e050045 // tbl V5, V2, V5
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4e25cc81 // fmla V1, V4, V5
-	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 128(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 120(R1), F3
-	FMOVQ 144(R3), F5
-	WORD $0x4e859464 // sdot V4, V3, V5
-	FMOVQ 480(R26), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	WORD $0x4e21d883 // scvtf V3, V4
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	VLD1 (R4), V4.H[0]
+	MOVD $34(R4), R9
+	VLD1 (R9), V4.H[1]
+	MOVD $68(R4), R9
+	VLD1 (R9), V4.H[2]
+	MOVD $102(R4), R9
+	VLD1 (R9), V4.H[3]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 160(R6), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 2(R4), F5
+	FMOVQ 32(R6), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R5), V5.H[0]
+	MOVD $34(R5), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $68(R5), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $102(R5), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dca5 // fmul V5, V5, V8
+	FMOVQ 2(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869509 // sdot V9, V8, V6
+	FMOVQ 18(R4), F6
+	FMOVQ 48(R6), F8
+	WORD $0x4e8894c7 // sdot V7, V6, V8
+	FMOVQ 18(R5), F6
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	FMOVQ 36(R4), F6
+	FMOVQ 320(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce2 // fmla V2, V7, V8
+	FMOVQ 64(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 36(R5), F6
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 52(R4), F6
+	FMOVQ 80(R6), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 52(R5), F6
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 70(R4), F6
+	FMOVQ 336(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd02 // fmla V2, V8, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 70(R5), F6
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 86(R4), F6
+	FMOVQ 112(R6), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 86(R5), F6
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 104(R4), F6
+	FMOVQ 352(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd02 // fmla V2, V8, V7
+	FMOVQ 128(R6), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 104(R5), F6
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 120(R4), F6
+	FMOVQ 144(R6), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 120(R5), F6
+	WORD $0x4e8794c9 // sdot V9, V6, V7
+	FMOVQ 368(R26), F6
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4e21d906 // scvtf V6, V8
+	WORD $0x4e24ccc2 // fmla V2, V6, V4
+	FMOVQ 368(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e21d400 // fadd V0, V0, V1
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
 	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e21d420 // faddp.4s V0, V1, V1
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d440 // faddp.4s V0, V2, V2
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d460 // faddp.4s V0, V3, V3
+	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	FMOVS F0, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsIQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ4_NL(SB), 0, $272-144
+TEXT ·blockFloatsIQ4_NL(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V4.H[1]
-	MOVD $36(R1), R5
-	VLD1 (R5), V4.H[2]
-	MOVD $54(R1), R5
-	VLD1 (R5), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ F4, 144(RSP)
-	FMOVQ 2(R1), F4
-	FMOVQ 20(R1), F5
-	FMOVQ 0(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ 496(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 16(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 32(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 48(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 38(R1), F4
-	FMOVQ 56(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 80(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 96(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	WORD $0x6f00e408 // movi #0 V8
+	VLD1 (R1), V8.H[0]
+	MOVD $18(R1), R8
+	VLD1 (R8), V8.H[1]
+	MOVD $36(R1), R8
+	VLD1 (R8), V8.H[2]
+	MOVD $54(R1), R8
+	VLD1 (R8), V8.H[3]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ F8, 272(RSP)
+	FMOVQ 2(R1), F8
+	FMOVQ 0(R26), F9
+	WORD $0x4e291d0a // and V10, V8, V9
+	FMOVQ 384(R26), F11
+	WORD $0x4e0a016a // tbl V10, V11, V10
+	FMOVQ F10, 16(RSP)
+	WORD $0x6f00e40a // movi #0 V10
+	VLD1 (R4), V10.H[0]
+	MOVD $18(R4), R8
+	VLD1 (R8), V10.H[1]
+	MOVD $36(R4), R8
+	VLD1 (R8), V10.H[2]
+	MOVD $54(R4), R8
+	VLD1 (R8), V10.H[3]
+	WORD $0x0e21794a // fcvtl V10, V10
+	FMOVQ F10, 400(RSP)
+	FMOVQ 2(R4), F10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e0c016c // tbl V12, V11, V12
+	FMOVQ F12, 32(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 48(RSP)
+	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 64(RSP)
+	FMOVQ 20(R1), F8
+	WORD $0x4e291d0a // and V10, V8, V9
+	WORD $0x4e0a016a // tbl V10, V11, V10
+	FMOVQ F10, 80(RSP)
+	FMOVQ 20(R4), F10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e0c016c // tbl V12, V11, V12
+	FMOVQ F12, 96(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 38(R1), F8
+	WORD $0x4e291d0a // and V10, V8, V9
+	WORD $0x4e0a016a // tbl V10, V11, V10
+	FMOVQ F10, 144(RSP)
+	FMOVQ 38(R4), F10
+	WORD $0x4e291d4c // and V12, V10, V9
+	WORD $0x4e0c016c // tbl V12, V11, V12
+	FMOVQ F12, 160(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 176(RSP)
+	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 192(RSP)
+	FMOVQ 56(R1), F8
+	WORD $0x4e291d0a // and V10, V8, V9
+	WORD $0x4e0a016a // tbl V10, V11, V10
+	FMOVQ F10, 208(RSP)
+	FMOVQ 56(R4), F10
+	WORD $0x4e291d49 // and V9, V10, V9
+	WORD $0x4e090169 // tbl V9, V11, V9
+	FMOVQ F9, 224(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
+	WORD $0x4e080168 // tbl V8, V11, V8
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -2503,8 +6043,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -2514,116 +6063,410 @@ TEXT ·blockInt8IQ4_NL(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $36(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $54(R1), R5
-	VLD1 (R5), V3.H[3]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 2(R1), F4
-	FMOVQ 20(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 496(R26), F7
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R1), V5.H[0]
+	MOVD $18(R1), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R1), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R1), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 2(R1), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 384(R26), F8
+	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0eb // smull.8h V11, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R3), V7.H[0]
+	MOVD $18(R3), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R3), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R3), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdce7 // fmul V7, V7, V11
+	FMOVQ 2(R3), F11
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c18e // smull.8h V14, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692d // sadalp.4s V13, V9
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 48(R6), F9
+	WORD $0x0e29c0cc // smull.8h V12, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 20(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 20(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 320(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 80(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 38(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 38(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 56(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 56(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 352(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 144(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c8 // smull.8h V8, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd06 // addp.8h V6, V8, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 368(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 368(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x0e29c0aa // smull.8h V10, V5, V9
-	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R4), V5.H[0]
+	MOVD $18(R4), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R4), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R4), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 2(R4), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 384(R26), F8
+	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0eb // smull.8h V11, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R5), V7.H[0]
+	MOVD $18(R5), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R5), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R5), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdce7 // fmul V7, V7, V11
+	FMOVQ 2(R5), F11
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c18e // smull.8h V14, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692d // sadalp.4s V13, V9
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 48(R6), F9
+	WORD $0x0e29c0cc // smull.8h V12, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 20(R4), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 20(R5), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 320(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 80(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 38(R4), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 38(R5), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 56(R4), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 56(R5), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 352(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 144(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c8 // smull.8h V8, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd06 // addp.8h V6, V8, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 368(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 368(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 38(R1), F4
-	FMOVQ 56(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd02 // fmla V2, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F9
-	WORD $0x0e29c0aa // smull.8h V10, V5, V9
-	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 64(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -2631,286 +6474,647 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V3.H[1]
-	MOVD $36(R1), R5
-	VLD1 (R5), V3.H[2]
-	MOVD $54(R1), R5
-	VLD1 (R5), V3.H[3]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 2(R1), F4
-	FMOVQ 20(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 496(R26), F7
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R1), V5.H[0]
+	MOVD $18(R1), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R1), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R1), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 2(R1), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 384(R26), F8
+	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R3), V7.H[0]
+	MOVD $18(R3), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R3), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R3), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdce7 // fmul V7, V7, V11
+	FMOVQ 2(R3), F11
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e89958d // sdot V13, V12, V9
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 48(R6), F9
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8994cd // sdot V13, V6, V9
+	FMOVQ 20(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 20(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 320(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 80(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 38(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 38(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 56(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 56(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 352(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 144(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 368(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 368(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x4e8994a8 // sdot V8, V5, V9
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R4), V5.H[0]
+	MOVD $18(R4), R9
+	VLD1 (R9), V5.H[1]
+	MOVD $36(R4), R9
+	VLD1 (R9), V5.H[2]
+	MOVD $54(R4), R9
+	VLD1 (R9), V5.H[3]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 2(R4), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 384(R26), F8
+	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R5), V7.H[0]
+	MOVD $18(R5), R9
+	VLD1 (R9), V7.H[1]
+	MOVD $36(R5), R9
+	VLD1 (R9), V7.H[2]
+	MOVD $54(R5), R9
+	VLD1 (R9), V7.H[3]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 160(R6), F11
+	WORD $0x6e2bdce7 // fmul V7, V7, V11
+	FMOVQ 2(R5), F11
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e89958d // sdot V13, V12, V9
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 48(R6), F9
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8994cd // sdot V13, V6, V9
+	FMOVQ 20(R4), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 320(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	FMOVQ 64(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 20(R5), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 320(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 80(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 38(R4), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 336(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 38(R5), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 56(R4), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 56(R5), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 352(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 144(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 368(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 368(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 64(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 80(R3), F5
-	WORD $0x4e859488 // sdot V8, V4, V5
-	FMOVQ 38(R1), F4
-	FMOVQ 56(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd02 // fmla V2, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F9
-	WORD $0x4e8994a8 // sdot V8, V5, V9
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 144(R3), F5
-	WORD $0x4e859488 // sdot V8, V4, V5
-	FMOVQ 64(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsMXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsMXFP4(SB), 0, $272-144
+TEXT ·blockFloatsMXFP4(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F4
-	MOVD $17(R1), R5
-	VLD1 (R5), V4.S[1]
-	MOVD $34(R1), R5
-	VLD1 (R5), V4.S[2]
-	MOVD $51(R1), R5
-	VLD1 (R5), V4.S[3]
-	FMOVQ 512(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 528(R26), F5
-	WORD $0x4ea58485 // add.4s V5, V4, V5
-	FMOVQ 544(R26), F6
-	WORD $0x4ea66ca5 // smin.4s V5, V5, V6
-	WORD $0x4f3554a5 // shl.4s $21, V5, V5
-	FMOVQ 528(R26), F6
-	WORD $0x6ea68484 // sub.4s V4, V4, V6
-	WORD $0x4f375484 // shl.4s $23, V4, V4
-	WORD $0x4ea56484 // smax.4s V4, V4, V5
-	FMOVQ F4, 144(RSP)
-	FMOVQ 1(R1), F4
-	FMOVQ 18(R1), F5
-	FMOVQ 0(R26), F6
-	WORD $0x4e261c87 // and V7, V4, V6
-	FMOVQ 560(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 16(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 32(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 48(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 35(R1), F4
-	FMOVQ 52(R1), F5
-	WORD $0x4e261c87 // and V7, V4, V6
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ F7, 80(RSP)
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 96(RSP)
-	WORD $0x4e261ca4 // and V4, V5, V6
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 112(RSP)
-	WORD $0x6f0c04a4 // ushr.16b $4, V4, V5
-	WORD $0x4e040104 // tbl V4, V8, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	FMOVS 0(R1), F8
+	MOVD $17(R1), R8
+	VLD1 (R8), V8.S[1]
+	MOVD $34(R1), R8
+	VLD1 (R8), V8.S[2]
+	MOVD $51(R1), R8
+	VLD1 (R8), V8.S[3]
+	FMOVQ 400(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 416(R26), F9
+	WORD $0x4ea98509 // add.4s V9, V8, V9
+	FMOVQ 432(R26), F10
+	WORD $0x4eaa6d29 // smin.4s V9, V9, V10
+	WORD $0x4f355529 // shl.4s $21, V9, V9
+	FMOVQ 416(R26), F10
+	WORD $0x6eaa8508 // sub.4s V8, V8, V10
+	WORD $0x4f375508 // shl.4s $23, V8, V8
+	WORD $0x4ea96508 // smax.4s V8, V8, V9
+	FMOVQ F8, 272(RSP)
+	FMOVQ 1(R1), F8
+	FMOVQ 18(R1), F9
+	FMOVQ 0(R26), F10
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	FMOVQ 448(R26), F12
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 16(RSP)
+	FMOVS 0(R4), F11
+	MOVD $17(R4), R8
+	VLD1 (R8), V11.S[1]
+	MOVD $34(R4), R8
+	VLD1 (R8), V11.S[2]
+	MOVD $51(R4), R8
+	VLD1 (R8), V11.S[3]
+	FMOVQ 400(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	FMOVQ 416(R26), F13
+	WORD $0x4ead856d // add.4s V13, V11, V13
+	FMOVQ 432(R26), F14
+	WORD $0x4eae6dad // smin.4s V13, V13, V14
+	WORD $0x4f3555ad // shl.4s $21, V13, V13
+	FMOVQ 416(R26), F14
+	WORD $0x6eae856b // sub.4s V11, V11, V14
+	WORD $0x4f37556b // shl.4s $23, V11, V11
+	WORD $0x4ead656b // smax.4s V11, V11, V13
+	FMOVQ F11, 400(RSP)
+	FMOVQ 1(R4), F11
+	FMOVQ 18(R4), F13
+	WORD $0x4e2a1d6e // and V14, V11, V10
+	WORD $0x4e0e018e // tbl V14, V12, V14
+	FMOVQ F14, 32(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 48(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 64(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 80(RSP)
+	WORD $0x4e2a1da8 // and V8, V13, V10
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 96(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 112(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 128(RSP)
+	FMOVQ 35(R1), F8
+	FMOVQ 52(R1), F9
+	WORD $0x4e2a1d0b // and V11, V8, V10
+	WORD $0x4e0b018b // tbl V11, V12, V11
+	FMOVQ F11, 144(RSP)
+	FMOVQ 35(R4), F11
+	FMOVQ 52(R4), F13
+	WORD $0x4e2a1d6e // and V14, V11, V10
+	WORD $0x4e0e018e // tbl V14, V12, V14
+	FMOVQ F14, 160(RSP)
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 176(RSP)
+	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 192(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 208(RSP)
+	WORD $0x4e2a1da8 // and V8, V13, V10
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 224(RSP)
+	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 240(RSP)
+	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
+	WORD $0x4e080188 // tbl V8, V12, V8
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -2921,8 +7125,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -2932,125 +7145,430 @@ TEXT ·blockInt8MXFP4(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F3
-	MOVD $17(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $34(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $51(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 512(R26), F4
-	WORD $0x4e241c63 // and V3, V3, V4
-	FMOVQ 528(R26), F4
-	WORD $0x4ea48464 // add.4s V4, V3, V4
-	FMOVQ 544(R26), F5
-	WORD $0x4ea56c84 // smin.4s V4, V4, V5
-	WORD $0x4f355484 // shl.4s $21, V4, V4
-	FMOVQ 528(R26), F5
-	WORD $0x6ea58463 // sub.4s V3, V3, V5
-	WORD $0x4f375463 // shl.4s $23, V3, V3
-	WORD $0x4ea46463 // smax.4s V3, V3, V4
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 1(R1), F4
-	FMOVQ 18(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 560(R26), F7
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x0e29c0aa // smull.8h V10, V5, V9
-	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVS 0(R1), F5
+	MOVD $17(R1), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $34(R1), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $51(R1), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 400(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 416(R26), F6
+	WORD $0x4ea684a6 // add.4s V6, V5, V6
+	FMOVQ 432(R26), F7
+	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
+	WORD $0x4f3554c6 // shl.4s $21, V6, V6
+	FMOVQ 416(R26), F7
+	WORD $0x6ea784a5 // sub.4s V5, V5, V7
+	WORD $0x4f3754a5 // shl.4s $23, V5, V5
+	WORD $0x4ea664a5 // smax.4s V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 1(R1), F5
+	FMOVQ 18(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 464(R26), F9
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVS 0(R3), F7
+	MOVD $17(R3), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $34(R3), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $51(R3), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 400(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 416(R26), F12
+	WORD $0x4eac84ec // add.4s V12, V7, V12
+	FMOVQ 432(R26), F13
+	WORD $0x4ead6d8c // smin.4s V12, V12, V13
+	WORD $0x4f35558c // shl.4s $21, V12, V12
+	FMOVQ 416(R26), F13
+	WORD $0x6ead84e7 // sub.4s V7, V7, V13
+	WORD $0x4f3754e7 // shl.4s $23, V7, V7
+	WORD $0x4eac64e7 // smax.4s V7, V7, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdcec // fmul V12, V7, V12
+	FMOVQ 192(R6), F13
+	WORD $0x4e2dcce2 // fmla V2, V7, V13
+	FMOVQ 1(R3), F7
+	FMOVQ 18(R3), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
+	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 48(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 64(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 64(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 35(R1), F4
-	FMOVQ 52(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd02 // fmla V2, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F9
-	WORD $0x0e29c0aa // smull.8h V10, V5, V9
-	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068af // sadalp.4s V15, V5
+	FMOVQ 35(R1), F5
+	FMOVQ 52(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 35(R3), F7
+	FMOVQ 52(R3), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 32(R26), F16
+	WORD $0x4e100190 // tbl V16, V12, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
+	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 128(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 128(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c086 // smull.8h V6, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
-	WORD $0x4e606888 // sadalp.4s V8, V4
-	FMOVQ 64(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068af // sadalp.4s V15, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050185 // tbl V5, V12, V5
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVS 0(R4), F5
+	MOVD $17(R4), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $34(R4), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $51(R4), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 400(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 416(R26), F6
+	WORD $0x4ea684a6 // add.4s V6, V5, V6
+	FMOVQ 432(R26), F7
+	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
+	WORD $0x4f3554c6 // shl.4s $21, V6, V6
+	FMOVQ 416(R26), F7
+	WORD $0x6ea784a5 // sub.4s V5, V5, V7
+	WORD $0x4f3754a5 // shl.4s $23, V5, V5
+	WORD $0x4ea664a5 // smax.4s V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 1(R4), F5
+	FMOVQ 18(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 464(R26), F9
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVS 0(R5), F7
+	MOVD $17(R5), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $34(R5), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $51(R5), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 400(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 416(R26), F12
+	WORD $0x4eac84ec // add.4s V12, V7, V12
+	FMOVQ 432(R26), F13
+	WORD $0x4ead6d8c // smin.4s V12, V12, V13
+	WORD $0x4f35558c // shl.4s $21, V12, V12
+	FMOVQ 416(R26), F13
+	WORD $0x6ead84e7 // sub.4s V7, V7, V13
+	WORD $0x4f3754e7 // shl.4s $23, V7, V7
+	WORD $0x4eac64e7 // smax.4s V7, V7, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdcec // fmul V12, V7, V12
+	FMOVQ 192(R6), F13
+	WORD $0x4e2dcce4 // fmla V4, V7, V13
+	FMOVQ 1(R5), F7
+	FMOVQ 18(R5), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
+	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 48(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 64(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068af // sadalp.4s V15, V5
+	FMOVQ 35(R4), F5
+	FMOVQ 52(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 35(R5), F7
+	FMOVQ 52(R5), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 32(R26), F16
+	WORD $0x4e100190 // tbl V16, V12, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
+	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 112(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 128(R6), F10
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x0e2ac10d // smull.8h V13, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690f // sadalp.4s V15, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068af // sadalp.4s V15, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050185 // tbl V5, V12, V5
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3058,274 +7576,629 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVS 0(R1), F3
-	MOVD $17(R1), R5
-	VLD1 (R5), V3.S[1]
-	MOVD $34(R1), R5
-	VLD1 (R5), V3.S[2]
-	MOVD $51(R1), R5
-	VLD1 (R5), V3.S[3]
-	FMOVQ 512(R26), F4
-	WORD $0x4e241c63 // and V3, V3, V4
-	FMOVQ 528(R26), F4
-	WORD $0x4ea48464 // add.4s V4, V3, V4
-	FMOVQ 544(R26), F5
-	WORD $0x4ea56c84 // smin.4s V4, V4, V5
-	WORD $0x4f355484 // shl.4s $21, V4, V4
-	FMOVQ 528(R26), F5
-	WORD $0x6ea58463 // sub.4s V3, V3, V5
-	WORD $0x4f375463 // shl.4s $23, V3, V3
-	WORD $0x4ea46463 // smax.4s V3, V3, V4
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 1(R1), F4
-	FMOVQ 18(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 560(R26), F7
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x4e8994a8 // sdot V8, V5, V9
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 64(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 80(R3), F5
-	WORD $0x4e859488 // sdot V8, V4, V5
-	FMOVQ 35(R1), F4
-	FMOVQ 52(R1), F5
-	WORD $0x4ec53886 // zip1.2d V6, V4, V5
-	WORD $0x4ec57884 // zip2.2d V4, V4, V5
-	WORD $0x4e201cc5 // and V5, V6, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd02 // fmla V2, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 96(R3), F9
-	WORD $0x4e8994a8 // sdot V8, V5, V9
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 128(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 144(R3), F5
-	WORD $0x4e859488 // sdot V8, V4, V5
-	FMOVQ 64(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	WORD $0x4e21d904 // scvtf V4, V8
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVS 0(R1), F5
+	MOVD $17(R1), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $34(R1), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $51(R1), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 400(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 416(R26), F6
+	WORD $0x4ea684a6 // add.4s V6, V5, V6
+	FMOVQ 432(R26), F7
+	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
+	WORD $0x4f3554c6 // shl.4s $21, V6, V6
+	FMOVQ 416(R26), F7
+	WORD $0x6ea784a5 // sub.4s V5, V5, V7
+	WORD $0x4f3754a5 // shl.4s $23, V5, V5
+	WORD $0x4ea664a5 // smax.4s V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 1(R1), F5
+	FMOVQ 18(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 464(R26), F9
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVS 0(R3), F7
+	MOVD $17(R3), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $34(R3), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $51(R3), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 400(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 416(R26), F12
+	WORD $0x4eac84ec // add.4s V12, V7, V12
+	FMOVQ 432(R26), F13
+	WORD $0x4ead6d8c // smin.4s V12, V12, V13
+	WORD $0x4f35558c // shl.4s $21, V12, V12
+	FMOVQ 416(R26), F13
+	WORD $0x6ead84e7 // sub.4s V7, V7, V13
+	WORD $0x4f3754e7 // shl.4s $23, V7, V7
+	WORD $0x4eac64e7 // smax.4s V7, V7, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdcec // fmul V12, V7, V12
+	FMOVQ 192(R6), F13
+	WORD $0x4e2dcce2 // fmla V2, V7, V13
+	FMOVQ 1(R3), F7
+	FMOVQ 18(R3), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a95af // sdot V15, V13, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 48(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 64(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894ab // sdot V11, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x4e8894af // sdot V15, V5, V8
+	FMOVQ 35(R1), F5
+	FMOVQ 52(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 35(R3), F7
+	FMOVQ 52(R3), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 32(R26), F16
+	WORD $0x4e100190 // tbl V16, V12, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a95af // sdot V15, V13, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 128(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894ab // sdot V11, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x4e8894af // sdot V15, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050185 // tbl V5, V12, V5
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVS 0(R4), F5
+	MOVD $17(R4), R9
+	VLD1 (R9), V5.S[1]
+	MOVD $34(R4), R9
+	VLD1 (R9), V5.S[2]
+	MOVD $51(R4), R9
+	VLD1 (R9), V5.S[3]
+	FMOVQ 400(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 416(R26), F6
+	WORD $0x4ea684a6 // add.4s V6, V5, V6
+	FMOVQ 432(R26), F7
+	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
+	WORD $0x4f3554c6 // shl.4s $21, V6, V6
+	FMOVQ 416(R26), F7
+	WORD $0x6ea784a5 // sub.4s V5, V5, V7
+	WORD $0x4f3754a5 // shl.4s $23, V5, V5
+	WORD $0x4ea664a5 // smax.4s V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 1(R4), F5
+	FMOVQ 18(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 464(R26), F9
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVS 0(R5), F7
+	MOVD $17(R5), R9
+	VLD1 (R9), V7.S[1]
+	MOVD $34(R5), R9
+	VLD1 (R9), V7.S[2]
+	MOVD $51(R5), R9
+	VLD1 (R9), V7.S[3]
+	FMOVQ 400(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 416(R26), F12
+	WORD $0x4eac84ec // add.4s V12, V7, V12
+	FMOVQ 432(R26), F13
+	WORD $0x4ead6d8c // smin.4s V12, V12, V13
+	WORD $0x4f35558c // shl.4s $21, V12, V12
+	FMOVQ 416(R26), F13
+	WORD $0x6ead84e7 // sub.4s V7, V7, V13
+	WORD $0x4f3754e7 // shl.4s $23, V7, V7
+	WORD $0x4eac64e7 // smax.4s V7, V7, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdcec // fmul V12, V7, V12
+	FMOVQ 192(R6), F13
+	WORD $0x4e2dcce4 // fmla V4, V7, V13
+	FMOVQ 1(R5), F7
+	FMOVQ 18(R5), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a95af // sdot V15, V13, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 48(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 64(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894ab // sdot V11, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x4e8894af // sdot V15, V5, V8
+	FMOVQ 35(R4), F5
+	FMOVQ 52(R4), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x4e201d07 // and V7, V8, V0
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 96(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 35(R5), F7
+	FMOVQ 52(R5), F13
+	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
+	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
+	WORD $0x4e201dcd // and V13, V14, V0
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	FMOVQ 32(R26), F16
+	WORD $0x4e100190 // tbl V16, V12, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a95af // sdot V15, V13, V10
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 112(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x4e201ca8 // and V8, V5, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 128(R6), F10
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e8a950f // sdot V15, V8, V10
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050125 // tbl V5, V9, V5
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894ab // sdot V11, V5, V8
+	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	WORD $0x4e050125 // tbl V5, V9, V5
+	WORD $0x4e8894af // sdot V15, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050185 // tbl V5, V12, V5
+	WORD $0x4e21d9e6 // scvtf V6, V15
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsNVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsNVFP4(SB), 0, $272-144
+TEXT ·blockFloatsNVFP4(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 0(R1), F4
-	FMOVQ 576(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 592(R26), F5
-	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
-	FMOVQ 608(R26), F6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e651c84 // bic V4, V4, V5
-	WORD $0x4f345484 // shl.4s $20, V4, V4
-	FMOVQ 624(R26), F5
-	WORD $0x4ea58484 // add.4s V4, V4, V5
-	WORD $0x4e24d485 // fadd V5, V4, V4
-	FMOVQ 640(R26), F6
-	WORD $0x4ea6d4a5 // fsub V5, V5, V6
-	WORD $0x4ea5f484 // fmin V4, V4, V5
-	FMOVQ 36(R1), F5
-	FMOVQ 576(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 592(R26), F6
-	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 608(R26), F7
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e661ca5 // bic V5, V5, V6
-	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 624(R26), F6
-	WORD $0x4ea684a5 // add.4s V5, V5, V6
-	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 640(R26), F7
-	WORD $0x4ea7d4c6 // fsub V6, V6, V7
-	WORD $0x4ea6f4a5 // fmin V5, V5, V6
-	FMOVQ F4, 144(RSP)
-	FMOVQ F5, 160(RSP)
-	FMOVQ 4(R1), F4
-	FMOVQ 0(R26), F5
-	WORD $0x4e251c86 // and V6, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4ec438c7 // zip1.2d V7, V6, V4
-	WORD $0x4ec478c4 // zip2.2d V4, V6, V4
-	FMOVQ 560(R26), F6
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	FMOVQ F7, 16(RSP)
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	FMOVQ F4, 32(RSP)
-	FMOVQ 20(R1), F4
-	WORD $0x4e251c87 // and V7, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4ec438e8 // zip1.2d V8, V7, V4
-	WORD $0x4ec478e4 // zip2.2d V4, V7, V4
-	WORD $0x4e0800c7 // tbl V7, V6, V8
-	FMOVQ F7, 48(RSP)
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	FMOVQ F4, 64(RSP)
-	FMOVQ 40(R1), F4
-	WORD $0x4e251c87 // and V7, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4ec438e8 // zip1.2d V8, V7, V4
-	WORD $0x4ec478e4 // zip2.2d V4, V7, V4
-	WORD $0x4e0800c7 // tbl V7, V6, V8
-	FMOVQ F7, 80(RSP)
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	FMOVQ F4, 96(RSP)
-	FMOVQ 56(R1), F4
-	WORD $0x4e251c85 // and V5, V4, V5
-	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
-	WORD $0x4ec438a7 // zip1.2d V7, V5, V4
-	WORD $0x4ec478a4 // zip2.2d V4, V5, V4
-	WORD $0x4e0700c5 // tbl V5, V6, V7
-	FMOVQ F5, 112(RSP)
-	WORD $0x4e0400c4 // tbl V4, V6, V4
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	FMOVQ 0(R1), F8
+	FMOVQ 480(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	FMOVQ 496(R26), F9
+	WORD $0x6e298d09 // cmeq.16b V9, V8, V9
+	FMOVQ 512(R26), F10
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	WORD $0x4e691d08 // bic V8, V8, V9
+	WORD $0x4f345508 // shl.4s $20, V8, V8
+	FMOVQ 528(R26), F9
+	WORD $0x4ea98508 // add.4s V8, V8, V9
+	WORD $0x4e28d509 // fadd V9, V8, V8
+	FMOVQ 544(R26), F10
+	WORD $0x4eaad529 // fsub V9, V9, V10
+	WORD $0x4ea9f508 // fmin V8, V8, V9
+	FMOVQ 36(R1), F9
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	FMOVQ 496(R26), F10
+	WORD $0x6e2a8d2a // cmeq.16b V10, V9, V10
+	FMOVQ 512(R26), F11
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	WORD $0x4e6a1d29 // bic V9, V9, V10
+	WORD $0x4f345529 // shl.4s $20, V9, V9
+	FMOVQ 528(R26), F10
+	WORD $0x4eaa8529 // add.4s V9, V9, V10
+	WORD $0x4e29d52a // fadd V10, V9, V9
+	FMOVQ 544(R26), F11
+	WORD $0x4eabd54a // fsub V10, V10, V11
+	WORD $0x4eaaf529 // fmin V9, V9, V10
+	FMOVQ F8, 272(RSP)
+	FMOVQ F9, 288(RSP)
+	FMOVQ 4(R1), F8
+	FMOVQ 0(R26), F9
+	WORD $0x4e291d0a // and V10, V8, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4ec8394b // zip1.2d V11, V10, V8
+	WORD $0x4ec87948 // zip2.2d V8, V10, V8
+	FMOVQ 448(R26), F10
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	FMOVQ F11, 16(RSP)
+	FMOVQ 0(R4), F11
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c016b // tbl V11, V11, V12
+	FMOVQ 496(R26), F12
+	WORD $0x6e2c8d6c // cmeq.16b V12, V11, V12
+	FMOVQ 512(R26), F13
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x4e6c1d6b // bic V11, V11, V12
+	WORD $0x4f34556b // shl.4s $20, V11, V11
+	FMOVQ 528(R26), F12
+	WORD $0x4eac856b // add.4s V11, V11, V12
+	WORD $0x4e2bd56c // fadd V12, V11, V11
+	FMOVQ 544(R26), F13
+	WORD $0x4eadd58c // fsub V12, V12, V13
+	WORD $0x4eacf56b // fmin V11, V11, V12
+	FMOVQ 36(R4), F12
+	FMOVQ 480(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 496(R26), F13
+	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
+	FMOVQ 512(R26), F14
+	WORD $0x4eae1dad // orr V13, V13, V14
+	WORD $0x4e6d1d8c // bic V12, V12, V13
+	WORD $0x4f34558c // shl.4s $20, V12, V12
+	FMOVQ 528(R26), F13
+	WORD $0x4ead858c // add.4s V12, V12, V13
+	WORD $0x4e2cd58d // fadd V13, V12, V12
+	FMOVQ 544(R26), F14
+	WORD $0x4eaed5ad // fsub V13, V13, V14
+	WORD $0x4eadf58c // fmin V12, V12, V13
+	FMOVQ F11, 400(RSP)
+	FMOVQ F12, 416(RSP)
+	FMOVQ 4(R4), F11
+	WORD $0x4e291d6c // and V12, V11, V9
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	WORD $0x4ecb398d // zip1.2d V13, V12, V11
+	WORD $0x4ecb798b // zip2.2d V11, V12, V11
+	WORD $0x4e0d014c // tbl V12, V10, V13
+	FMOVQ F12, 32(RSP)
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ F8, 48(RSP)
+	WORD $0x4e0b0148 // tbl V8, V10, V11
+	FMOVQ F8, 64(RSP)
+	FMOVQ 20(R1), F8
+	WORD $0x4e291d0b // and V11, V8, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4ec8396c // zip1.2d V12, V11, V8
+	WORD $0x4ec87968 // zip2.2d V8, V11, V8
+	WORD $0x4e0c014b // tbl V11, V10, V12
+	FMOVQ F11, 80(RSP)
+	FMOVQ 20(R4), F11
+	WORD $0x4e291d6c // and V12, V11, V9
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	WORD $0x4ecb398d // zip1.2d V13, V12, V11
+	WORD $0x4ecb798b // zip2.2d V11, V12, V11
+	WORD $0x4e0d014c // tbl V12, V10, V13
+	FMOVQ F12, 96(RSP)
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ F8, 112(RSP)
+	WORD $0x4e0b0148 // tbl V8, V10, V11
+	FMOVQ F8, 128(RSP)
+	FMOVQ 40(R1), F8
+	WORD $0x4e291d0b // and V11, V8, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4ec8396c // zip1.2d V12, V11, V8
+	WORD $0x4ec87968 // zip2.2d V8, V11, V8
+	WORD $0x4e0c014b // tbl V11, V10, V12
+	FMOVQ F11, 144(RSP)
+	FMOVQ 40(R4), F11
+	WORD $0x4e291d6c // and V12, V11, V9
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	WORD $0x4ecb398d // zip1.2d V13, V12, V11
+	WORD $0x4ecb798b // zip2.2d V11, V12, V11
+	WORD $0x4e0d014c // tbl V12, V10, V13
+	FMOVQ F12, 160(RSP)
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ F8, 176(RSP)
+	WORD $0x4e0b0148 // tbl V8, V10, V11
+	FMOVQ F8, 192(RSP)
+	FMOVQ 56(R1), F8
+	WORD $0x4e291d0b // and V11, V8, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4ec8396c // zip1.2d V12, V11, V8
+	WORD $0x4ec87968 // zip2.2d V8, V11, V8
+	WORD $0x4e0c014b // tbl V11, V10, V12
+	FMOVQ F11, 208(RSP)
+	FMOVQ 56(R4), F11
+	WORD $0x4e291d69 // and V9, V11, V9
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e0c014b // tbl V11, V10, V12
+	FMOVQ F11, 224(RSP)
+	WORD $0x4e080148 // tbl V8, V10, V8
+	FMOVQ F8, 240(RSP)
+	WORD $0x4e090148 // tbl V8, V10, V9
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $8, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $8, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 48(R0)
-	ADD $16, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 48(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 48(R2)
+	ADD $32, R8
+	ADD $4, R9
 	ADD $64, R0
-	SUBS $1, R7
+	ADD $64, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $8, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $8, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 48(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $16, R6
-	ADD $4, R7
-	ADD $64, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 48(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F10
+	WORD $0x0f08a54e // sxtl.8h V14, V10
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a550 // sxtl.4s V16, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	WORD $0x4e2dcde4 // fmla V4, V15, V13
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da0b // scvtf V11, V16
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $32, R9
+	ADD $4, R10
+	ADD $64, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -3336,8 +8209,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -3347,145 +8229,518 @@ TEXT ·blockInt8NVFP4(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 0(R1), F3
-	FMOVQ 576(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 592(R26), F4
-	WORD $0x6e248c64 // cmeq.16b V4, V3, V4
-	FMOVQ 608(R26), F5
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x4e641c63 // bic V3, V3, V4
-	WORD $0x4f345463 // shl.4s $20, V3, V3
-	FMOVQ 624(R26), F4
-	WORD $0x4ea48463 // add.4s V3, V3, V4
-	WORD $0x4e23d464 // fadd V4, V3, V3
-	FMOVQ 640(R26), F5
-	WORD $0x4ea5d484 // fsub V4, V4, V5
-	WORD $0x4ea4f463 // fmin V3, V3, V4
-	FMOVQ 36(R1), F4
-	FMOVQ 576(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 592(R26), F5
-	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
-	FMOVQ 608(R26), F6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e651c84 // bic V4, V4, V5
-	WORD $0x4f345484 // shl.4s $20, V4, V4
-	FMOVQ 624(R26), F5
-	WORD $0x4ea58484 // add.4s V4, V4, V5
-	WORD $0x4e24d485 // fadd V5, V4, V4
-	FMOVQ 640(R26), F6
-	WORD $0x4ea6d4a5 // fsub V5, V5, V6
-	WORD $0x4ea5f484 // fmin V4, V4, V5
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 176(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 4(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 560(R26), F7
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 496(R26), F6
+	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
+	FMOVQ 512(R26), F7
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e661ca5 // bic V5, V5, V6
+	WORD $0x4f3454a5 // shl.4s $20, V5, V5
+	FMOVQ 528(R26), F6
+	WORD $0x4ea684a5 // add.4s V5, V5, V6
+	WORD $0x4e25d4a6 // fadd V6, V5, V5
+	FMOVQ 544(R26), F7
+	WORD $0x4ea7d4c6 // fsub V6, V6, V7
+	WORD $0x4ea6f4a5 // fmin V5, V5, V6
+	FMOVQ 36(R1), F6
+	FMOVQ 480(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 496(R26), F7
+	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
+	FMOVQ 512(R26), F8
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4e671cc6 // bic V6, V6, V7
+	WORD $0x4f3454c6 // shl.4s $20, V6, V6
+	FMOVQ 528(R26), F7
+	WORD $0x4ea784c6 // add.4s V6, V6, V7
+	WORD $0x4e26d4c7 // fadd V7, V6, V6
+	FMOVQ 544(R26), F8
+	WORD $0x4ea8d4e7 // fsub V7, V7, V8
+	WORD $0x4ea7f4c6 // fmin V6, V6, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dca7 // fmul V7, V5, V7
+	FMOVQ 224(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	FMOVQ 176(R6), F5
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 240(R6), F8
+	WORD $0x4e28ccc1 // fmla V1, V6, V8
+	FMOVQ 4(R1), F6
+	WORD $0x4e201cc8 // and V8, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 464(R26), F9
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac10c // smull.8h V12, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	FMOVQ 0(R3), F8
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 496(R26), F12
+	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
+	FMOVQ 512(R26), F13
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x4e6c1d08 // bic V8, V8, V12
+	WORD $0x4f345508 // shl.4s $20, V8, V8
+	FMOVQ 528(R26), F12
+	WORD $0x4eac8508 // add.4s V8, V8, V12
+	WORD $0x4e28d50c // fadd V12, V8, V8
+	FMOVQ 544(R26), F13
+	WORD $0x4eadd58c // fsub V12, V12, V13
+	WORD $0x4eacf508 // fmin V8, V8, V12
+	FMOVQ 36(R3), F12
+	FMOVQ 480(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 496(R26), F13
+	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
+	FMOVQ 512(R26), F14
+	WORD $0x4eae1dad // orr V13, V13, V14
+	WORD $0x4e6d1d8c // bic V12, V12, V13
+	WORD $0x4f34558c // shl.4s $20, V12, V12
+	FMOVQ 528(R26), F13
+	WORD $0x4ead858c // add.4s V12, V12, V13
+	WORD $0x4e2cd58d // fadd V13, V12, V12
+	FMOVQ 544(R26), F14
+	WORD $0x4eaed5ad // fsub V13, V13, V14
+	WORD $0x4eadf58c // fmin V12, V12, V13
+	FMOVQ 160(R6), F13
+	WORD $0x6e2ddd0d // fmul V13, V8, V13
+	FMOVQ 224(R6), F14
+	WORD $0x4e2ecd02 // fmla V2, V8, V14
+	FMOVQ 176(R6), F8
+	WORD $0x6e28dd88 // fmul V8, V12, V8
+	FMOVQ 240(R6), F14
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	FMOVQ 4(R3), F12
+	WORD $0x4e201d8e // and V14, V12, V0
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac1d0 // smull.8h V16, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 48(R6), F10
+	WORD $0x0e2ac0ce // smull.8h V14, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e0c0126 // tbl V6, V9, V12
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	FMOVQ 20(R1), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ccd61 // fmla V1, V11, V12
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc14e // smull.8h V14, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694c // sadalp.4s V12, V10
+	FMOVQ 20(R3), F10
+	WORD $0x4e201d4e // and V14, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
+	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
+	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
+	WORD $0x4e60696f // sadalp.4s V15, V11
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 80(R6), F11
+	WORD $0x0e2bc0ce // smull.8h V14, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x0e2bc0ca // smull.8h V10, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 20(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd02 // fmla V2, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 64(R3), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	FMOVQ 40(R1), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e27cd61 // fmla V1, V11, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e27c14c // smull.8h V12, V10, V7
+	WORD $0x4e27c14a // smull2.8h V10, V10, V7
+	WORD $0x4e6abd8a // addp.8h V10, V12, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	FMOVQ 40(R3), F10
+	WORD $0x4e201d4c // and V12, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e01ad // tbl V13, V13, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e27c18e // smull.8h V14, V12, V7
+	WORD $0x4e27c187 // smull2.8h V7, V12, V7
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 112(R6), F7
+	WORD $0x0e27c0cc // smull.8h V12, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 80(R3), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 40(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 64(R26), F9
-	WORD $0x4e090063 // tbl V3, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e23cd01 // fmla V1, V8, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 96(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 112(R3), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	FMOVQ 56(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc62 // fmla V2, V3, V8
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 128(R3), F8
-	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c3 // sadalp.4s V3, V6
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 144(R3), F6
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068a3 // sadalp.4s V3, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 56(R1), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 56(R3), F7
+	WORD $0x4e201cec // and V12, V7, V0
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 144(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e070126 // tbl V6, V9, V7
+	WORD $0x0e2ac0c7 // smull.8h V7, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bce6 // addp.8h V6, V7, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 48(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 496(R26), F6
+	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
+	FMOVQ 512(R26), F7
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e661ca5 // bic V5, V5, V6
+	WORD $0x4f3454a5 // shl.4s $20, V5, V5
+	FMOVQ 528(R26), F6
+	WORD $0x4ea684a5 // add.4s V5, V5, V6
+	WORD $0x4e25d4a6 // fadd V6, V5, V5
+	FMOVQ 544(R26), F7
+	WORD $0x4ea7d4c6 // fsub V6, V6, V7
+	WORD $0x4ea6f4a5 // fmin V5, V5, V6
+	FMOVQ 36(R4), F6
+	FMOVQ 480(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 496(R26), F7
+	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
+	FMOVQ 512(R26), F8
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4e671cc6 // bic V6, V6, V7
+	WORD $0x4f3454c6 // shl.4s $20, V6, V6
+	FMOVQ 528(R26), F7
+	WORD $0x4ea784c6 // add.4s V6, V6, V7
+	WORD $0x4e26d4c7 // fadd V7, V6, V6
+	FMOVQ 544(R26), F8
+	WORD $0x4ea8d4e7 // fsub V7, V7, V8
+	WORD $0x4ea7f4c6 // fmin V6, V6, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dca7 // fmul V7, V5, V7
+	FMOVQ 224(R6), F8
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	FMOVQ 176(R6), F5
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 240(R6), F8
+	WORD $0x4e28ccc3 // fmla V3, V6, V8
+	FMOVQ 4(R4), F6
+	WORD $0x4e201cc8 // and V8, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 464(R26), F9
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac10c // smull.8h V12, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	FMOVQ 0(R5), F8
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 496(R26), F12
+	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
+	FMOVQ 512(R26), F13
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x4e6c1d08 // bic V8, V8, V12
+	WORD $0x4f345508 // shl.4s $20, V8, V8
+	FMOVQ 528(R26), F12
+	WORD $0x4eac8508 // add.4s V8, V8, V12
+	WORD $0x4e28d50c // fadd V12, V8, V8
+	FMOVQ 544(R26), F13
+	WORD $0x4eadd58c // fsub V12, V12, V13
+	WORD $0x4eacf508 // fmin V8, V8, V12
+	FMOVQ 36(R5), F12
+	FMOVQ 480(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 496(R26), F13
+	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
+	FMOVQ 512(R26), F14
+	WORD $0x4eae1dad // orr V13, V13, V14
+	WORD $0x4e6d1d8c // bic V12, V12, V13
+	WORD $0x4f34558c // shl.4s $20, V12, V12
+	FMOVQ 528(R26), F13
+	WORD $0x4ead858c // add.4s V12, V12, V13
+	WORD $0x4e2cd58d // fadd V13, V12, V12
+	FMOVQ 544(R26), F14
+	WORD $0x4eaed5ad // fsub V13, V13, V14
+	WORD $0x4eadf58c // fmin V12, V12, V13
+	FMOVQ 160(R6), F13
+	WORD $0x6e2ddd0d // fmul V13, V8, V13
+	FMOVQ 224(R6), F14
+	WORD $0x4e2ecd04 // fmla V4, V8, V14
+	FMOVQ 176(R6), F8
+	WORD $0x6e28dd88 // fmul V8, V12, V8
+	FMOVQ 240(R6), F14
+	WORD $0x4e2ecd84 // fmla V4, V12, V14
+	FMOVQ 4(R5), F12
+	WORD $0x4e201d8e // and V14, V12, V0
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ac1d0 // smull.8h V16, V14, V10
+	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694f // sadalp.4s V15, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 48(R6), F10
+	WORD $0x0e2ac0ce // smull.8h V14, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e0c0126 // tbl V6, V9, V12
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	FMOVQ 20(R4), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ccd63 // fmla V3, V11, V12
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc14e // smull.8h V14, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694c // sadalp.4s V12, V10
+	FMOVQ 20(R5), F10
+	WORD $0x4e201d4e // and V14, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
+	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
+	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
+	WORD $0x4e60696f // sadalp.4s V15, V11
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 80(R6), F11
+	WORD $0x0e2bc0ce // smull.8h V14, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x0e2bc0ca // smull.8h V10, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	FMOVQ 40(R4), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e27cd63 // fmla V3, V11, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e27c14c // smull.8h V12, V10, V7
+	WORD $0x4e27c14a // smull2.8h V10, V10, V7
+	WORD $0x4e6abd8a // addp.8h V10, V12, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	FMOVQ 40(R5), F10
+	WORD $0x4e201d4c // and V12, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e01ad // tbl V13, V13, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e2dcdc4 // fmla V4, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e27c18e // smull.8h V14, V12, V7
+	WORD $0x4e27c187 // smull2.8h V7, V12, V7
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 112(R6), F7
+	WORD $0x0e27c0cc // smull.8h V12, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 56(R4), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	FMOVQ 56(R5), F7
+	WORD $0x4e201cec // and V12, V7, V0
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 144(R6), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x4e070126 // tbl V6, V9, V7
+	WORD $0x0e2ac0c7 // smull.8h V7, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bce6 // addp.8h V6, V7, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 48(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3493,321 +8748,766 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
-	FMOVQ 0(R1), F3
-	FMOVQ 576(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 592(R26), F4
-	WORD $0x6e248c64 // cmeq.16b V4, V3, V4
-	FMOVQ 608(R26), F5
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x4e641c63 // bic V3, V3, V4
-	WORD $0x4f345463 // shl.4s $20, V3, V3
-	FMOVQ 624(R26), F4
-	WORD $0x4ea48463 // add.4s V3, V3, V4
-	WORD $0x4e23d464 // fadd V4, V3, V3
-	FMOVQ 640(R26), F5
-	WORD $0x4ea5d484 // fsub V4, V4, V5
-	WORD $0x4ea4f463 // fmin V3, V3, V4
-	FMOVQ 36(R1), F4
-	FMOVQ 576(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ 592(R26), F5
-	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
-	FMOVQ 608(R26), F6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e651c84 // bic V4, V4, V5
-	WORD $0x4f345484 // shl.4s $20, V4, V4
-	FMOVQ 624(R26), F5
-	WORD $0x4ea58484 // add.4s V4, V4, V5
-	WORD $0x4e24d485 // fadd V5, V4, V4
-	FMOVQ 640(R26), F6
-	WORD $0x4ea6d4a5 // fsub V5, V5, V6
-	WORD $0x4ea5f484 // fmin V4, V4, V5
-	FMOVQ 160(R3), F5
-	WORD $0x6e25dc63 // fmul V3, V3, V5
-	FMOVQ 176(R3), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 4(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 560(R26), F7
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 32(R3), F9
-	WORD $0x4e8994c8 // sdot V8, V6, V9
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 48(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	FMOVQ 20(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 48(R26), F9
-	WORD $0x4e090069 // tbl V9, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd02 // fmla V2, V8, V9
-	WORD $0x6f00e408 // movi #0 V8
-	FMOVQ 64(R3), F9
-	WORD $0x4e8994c8 // sdot V8, V6, V9
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 80(R3), F6
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	FMOVQ 40(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 64(R26), F9
-	WORD $0x4e090063 // tbl V3, V3, V9
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e23cd01 // fmla V1, V8, V3
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 96(R3), F8
-	WORD $0x4e8894c3 // sdot V3, V6, V8
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 112(R3), F6
-	WORD $0x4e8694a3 // sdot V3, V5, V6
-	FMOVQ 56(R1), F5
-	WORD $0x4e201ca6 // and V6, V5, V0
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	FMOVQ 48(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e28cc62 // fmla V2, V3, V8
-	WORD $0x6f00e403 // movi #0 V3
-	FMOVQ 128(R3), F8
-	WORD $0x4e8894c3 // sdot V3, V6, V8
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	FMOVQ 144(R3), F6
-	WORD $0x4e8694a3 // sdot V3, V5, V6
-	FMOVQ 64(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4e24cc61 // fmla V1, V3, V4
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1088(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVQ 0(R1), F5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 496(R26), F6
+	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
+	FMOVQ 512(R26), F7
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e661ca5 // bic V5, V5, V6
+	WORD $0x4f3454a5 // shl.4s $20, V5, V5
+	FMOVQ 528(R26), F6
+	WORD $0x4ea684a5 // add.4s V5, V5, V6
+	WORD $0x4e25d4a6 // fadd V6, V5, V5
+	FMOVQ 544(R26), F7
+	WORD $0x4ea7d4c6 // fsub V6, V6, V7
+	WORD $0x4ea6f4a5 // fmin V5, V5, V6
+	FMOVQ 36(R1), F6
+	FMOVQ 480(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 496(R26), F7
+	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
+	FMOVQ 512(R26), F8
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4e671cc6 // bic V6, V6, V7
+	WORD $0x4f3454c6 // shl.4s $20, V6, V6
+	FMOVQ 528(R26), F7
+	WORD $0x4ea784c6 // add.4s V6, V6, V7
+	WORD $0x4e26d4c7 // fadd V7, V6, V6
+	FMOVQ 544(R26), F8
+	WORD $0x4ea8d4e7 // fsub V7, V7, V8
+	WORD $0x4ea7f4c6 // fmin V6, V6, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dca7 // fmul V7, V5, V7
+	FMOVQ 224(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	FMOVQ 176(R6), F5
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 240(R6), F8
+	WORD $0x4e28ccc1 // fmla V1, V6, V8
+	FMOVQ 4(R1), F6
+	WORD $0x4e201cc8 // and V8, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 464(R26), F9
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	FMOVQ 0(R3), F8
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 496(R26), F12
+	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
+	FMOVQ 512(R26), F13
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x4e6c1d08 // bic V8, V8, V12
+	WORD $0x4f345508 // shl.4s $20, V8, V8
+	FMOVQ 528(R26), F12
+	WORD $0x4eac8508 // add.4s V8, V8, V12
+	WORD $0x4e28d50c // fadd V12, V8, V8
+	FMOVQ 544(R26), F13
+	WORD $0x4eadd58c // fsub V12, V12, V13
+	WORD $0x4eacf508 // fmin V8, V8, V12
+	FMOVQ 36(R3), F12
+	FMOVQ 480(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 496(R26), F13
+	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
+	FMOVQ 512(R26), F14
+	WORD $0x4eae1dad // orr V13, V13, V14
+	WORD $0x4e6d1d8c // bic V12, V12, V13
+	WORD $0x4f34558c // shl.4s $20, V12, V12
+	FMOVQ 528(R26), F13
+	WORD $0x4ead858c // add.4s V12, V12, V13
+	WORD $0x4e2cd58d // fadd V13, V12, V12
+	FMOVQ 544(R26), F14
+	WORD $0x4eaed5ad // fsub V13, V13, V14
+	WORD $0x4eadf58c // fmin V12, V12, V13
+	FMOVQ 160(R6), F13
+	WORD $0x6e2ddd0d // fmul V13, V8, V13
+	FMOVQ 224(R6), F14
+	WORD $0x4e2ecd02 // fmla V2, V8, V14
+	FMOVQ 176(R6), F8
+	WORD $0x6e28dd88 // fmul V8, V12, V8
+	FMOVQ 240(R6), F14
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	FMOVQ 4(R3), F12
+	WORD $0x4e201d8e // and V14, V12, V0
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a95cf // sdot V15, V14, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 48(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x4e0c0126 // tbl V6, V9, V12
+	WORD $0x4e8a94cf // sdot V15, V6, V10
+	FMOVQ 20(R1), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ccd61 // fmla V1, V11, V12
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b954c // sdot V12, V10, V11
+	FMOVQ 20(R3), F10
+	WORD $0x4e201d4e // and V14, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde2 // fmla V2, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b95cf // sdot V15, V14, V11
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 80(R6), F11
+	WORD $0x4e8b94cc // sdot V12, V6, V11
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x4e8b94cf // sdot V15, V6, V11
+	FMOVQ 40(R1), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e27cd61 // fmla V1, V11, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e87954b // sdot V11, V10, V7
+	FMOVQ 40(R3), F10
+	WORD $0x4e201d4c // and V12, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e01ad // tbl V13, V13, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e87958d // sdot V13, V12, V7
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 112(R6), F7
+	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x4e8794cd // sdot V13, V6, V7
+	FMOVQ 56(R1), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 56(R3), F7
+	WORD $0x4e201cec // and V12, V7, V0
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 144(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x4e070126 // tbl V6, V9, V7
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 48(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 0(R4), F5
+	FMOVQ 480(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 496(R26), F6
+	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
+	FMOVQ 512(R26), F7
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e661ca5 // bic V5, V5, V6
+	WORD $0x4f3454a5 // shl.4s $20, V5, V5
+	FMOVQ 528(R26), F6
+	WORD $0x4ea684a5 // add.4s V5, V5, V6
+	WORD $0x4e25d4a6 // fadd V6, V5, V5
+	FMOVQ 544(R26), F7
+	WORD $0x4ea7d4c6 // fsub V6, V6, V7
+	WORD $0x4ea6f4a5 // fmin V5, V5, V6
+	FMOVQ 36(R4), F6
+	FMOVQ 480(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 496(R26), F7
+	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
+	FMOVQ 512(R26), F8
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	WORD $0x4e671cc6 // bic V6, V6, V7
+	WORD $0x4f3454c6 // shl.4s $20, V6, V6
+	FMOVQ 528(R26), F7
+	WORD $0x4ea784c6 // add.4s V6, V6, V7
+	WORD $0x4e26d4c7 // fadd V7, V6, V6
+	FMOVQ 544(R26), F8
+	WORD $0x4ea8d4e7 // fsub V7, V7, V8
+	WORD $0x4ea7f4c6 // fmin V6, V6, V7
+	FMOVQ 160(R6), F7
+	WORD $0x6e27dca7 // fmul V7, V5, V7
+	FMOVQ 224(R6), F8
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	FMOVQ 176(R6), F5
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 240(R6), F8
+	WORD $0x4e28ccc3 // fmla V3, V6, V8
+	FMOVQ 4(R4), F6
+	WORD $0x4e201cc8 // and V8, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 464(R26), F9
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 32(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a950b // sdot V11, V8, V10
+	FMOVQ 0(R5), F8
+	FMOVQ 480(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 496(R26), F12
+	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
+	FMOVQ 512(R26), F13
+	WORD $0x4ead1d8c // orr V12, V12, V13
+	WORD $0x4e6c1d08 // bic V8, V8, V12
+	WORD $0x4f345508 // shl.4s $20, V8, V8
+	FMOVQ 528(R26), F12
+	WORD $0x4eac8508 // add.4s V8, V8, V12
+	WORD $0x4e28d50c // fadd V12, V8, V8
+	FMOVQ 544(R26), F13
+	WORD $0x4eadd58c // fsub V12, V12, V13
+	WORD $0x4eacf508 // fmin V8, V8, V12
+	FMOVQ 36(R5), F12
+	FMOVQ 480(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 496(R26), F13
+	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
+	FMOVQ 512(R26), F14
+	WORD $0x4eae1dad // orr V13, V13, V14
+	WORD $0x4e6d1d8c // bic V12, V12, V13
+	WORD $0x4f34558c // shl.4s $20, V12, V12
+	FMOVQ 528(R26), F13
+	WORD $0x4ead858c // add.4s V12, V12, V13
+	WORD $0x4e2cd58d // fadd V13, V12, V12
+	FMOVQ 544(R26), F14
+	WORD $0x4eaed5ad // fsub V13, V13, V14
+	WORD $0x4eadf58c // fmin V12, V12, V13
+	FMOVQ 160(R6), F13
+	WORD $0x6e2ddd0d // fmul V13, V8, V13
+	FMOVQ 224(R6), F14
+	WORD $0x4e2ecd04 // fmla V4, V8, V14
+	FMOVQ 176(R6), F8
+	WORD $0x6e28dd88 // fmul V8, V12, V8
+	FMOVQ 240(R6), F14
+	WORD $0x4e2ecd84 // fmla V4, V12, V14
+	FMOVQ 4(R5), F12
+	WORD $0x4e201d8e // and V14, V12, V0
+	WORD $0x6f0c058c // ushr.16b $4, V12, V12
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8a95cf // sdot V15, V14, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 48(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x4e0c0126 // tbl V6, V9, V12
+	WORD $0x4e8a94cf // sdot V15, V6, V10
+	FMOVQ 20(R4), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ccd63 // fmla V3, V11, V12
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b954c // sdot V12, V10, V11
+	FMOVQ 20(R5), F10
+	WORD $0x4e201d4e // and V14, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0e012e // tbl V14, V9, V14
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e30cde4 // fmla V4, V15, V16
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8b95cf // sdot V15, V14, V11
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 80(R6), F11
+	WORD $0x4e8b94cc // sdot V12, V6, V11
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x4e8b94cf // sdot V15, V6, V11
+	FMOVQ 40(R4), F6
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0a012a // tbl V10, V9, V10
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e27cd63 // fmla V3, V11, V7
+	FMOVQ 96(R6), F7
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e87954b // sdot V11, V10, V7
+	FMOVQ 40(R5), F10
+	WORD $0x4e201d4c // and V12, V10, V0
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e01ad // tbl V13, V13, V14
+	WORD $0x4e21d9ee // scvtf V14, V15
+	WORD $0x4e2dcdc4 // fmla V4, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e87958d // sdot V13, V12, V7
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 112(R6), F7
+	WORD $0x4e8794cb // sdot V11, V6, V7
+	WORD $0x4e0a0126 // tbl V6, V9, V10
+	WORD $0x4e8794cd // sdot V13, V6, V7
+	FMOVQ 56(R4), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e070127 // tbl V7, V9, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	FMOVQ 128(R6), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a94eb // sdot V11, V7, V10
+	FMOVQ 56(R5), F7
+	WORD $0x4e201cec // and V12, V7, V0
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x4e0c012c // tbl V12, V9, V12
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda4 // fmla V4, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x4e060126 // tbl V6, V9, V6
+	FMOVQ 144(R6), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x4e070126 // tbl V6, V9, V7
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 48(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e21d9a6 // scvtf V6, V13
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ1_0(SB), 0, $272-144
+TEXT ·blockFloatsQ1_0(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
 l5:
+	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD $0(R1), R5
-	VLD1R (R5), [V4.H4]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 2(R1), F5
-	FMOVQ F4, 144(RSP)
-	FMOVQ 112(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	FMOVQ 128(R26), F6
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	FMOVQ 656(R26), F7
-	WORD $0x4e271c84 // and V4, V4, V7
-	FMOVQ 672(R26), F8
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 16(RSP)
-	FMOVQ 176(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 32(RSP)
-	FMOVQ 192(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 48(RSP)
-	FMOVQ 208(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 64(RSP)
-	FMOVQ 224(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 80(RSP)
-	FMOVQ 240(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 96(RSP)
-	FMOVQ 256(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 112(RSP)
-	FMOVQ 272(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e268c84 // cmtst.16b V4, V4, V6
-	WORD $0x4e271c84 // and V4, V4, V7
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	PRFM 1024(R4), PLDL1KEEP
+	MOVD $0(R1), R8
+	VLD1R (R8), [V8.H4]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 2(R1), F9
+	FMOVQ F8, 272(RSP)
+	FMOVQ 560(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	FMOVQ 96(R26), F10
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	FMOVQ 576(R26), F11
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	FMOVQ 592(R26), F12
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 16(RSP)
+	MOVD $0(R4), R8
+	VLD1R (R8), [V8.H4]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 2(R4), F13
+	FMOVQ F8, 400(RSP)
+	FMOVQ 560(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 32(RSP)
+	FMOVQ 80(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 48(RSP)
+	FMOVQ 80(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 64(RSP)
+	FMOVQ 144(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 80(RSP)
+	FMOVQ 144(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 96(RSP)
+	FMOVQ 256(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 112(RSP)
+	FMOVQ 256(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 128(RSP)
+	FMOVQ 608(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 144(RSP)
+	FMOVQ 608(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 160(RSP)
+	FMOVQ 160(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 176(RSP)
+	FMOVQ 160(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 192(RSP)
+	FMOVQ 176(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 208(RSP)
+	FMOVQ 176(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 224(RSP)
+	FMOVQ 272(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 240(RSP)
+	FMOVQ 272(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -3818,8 +9518,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -3829,99 +9538,317 @@ TEXT ·blockInt8Q1_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 688(R26), F0
-	FMOVQ 656(R26), F1
+	FMOVQ 624(R26), F0
+	FMOVQ 576(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD $0(R1), R5
-	VLD1R (R5), [V3.H4]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 2(R1), F4
-	WORD $0x4e23d465 // fadd V5, V3, V3
-	FMOVQ 704(R26), F6
-	WORD $0x6e261c63 // eor V3, V3, V6
-	FMOVQ 160(R3), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 176(R3), F6
-	WORD $0x4e26cc62 // fmla V2, V3, V6
-	WORD $0x4e201c83 // and V3, V4, V0
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 48(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	WORD $0x6f1e0483 // ushr.8h $2, V3, V4
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 64(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 80(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	WORD $0x6f1c0483 // ushr.8h $4, V3, V4
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 96(R3), F8
-	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd27 // addp.8h V7, V9, V7
-	WORD $0x4e6068e6 // sadalp.4s V6, V7
-	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 112(R3), F7
-	WORD $0x0e27c068 // smull.8h V8, V3, V7
-	WORD $0x4e27c063 // smull2.8h V3, V3, V7
-	WORD $0x4e63bd03 // addp.8h V3, V8, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	WORD $0x6f1a0483 // ushr.8h $6, V3, V4
-	WORD $0x4e201c64 // and V4, V3, V0
-	FMOVQ 128(R3), F7
-	WORD $0x0e27c088 // smull.8h V8, V4, V7
-	WORD $0x4e27c084 // smull2.8h V4, V4, V7
-	WORD $0x4e64bd04 // addp.8h V4, V8, V4
-	WORD $0x4e606886 // sadalp.4s V6, V4
-	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F4
-	WORD $0x0e24c067 // smull.8h V7, V3, V4
-	WORD $0x4e24c063 // smull2.8h V3, V3, V4
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e25cc61 // fmla V1, V3, V5
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	MOVD $0(R1), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R1), F6
+	WORD $0x4e25d4a7 // fadd V7, V5, V5
+	FMOVQ 640(R26), F8
+	WORD $0x6e281ca5 // eor V5, V5, V8
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 176(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	MOVD $0(R3), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R3), F10
+	WORD $0x4e25d4ab // fadd V11, V5, V5
+	FMOVQ 640(R26), F12
+	WORD $0x6e2c1ca5 // eor V5, V5, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccca2 // fmla V2, V5, V12
+	WORD $0x4e201d45 // and V5, V10, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c0ad // smull.8h V13, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 48(R6), F8
+	WORD $0x0e28c0ad // smull.8h V13, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0ad // smull.8h V13, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F13
+	WORD $0x0e2dc10e // smull.8h V14, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
+	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
+	WORD $0x4e6dbded // addp.8h V13, V15, V13
+	WORD $0x4e6069ac // sadalp.4s V12, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F13
+	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 96(R6), F13
+	WORD $0x0e2dc10e // smull.8h V14, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
+	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
+	WORD $0x4e6dbded // addp.8h V13, V15, V13
+	WORD $0x4e6069ac // sadalp.4s V12, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 112(R6), F13
+	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 128(R6), F8
+	WORD $0x0e28c0cd // smull.8h V13, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bda6 // addp.8h V6, V13, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x0e28c14d // smull.8h V13, V10, V8
+	WORD $0x4e28c148 // smull2.8h V8, V10, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a6 // smull.8h V6, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2bcca2 // fmla V2, V5, V11
+	MOVD $0(R4), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R4), F6
+	WORD $0x4e25d4a7 // fadd V7, V5, V5
+	FMOVQ 640(R26), F8
+	WORD $0x6e281ca5 // eor V5, V5, V8
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 176(R6), F8
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	MOVD $0(R5), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R5), F10
+	WORD $0x4e25d4ab // fadd V11, V5, V5
+	FMOVQ 640(R26), F12
+	WORD $0x6e2c1ca5 // eor V5, V5, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccca4 // fmla V4, V5, V12
+	WORD $0x4e201d45 // and V5, V10, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c0ad // smull.8h V13, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 48(R6), F8
+	WORD $0x0e28c0ad // smull.8h V13, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0ad // smull.8h V13, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F13
+	WORD $0x0e2dc10e // smull.8h V14, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
+	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
+	WORD $0x4e6dbded // addp.8h V13, V15, V13
+	WORD $0x4e6069ac // sadalp.4s V12, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F13
+	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 96(R6), F13
+	WORD $0x0e2dc10e // smull.8h V14, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
+	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
+	WORD $0x4e6dbded // addp.8h V13, V15, V13
+	WORD $0x4e6069ac // sadalp.4s V12, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 112(R6), F13
+	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
+	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 128(R6), F8
+	WORD $0x0e28c0cd // smull.8h V13, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bda6 // addp.8h V6, V13, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x0e28c14d // smull.8h V13, V10, V8
+	WORD $0x4e28c148 // smull2.8h V8, V10, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a6 // smull.8h V6, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2bcca4 // fmla V4, V5, V11
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3929,273 +9856,562 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 688(R26), F0
-	FMOVQ 656(R26), F1
+	FMOVQ 624(R26), F0
+	FMOVQ 576(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
-	MOVD $0(R1), R5
-	VLD1R (R5), [V3.H4]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 2(R1), F4
-	WORD $0x4e23d465 // fadd V5, V3, V3
-	FMOVQ 704(R26), F6
-	WORD $0x6e261c63 // eor V3, V3, V6
-	FMOVQ 160(R3), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 176(R3), F6
-	WORD $0x4e26cc62 // fmla V2, V3, V6
-	WORD $0x4e201c83 // and V3, V4, V0
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R3), F7
-	WORD $0x4e879466 // sdot V6, V3, V7
-	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 48(R3), F7
-	WORD $0x4e879466 // sdot V6, V3, V7
-	WORD $0x6f1e0483 // ushr.8h $2, V3, V4
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 64(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 80(R3), F7
-	WORD $0x4e879466 // sdot V6, V3, V7
-	WORD $0x6f1c0483 // ushr.8h $4, V3, V4
-	WORD $0x4e201c67 // and V7, V3, V0
-	FMOVQ 96(R3), F8
-	WORD $0x4e8894e6 // sdot V6, V7, V8
-	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 112(R3), F7
-	WORD $0x4e879466 // sdot V6, V3, V7
-	WORD $0x6f1a0483 // ushr.8h $6, V3, V4
-	WORD $0x4e201c64 // and V4, V3, V0
-	FMOVQ 128(R3), F7
-	WORD $0x4e879486 // sdot V6, V4, V7
-	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F4
-	WORD $0x4e849466 // sdot V6, V3, V4
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e25cc61 // fmla V1, V3, V5
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	MOVD $0(R1), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R1), F6
+	WORD $0x4e25d4a7 // fadd V7, V5, V5
+	FMOVQ 640(R26), F8
+	WORD $0x6e281ca5 // eor V5, V5, V8
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 176(R6), F8
+	WORD $0x4e28cca1 // fmla V1, V5, V8
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	MOVD $0(R3), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R3), F10
+	WORD $0x4e25d4ab // fadd V11, V5, V5
+	FMOVQ 640(R26), F12
+	WORD $0x6e2c1ca5 // eor V5, V5, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccca2 // fmla V2, V5, V12
+	WORD $0x4e201d45 // and V5, V10, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 48(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F13
+	WORD $0x4e8d9509 // sdot V9, V8, V13
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x4e8d95cc // sdot V12, V14, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F13
+	WORD $0x4e8d94a9 // sdot V9, V5, V13
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8d94ac // sdot V12, V5, V13
+	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 96(R6), F13
+	WORD $0x4e8d9509 // sdot V9, V8, V13
+	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x4e8d95cc // sdot V12, V14, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 112(R6), F13
+	WORD $0x4e8d94a9 // sdot V9, V5, V13
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8d94ac // sdot V12, V5, V13
+	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 128(R6), F8
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x4e88954c // sdot V12, V10, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2bcca2 // fmla V2, V5, V11
+	MOVD $0(R4), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R4), F6
+	WORD $0x4e25d4a7 // fadd V7, V5, V5
+	FMOVQ 640(R26), F8
+	WORD $0x6e281ca5 // eor V5, V5, V8
+	FMOVQ 160(R6), F8
+	WORD $0x6e28dce7 // fmul V7, V7, V8
+	FMOVQ 176(R6), F8
+	WORD $0x4e28cca3 // fmla V3, V5, V8
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	MOVD $0(R5), R9
+	VLD1R (R9), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 2(R5), F10
+	WORD $0x4e25d4ab // fadd V11, V5, V5
+	FMOVQ 640(R26), F12
+	WORD $0x6e2c1ca5 // eor V5, V5, V12
+	FMOVQ 160(R6), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R6), F12
+	WORD $0x4e2ccca4 // fmla V4, V5, V12
+	WORD $0x4e201d45 // and V5, V10, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 48(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F13
+	WORD $0x4e8d9509 // sdot V9, V8, V13
+	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x4e8d95cc // sdot V12, V14, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F13
+	WORD $0x4e8d94a9 // sdot V9, V5, V13
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8d94ac // sdot V12, V5, V13
+	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 96(R6), F13
+	WORD $0x4e8d9509 // sdot V9, V8, V13
+	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
+	WORD $0x4e201d0e // and V14, V8, V0
+	WORD $0x4e8d95cc // sdot V12, V14, V13
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 112(R6), F13
+	WORD $0x4e8d94a9 // sdot V9, V5, V13
+	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8d94ac // sdot V12, V5, V13
+	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	FMOVQ 128(R6), F8
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
+	WORD $0x4e201cca // and V10, V6, V0
+	WORD $0x4e88954c // sdot V12, V10, V8
+	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e2bcca4 // fmla V4, V5, V11
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ2_0(SB), 0, $272-144
+TEXT ·blockFloatsQ2_0(SB), 0, $528-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
+	MOVD $0(R0), R2
+	ADD R1, R2
 	MOVD src_base+32(FP), R1
-	MOVD gap+56(FP), R2
-	MOVD table_base+112(FP), R2
-	MOVD rows+64(FP), R2
+	MOVD gap+56(FP), R3
+	MOVD $0(R1), R4
+	ADD R3, R4
+	MOVD table_base+112(FP), R3
+	MOVD rows+64(FP), R3
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R4
-l5:
-	PRFM 1024(R1), PLDL1KEEP
 	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V4.H[1]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 48(R26), F5
-	WORD $0x4e050084 // tbl V4, V4, V5
-	FMOVQ F4, 144(RSP)
-	FMOVQ 2(R1), F4
-	WORD $0x6f1c0485 // ushr.8h $4, V5, V4
-	WORD $0x4e053886 // zip1.16b V6, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
-	WORD $0x4e0538c7 // zip1.16b V7, V6, V5
-	WORD $0x4e0578c5 // zip2.16b V5, V6, V5
-	FMOVQ 720(R26), F6
-	WORD $0x4e261ce7 // and V7, V7, V6
-	FMOVQ 672(R26), F8
-	WORD $0x4e2884e7 // add.16b V7, V7, V8
-	FMOVQ F7, 16(RSP)
-	WORD $0x4e261ca5 // and V5, V5, V6
-	WORD $0x4e2884a5 // add.16b V5, V5, V8
-	FMOVQ F5, 32(RSP)
-	WORD $0x6f1e0485 // ushr.8h $2, V5, V4
-	WORD $0x4e053887 // zip1.16b V7, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x4e261ce5 // and V5, V7, V6
-	WORD $0x4e2884a5 // add.16b V5, V5, V8
-	FMOVQ F5, 48(RSP)
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 64(RSP)
-	FMOVQ 20(R1), F4
-	WORD $0x6f1c0485 // ushr.8h $4, V5, V4
-	WORD $0x4e053887 // zip1.16b V7, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e0538e9 // zip1.16b V9, V7, V5
-	WORD $0x4e0578e5 // zip2.16b V5, V7, V5
-	WORD $0x4e261d27 // and V7, V9, V6
-	WORD $0x4e2884e7 // add.16b V7, V7, V8
-	FMOVQ F7, 80(RSP)
-	WORD $0x4e261ca5 // and V5, V5, V6
-	WORD $0x4e2884a5 // add.16b V5, V5, V8
-	FMOVQ F5, 96(RSP)
-	WORD $0x6f1e0485 // ushr.8h $2, V5, V4
-	WORD $0x4e053887 // zip1.16b V7, V4, V5
-	WORD $0x4e057884 // zip2.16b V4, V4, V5
-	WORD $0x4e261ce5 // and V5, V7, V6
-	WORD $0x4e2884a5 // add.16b V5, V5, V8
-	FMOVQ F5, 112(RSP)
-	WORD $0x4e261c84 // and V4, V4, V6
-	WORD $0x4e288484 // add.16b V4, V4, V8
-	FMOVQ F4, 128(RSP)
-	MOVD stride+104(FP), R5
-	CMP $1, R5
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	MOVD steps+72(FP), R6
+l5:
+	MOVWU 0(R5), R7
+	PRFM 1024(R1), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	WORD $0x6f00e408 // movi #0 V8
+	VLD1 (R1), V8.H[0]
+	MOVD $18(R1), R8
+	VLD1 (R8), V8.H[1]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 32(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	FMOVQ F8, 272(RSP)
+	FMOVQ 2(R1), F8
+	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
+	WORD $0x4e09390a // zip1.16b V10, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x6f1e0549 // ushr.8h $2, V9, V10
+	WORD $0x4e09394b // zip1.16b V11, V10, V9
+	WORD $0x4e097949 // zip2.16b V9, V10, V9
+	FMOVQ 656(R26), F10
+	WORD $0x4e2a1d6b // and V11, V11, V10
+	FMOVQ 592(R26), F12
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	FMOVQ F11, 16(RSP)
+	WORD $0x6f00e40b // movi #0 V11
+	VLD1 (R4), V11.H[0]
+	MOVD $18(R4), R8
+	VLD1 (R8), V11.H[1]
+	WORD $0x0e21796b // fcvtl V11, V11
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d016b // tbl V11, V11, V13
+	FMOVQ F11, 400(RSP)
+	FMOVQ 2(R4), F11
+	WORD $0x6f1c056d // ushr.8h $4, V13, V11
+	WORD $0x4e0d396e // zip1.16b V14, V11, V13
+	WORD $0x4e0d796b // zip2.16b V11, V11, V13
+	WORD $0x6f1e05cd // ushr.8h $2, V13, V14
+	WORD $0x4e0d39cf // zip1.16b V15, V14, V13
+	WORD $0x4e0d79cd // zip2.16b V13, V14, V13
+	WORD $0x4e2a1dee // and V14, V15, V10
+	WORD $0x4e2c85ce // add.16b V14, V14, V12
+	FMOVQ F14, 32(RSP)
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4e2c8529 // add.16b V9, V9, V12
+	FMOVQ F9, 48(RSP)
+	WORD $0x4e2a1da9 // and V9, V13, V10
+	WORD $0x4e2c8529 // add.16b V9, V9, V12
+	FMOVQ F9, 64(RSP)
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e09390d // zip1.16b V13, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x4e2a1da9 // and V9, V13, V10
+	WORD $0x4e2c8529 // add.16b V9, V9, V12
+	FMOVQ F9, 80(RSP)
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e09396d // zip1.16b V13, V11, V9
+	WORD $0x4e097969 // zip2.16b V9, V11, V9
+	WORD $0x4e2a1dab // and V11, V13, V10
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	FMOVQ F11, 96(RSP)
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 112(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 128(RSP)
+	FMOVQ 20(R1), F8
+	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
+	WORD $0x4e09390b // zip1.16b V11, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e09396d // zip1.16b V13, V11, V9
+	WORD $0x4e097969 // zip2.16b V9, V11, V9
+	WORD $0x4e2a1dab // and V11, V13, V10
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	FMOVQ F11, 144(RSP)
+	FMOVQ 20(R4), F11
+	WORD $0x6f1c056d // ushr.8h $4, V13, V11
+	WORD $0x4e0d396e // zip1.16b V14, V11, V13
+	WORD $0x4e0d796b // zip2.16b V11, V11, V13
+	WORD $0x6f1e05cd // ushr.8h $2, V13, V14
+	WORD $0x4e0d39cf // zip1.16b V15, V14, V13
+	WORD $0x4e0d79cd // zip2.16b V13, V14, V13
+	WORD $0x4e2a1dee // and V14, V15, V10
+	WORD $0x4e2c85ce // add.16b V14, V14, V12
+	FMOVQ F14, 160(RSP)
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4e2c8529 // add.16b V9, V9, V12
+	FMOVQ F9, 176(RSP)
+	WORD $0x4e2a1da9 // and V9, V13, V10
+	WORD $0x4e2c8529 // add.16b V9, V9, V12
+	FMOVQ F9, 192(RSP)
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e09390d // zip1.16b V13, V8, V9
+	WORD $0x4e097908 // zip2.16b V8, V8, V9
+	WORD $0x4e2a1da9 // and V9, V13, V10
+	WORD $0x4e2c8529 // add.16b V9, V9, V12
+	FMOVQ F9, 208(RSP)
+	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
+	WORD $0x4e09396d // zip1.16b V13, V11, V9
+	WORD $0x4e097969 // zip2.16b V9, V11, V9
+	WORD $0x4e2a1dab // and V11, V13, V10
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	FMOVQ F11, 224(RSP)
+	WORD $0x4e2a1d08 // and V8, V8, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 240(RSP)
+	WORD $0x4e2a1d28 // and V8, V9, V10
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 256(RSP)
+	MOVD stride+104(FP), R8
+	CMP $1, R8
 	BGE l2
-	MOVD $16(RSP), R5
-	MOVD $144(RSP), R6
-	MOVD $4, R7
+	MOVD $16(RSP), R8
+	MOVD $272(RSP), R9
+	MOVD $4, R10
 l6:
-	MOVD $0(R6), R8
-	VLD1R (R8), [V4.S4]
-	FMOVQ 0(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 0(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 16(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 32(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ F5, 48(R0)
-	FMOVQ 16(R5), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ F7, 64(R0)
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 80(R0)
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ F6, 96(R0)
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ F4, 112(R0)
-	ADD $32, R5
-	ADD $4, R6
+	MOVD $0(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 0(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R0)
+	FMOVQ 32(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
+	MOVD $128(R9), R11
+	VLD1R (R11), [V8.S4]
+	FMOVQ 16(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 0(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 16(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 32(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ F9, 48(R2)
+	FMOVQ 48(R8), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R8
+	ADD $4, R9
 	ADD $128, R0
-	SUBS $1, R7
+	ADD $128, R2
+	SUBS $1, R10
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R3), R5
-	MOVD $16(RSP), R6
-	MOVD $144(RSP), R7
-	MOVD $4, R8
+	MOVD $32(R5), R8
+	MOVD $16(RSP), R9
+	MOVD $272(RSP), R10
+	MOVD $4, R11
 l7:
-	MOVD $0(R7), R9
-	VLD1R (R9), [V4.S4]
-	FMOVQ 0(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 16(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca5 // fmul V5, V5, V4
-	FMOVQ 48(R5), F6
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	FMOVQ 16(R6), F5
-	WORD $0x0f08a4a6 // sxtl.8h V6, V5
-	WORD $0x0f10a4c7 // sxtl.4s V7, V6
-	WORD $0x4f10a4c6 // sxtl2.4s V6, V6
-	WORD $0x4f08a4a5 // sxtl2.8h V5, V5
-	WORD $0x0f10a4a8 // sxtl.4s V8, V5
-	WORD $0x4f10a4a5 // sxtl2.4s V5, V5
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e29cce0 // fmla V0, V7, V9
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 80(R5), F7
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 96(R5), F7
-	WORD $0x4e27ccc2 // fmla V2, V6, V7
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e24dca4 // fmul V4, V5, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e25cc83 // fmla V3, V4, V5
-	ADD $32, R6
-	ADD $4, R7
-	ADD $128, R5
-	SUBS $1, R8
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ 0(R8), F13
+	WORD $0x4e2dcd60 // fmla V0, V11, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 16(R8), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ 32(R8), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd29 // fmul V9, V9, V8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52e // sxtl.8h V14, V9
+	WORD $0x0f10a5cf // sxtl.4s V15, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a530 // sxtl.4s V16, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e28ddef // fmul V15, V15, V8
+	FMOVQ 64(R8), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R8), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R8), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ 112(R8), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2acd67 // fmla V7, V11, V10
+	FMOVQ 48(R9), F10
+	WORD $0x0f08a54b // sxtl.8h V11, V10
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a54a // sxtl2.8h V10, V10
+	WORD $0x0f10a54d // sxtl.4s V13, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	WORD $0x4e29cd07 // fmla V7, V8, V9
+	ADD $64, R9
+	ADD $4, R10
+	ADD $128, R8
+	SUBS $1, R11
 	BNE l7
 l3:
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	ADD R7, R1
+	ADD R7, R4
+	MOVD stride+104(FP), R7
+	ADD R7, R5
+	SUBS $1, R6
 	BNE l5
-	MOVD stride+104(FP), R3
-	CMP $1, R3
+	MOVD stride+104(FP), R5
+	CMP $1, R5
 	BLT l4
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4e22d400 // fadd V0, V0, V2
@@ -4206,8 +10422,17 @@ l3:
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
 	ADD $4, R0
+	WORD $0x4e25d480 // fadd V0, V4, V5
+	WORD $0x4e26d400 // fadd V0, V0, V6
+	WORD $0x4e27d400 // fadd V0, V0, V7
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R2)
+	ADD $4, R2
 l4:
-	SUBS $1, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 
@@ -4217,107 +10442,349 @@ TEXT ·blockInt8Q2_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 720(R26), F0
-	FMOVQ 736(R26), F1
+	FMOVQ 656(R26), F0
+	FMOVQ 672(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
-l2:
-	PRFM 1024(R1), PLDL1KEEP
 	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V3.H[1]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 48(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 176(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVQ 2(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
+l2:
+	MOVWU 0(R6), R8
+	PRFM 1024(R1), PLDL1KEEP
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R1), V5.H[0]
+	MOVD $18(R1), R9
+	VLD1 (R9), V5.H[1]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 2(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R3), V7.H[0]
+	MOVD $18(R3), R9
+	VLD1 (R9), V7.H[1]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00e7 // tbl V7, V7, V10
+	FMOVQ 160(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 192(R6), F11
+	WORD $0x4e2bcce2 // fmla V2, V7, V11
+	FMOVQ 2(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 48(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 80(R3), F5
-	WORD $0x0e25c067 // smull.8h V7, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 20(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 48(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 96(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a6 // sadalp.4s V6, V5
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F5
-	WORD $0x0e25c067 // smull.8h V7, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bce3 // addp.8h V3, V7, V3
-	WORD $0x4e606866 // sadalp.4s V6, V3
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d8c4 // scvtf V4, V6
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 20(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 20(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R4), V5.H[0]
+	MOVD $18(R4), R9
+	VLD1 (R9), V5.H[1]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 2(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R5), V7.H[0]
+	MOVD $18(R5), R9
+	VLD1 (R9), V7.H[1]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00e7 // tbl V7, V7, V10
+	FMOVQ 160(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 192(R6), F11
+	WORD $0x4e2bcce4 // fmla V4, V7, V11
+	FMOVQ 2(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 20(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 96(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 20(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd84 // fmla V4, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bce5 // addp.8h V5, V7, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -4325,83 +10792,253 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	MOVD dstGap+24(FP), R1
-	FMOVQ 720(R26), F0
-	FMOVQ 736(R26), F1
+	FMOVQ 656(R26), F0
+	FMOVQ 672(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
+	MOVD $0(R1), R3
+	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R3
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R4
-x2:
-	PRFM 1024(R1), PLDL1KEEP
 	WORD $0x6f00e403 // movi #0 V3
-	VLD1 (R1), V3.H[0]
-	MOVD $18(R1), R5
-	VLD1 (R5), V3.H[1]
-	WORD $0x0e217863 // fcvtl V3, V3
-	FMOVQ 48(R26), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 160(R3), F4
-	WORD $0x6e24dc64 // fmul V4, V3, V4
-	FMOVQ 176(R3), F5
-	WORD $0x4ea5cc62 // fmls V2, V3, V5
-	FMOVQ 2(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 32(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
+x2:
+	MOVWU 0(R6), R8
+	PRFM 1024(R1), PLDL1KEEP
+	PRFM 1024(R3), PLDL1KEEP
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R1), V5.H[0]
+	MOVD $18(R1), R9
+	VLD1 (R9), V5.H[1]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 2(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R3), V7.H[0]
+	MOVD $18(R3), R9
+	VLD1 (R9), V7.H[1]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00e7 // tbl V7, V7, V10
+	FMOVQ 160(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 192(R6), F11
+	WORD $0x4e2bcce2 // fmla V2, V7, V11
+	FMOVQ 2(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 48(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 64(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 80(R3), F5
-	WORD $0x4e859466 // sdot V6, V3, V5
-	FMOVQ 20(R1), F3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 48(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e27ccc1 // fmla V1, V6, V7
-	WORD $0x6f00e406 // movi #0 V6
-	FMOVQ 96(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0465 // ushr.8h $2, V5, V3
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
 	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 128(R3), F7
-	WORD $0x4e8794a6 // sdot V6, V5, V7
-	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	FMOVQ 144(R3), F5
-	WORD $0x4e859466 // sdot V6, V3, V5
-	FMOVQ 64(R26), F3
-	WORD $0x4e030083 // tbl V3, V4, V3
-	WORD $0x4e21d8c4 // scvtf V4, V6
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	MOVWU 0(R3), R5
-	ADD R5, R1
-	MOVD stride+104(FP), R5
-	ADD R5, R3
-	SUBS $1, R4
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 20(R1), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 20(R3), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x6f00e405 // movi #0 V5
+	VLD1 (R4), V5.H[0]
+	MOVD $18(R4), R9
+	VLD1 (R9), V5.H[1]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 160(R6), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R6), F7
+	WORD $0x4e27cca3 // fmla V3, V5, V7
+	FMOVQ 2(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	VLD1 (R5), V7.H[0]
+	MOVD $18(R5), R9
+	VLD1 (R9), V7.H[1]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00e7 // tbl V7, V7, V10
+	FMOVQ 160(R6), F10
+	WORD $0x6e2adcea // fmul V10, V7, V10
+	FMOVQ 192(R6), F11
+	WORD $0x4e2bcce4 // fmla V4, V7, V11
+	FMOVQ 2(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 48(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 64(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 80(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 20(R4), F5
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 96(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 20(R5), F7
+	WORD $0x4e201ceb // and V11, V7, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd84 // fmla V4, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
+	WORD $0x4e201d08 // and V8, V8, V0
+	FMOVQ 112(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 128(R6), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e201ce8 // and V8, V7, V0
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	WORD $0x4e201ca5 // and V5, V5, V0
+	FMOVQ 144(R6), F8
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
+	WORD $0x4e201ca5 // and V5, V5, V0
+	WORD $0x4e8894ac // sdot V12, V5, V8
+	FMOVQ 48(R26), F5
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 48(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d986 // scvtf V6, V12
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	WORD $0x4e22d421 // fadd V1, V1, V2
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
 	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R0)
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e22d441 // faddp.4s V1, V2, V2
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e23d461 // faddp.4s V1, V3, V3
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x6e24d481 // faddp.4s V1, V4, V4
+	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -4411,92 +11048,85 @@ DATA constants<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+16(SB)/8, $0xf8f8f8f8f8f8f8f8
 DATA constants<>+24(SB)/8, $0xf8f8f8f8f8f8f8f8
-DATA constants<>+32(SB)/8, $0x4100000041000000
-DATA constants<>+40(SB)/8, $0x4100000041000000
-DATA constants<>+48(SB)/8, $0x0302010003020100
-DATA constants<>+56(SB)/8, $0x0706050407060504
-DATA constants<>+64(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+72(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+80(SB)/8, $0x0d0c090805040100
-DATA constants<>+88(SB)/8, $0x0d0c090805040100
-DATA constants<>+96(SB)/8, $0x0f0e0b0a07060302
-DATA constants<>+104(SB)/8, $0x0f0e0b0a07060302
-DATA constants<>+120(SB)/8, $0x0101010101010101
-DATA constants<>+128(SB)/8, $0x8040201008040201
-DATA constants<>+136(SB)/8, $0x8040201008040201
-DATA constants<>+144(SB)/8, $0x1010101010101010
-DATA constants<>+152(SB)/8, $0x1010101010101010
-DATA constants<>+160(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+168(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+176(SB)/8, $0x0202020202020202
-DATA constants<>+184(SB)/8, $0x0303030303030303
-DATA constants<>+192(SB)/8, $0x0404040404040404
-DATA constants<>+200(SB)/8, $0x0505050505050505
-DATA constants<>+208(SB)/8, $0x0606060606060606
-DATA constants<>+216(SB)/8, $0x0707070707070707
-DATA constants<>+224(SB)/8, $0x0808080808080808
-DATA constants<>+232(SB)/8, $0x0909090909090909
-DATA constants<>+240(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA constants<>+248(SB)/8, $0x0b0b0b0b0b0b0b0b
-DATA constants<>+256(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+264(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constants<>+32(SB)/8, $0x0302010003020100
+DATA constants<>+40(SB)/8, $0x0706050407060504
+DATA constants<>+48(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+56(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+64(SB)/8, $0x0d0c090805040100
+DATA constants<>+72(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+80(SB)/8, $0x0202020202020202
+DATA constants<>+88(SB)/8, $0x0303030303030303
+DATA constants<>+96(SB)/8, $0x8040201008040201
+DATA constants<>+104(SB)/8, $0x8040201008040201
+DATA constants<>+112(SB)/8, $0x1010101010101010
+DATA constants<>+120(SB)/8, $0x1010101010101010
+DATA constants<>+128(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+136(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+144(SB)/8, $0x0404040404040404
+DATA constants<>+152(SB)/8, $0x0505050505050505
+DATA constants<>+160(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA constants<>+168(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA constants<>+176(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+184(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constants<>+192(SB)/8, $0x0202020202020202
+DATA constants<>+200(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA constants<>+208(SB)/8, $0x0404040404040404
+DATA constants<>+216(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+224(SB)/8, $0x0303030303030303
+DATA constants<>+232(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA constants<>+240(SB)/8, $0x0505050505050505
+DATA constants<>+248(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constants<>+256(SB)/8, $0x0606060606060606
+DATA constants<>+264(SB)/8, $0x0707070707070707
 DATA constants<>+272(SB)/8, $0x0e0e0e0e0e0e0e0e
 DATA constants<>+280(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+288(SB)/8, $0x4180000041800000
-DATA constants<>+296(SB)/8, $0x4180000041800000
-DATA constants<>+312(SB)/8, $0x0404040404040404
-DATA constants<>+320(SB)/8, $0x0202020202020202
-DATA constants<>+328(SB)/8, $0x0606060606060606
-DATA constants<>+336(SB)/8, $0x0101010101010101
-DATA constants<>+344(SB)/8, $0x0505050505050505
-DATA constants<>+352(SB)/8, $0x0303030303030303
-DATA constants<>+360(SB)/8, $0x0707070707070707
-DATA constants<>+368(SB)/8, $0x0808080808080808
-DATA constants<>+376(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+384(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA constants<>+392(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA constants<>+400(SB)/8, $0x0909090909090909
-DATA constants<>+408(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constants<>+416(SB)/8, $0x0b0b0b0b0b0b0b0b
-DATA constants<>+424(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+432(SB)/8, $0x0302010003020100
-DATA constants<>+440(SB)/8, $0x0302010003020100
-DATA constants<>+448(SB)/8, $0x0706050407060504
-DATA constants<>+456(SB)/8, $0x0706050407060504
-DATA constants<>+464(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+472(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+480(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+488(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+496(SB)/8, $0xf6eaddcfbfad9881
-DATA constants<>+504(SB)/8, $0x7159453526190d01
-DATA constants<>+512(SB)/8, $0x000000ff000000ff
-DATA constants<>+520(SB)/8, $0x000000ff000000ff
-DATA constants<>+528(SB)/8, $0x0000000100000001
-DATA constants<>+536(SB)/8, $0x0000000100000001
-DATA constants<>+544(SB)/8, $0x0000000200000002
-DATA constants<>+552(SB)/8, $0x0000000200000002
-DATA constants<>+560(SB)/8, $0x0c08060403020100
-DATA constants<>+568(SB)/8, $0xf4f8fafcfdfeff00
-DATA constants<>+576(SB)/8, $0x8080800180808000
-DATA constants<>+584(SB)/8, $0x8080800380808002
-DATA constants<>+592(SB)/8, $0x0000007f0000007f
-DATA constants<>+600(SB)/8, $0x0000007f0000007f
-DATA constants<>+608(SB)/8, $0x0000008000000080
-DATA constants<>+616(SB)/8, $0x0000008000000080
-DATA constants<>+624(SB)/8, $0x3b8000003b800000
-DATA constants<>+632(SB)/8, $0x3b8000003b800000
-DATA constants<>+640(SB)/8, $0x3c0000003c000000
-DATA constants<>+648(SB)/8, $0x3c0000003c000000
-DATA constants<>+656(SB)/8, $0x0202020202020202
-DATA constants<>+664(SB)/8, $0x0202020202020202
-DATA constants<>+672(SB)/8, $0xffffffffffffffff
-DATA constants<>+680(SB)/8, $0xffffffffffffffff
-DATA constants<>+688(SB)/8, $0x0101010101010101
-DATA constants<>+696(SB)/8, $0x0101010101010101
-DATA constants<>+704(SB)/8, $0x8000000080000000
-DATA constants<>+712(SB)/8, $0x8000000080000000
-DATA constants<>+720(SB)/8, $0x0303030303030303
-DATA constants<>+728(SB)/8, $0x0303030303030303
-DATA constants<>+736(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+744(SB)/8, $0x0c0c0c0c0c0c0c0c
-GLOBL constants<>(SB), RODATA|NOPTR, $752
+DATA constants<>+288(SB)/8, $0x0606060606060606
+DATA constants<>+296(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA constants<>+304(SB)/8, $0x0707070707070707
+DATA constants<>+312(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+320(SB)/8, $0x0302010003020100
+DATA constants<>+328(SB)/8, $0x0302010003020100
+DATA constants<>+336(SB)/8, $0x0706050407060504
+DATA constants<>+344(SB)/8, $0x0706050407060504
+DATA constants<>+352(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+360(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+368(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+376(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+384(SB)/8, $0xf6eaddcfbfad9881
+DATA constants<>+392(SB)/8, $0x7159453526190d01
+DATA constants<>+400(SB)/8, $0x000000ff000000ff
+DATA constants<>+408(SB)/8, $0x000000ff000000ff
+DATA constants<>+416(SB)/8, $0x0000000100000001
+DATA constants<>+424(SB)/8, $0x0000000100000001
+DATA constants<>+432(SB)/8, $0x0000000200000002
+DATA constants<>+440(SB)/8, $0x0000000200000002
+DATA constants<>+448(SB)/8, $0x0c08060403020100
+DATA constants<>+456(SB)/8, $0xf4f8fafcfdfeff00
+DATA constants<>+464(SB)/8, $0x181412100f0e0d0c
+DATA constants<>+472(SB)/8, $0x00040608090a0b0c
+DATA constants<>+480(SB)/8, $0x8080800180808000
+DATA constants<>+488(SB)/8, $0x8080800380808002
+DATA constants<>+496(SB)/8, $0x0000007f0000007f
+DATA constants<>+504(SB)/8, $0x0000007f0000007f
+DATA constants<>+512(SB)/8, $0x0000008000000080
+DATA constants<>+520(SB)/8, $0x0000008000000080
+DATA constants<>+528(SB)/8, $0x3b8000003b800000
+DATA constants<>+536(SB)/8, $0x3b8000003b800000
+DATA constants<>+544(SB)/8, $0x3c0000003c000000
+DATA constants<>+552(SB)/8, $0x3c0000003c000000
+DATA constants<>+568(SB)/8, $0x0101010101010101
+DATA constants<>+576(SB)/8, $0x0202020202020202
+DATA constants<>+584(SB)/8, $0x0202020202020202
+DATA constants<>+592(SB)/8, $0xffffffffffffffff
+DATA constants<>+600(SB)/8, $0xffffffffffffffff
+DATA constants<>+608(SB)/8, $0x0808080808080808
+DATA constants<>+616(SB)/8, $0x0909090909090909
+DATA constants<>+624(SB)/8, $0x0101010101010101
+DATA constants<>+632(SB)/8, $0x0101010101010101
+DATA constants<>+640(SB)/8, $0x8000000080000000
+DATA constants<>+648(SB)/8, $0x8000000080000000
+DATA constants<>+656(SB)/8, $0x0303030303030303
+DATA constants<>+664(SB)/8, $0x0303030303030303
+DATA constants<>+672(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+680(SB)/8, $0x0c0c0c0c0c0c0c0c
+GLOBL constants<>(SB), RODATA|NOPTR, $688

@@ -33,12 +33,3 @@ func DotBF16(sums *[4]float32, src []byte, gap int, x []float32)
 
 //go:noescape
 func ReadAll(mixed *uint32, src []byte, gap int)
-
-//go:noescape
-func DecodeAffine(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32)
-
-//go:noescape
-func DecodeSixteen(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32)
-
-//go:noescape
-func DecodeGathered(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32)

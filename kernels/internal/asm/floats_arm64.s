@@ -242,13 +242,13 @@ l1:
 	WORD $0x4e25cc82 // fmla V2, V4, V5
 	FMOVQ 48(R4), F5
 	WORD $0x4e25cc83 // fmla V3, V4, V5
-	PRFM 1024(R0), PLDL1KEEP
+	PRFM 512(R0), PLDL1KEEP
 	ADD $64, R0
-	PRFM 1024(R2), PLDL1KEEP
+	PRFM 512(R2), PLDL1KEEP
 	ADD $64, R2
-	PRFM 1024(R3), PLDL1KEEP
+	PRFM 512(R3), PLDL1KEEP
 	ADD $64, R3
-	PRFM 1024(R4), PLDL1KEEP
+	PRFM 512(R4), PLDL1KEEP
 	ADD $64, R4
 	ADD $64, R1
 	ADD $-16, R5
@@ -267,13 +267,13 @@ l3:
 	WORD $0x4e25cc82 // fmla V2, V4, V5
 	FMOVQ 0(R4), F5
 	WORD $0x4e25cc83 // fmla V3, V4, V5
-	PRFM 1024(R0), PLDL1KEEP
+	PRFM 512(R0), PLDL1KEEP
 	ADD $16, R0
-	PRFM 1024(R2), PLDL1KEEP
+	PRFM 512(R2), PLDL1KEEP
 	ADD $16, R2
-	PRFM 1024(R3), PLDL1KEEP
+	PRFM 512(R3), PLDL1KEEP
 	ADD $16, R3
-	PRFM 1024(R4), PLDL1KEEP
+	PRFM 512(R4), PLDL1KEEP
 	ADD $16, R4
 	ADD $16, R1
 	ADD $-4, R5
@@ -426,13 +426,13 @@ l1:
 	FMOVD 56(R4), F5
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	WORD $0x4e25cc83 // fmla V3, V4, V5
-	PRFM 1024(R0), PLDL1KEEP
+	PRFM 512(R0), PLDL1KEEP
 	ADD $64, R0
-	PRFM 1024(R2), PLDL1KEEP
+	PRFM 512(R2), PLDL1KEEP
 	ADD $64, R2
-	PRFM 1024(R3), PLDL1KEEP
+	PRFM 512(R3), PLDL1KEEP
 	ADD $64, R3
-	PRFM 1024(R4), PLDL1KEEP
+	PRFM 512(R4), PLDL1KEEP
 	ADD $64, R4
 	ADD $128, R1
 	ADD $-32, R5
@@ -455,13 +455,13 @@ l3:
 	FMOVD 0(R4), F5
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	WORD $0x4e25cc83 // fmla V3, V4, V5
-	PRFM 1024(R0), PLDL1KEEP
+	PRFM 512(R0), PLDL1KEEP
 	ADD $8, R0
-	PRFM 1024(R2), PLDL1KEEP
+	PRFM 512(R2), PLDL1KEEP
 	ADD $8, R2
-	PRFM 1024(R3), PLDL1KEEP
+	PRFM 512(R3), PLDL1KEEP
 	ADD $8, R3
-	PRFM 1024(R4), PLDL1KEEP
+	PRFM 512(R4), PLDL1KEEP
 	ADD $8, R4
 	ADD $16, R1
 	ADD $-4, R5
@@ -614,13 +614,13 @@ l1:
 	FMOVD 56(R4), F5
 	WORD $0x2e6138a5 // shll.4s V5, V5
 	WORD $0x4e25cc83 // fmla V3, V4, V5
-	PRFM 1024(R0), PLDL1KEEP
+	PRFM 512(R0), PLDL1KEEP
 	ADD $64, R0
-	PRFM 1024(R2), PLDL1KEEP
+	PRFM 512(R2), PLDL1KEEP
 	ADD $64, R2
-	PRFM 1024(R3), PLDL1KEEP
+	PRFM 512(R3), PLDL1KEEP
 	ADD $64, R3
-	PRFM 1024(R4), PLDL1KEEP
+	PRFM 512(R4), PLDL1KEEP
 	ADD $64, R4
 	ADD $128, R1
 	ADD $-32, R5
@@ -643,13 +643,13 @@ l3:
 	FMOVD 0(R4), F5
 	WORD $0x2e6138a5 // shll.4s V5, V5
 	WORD $0x4e25cc83 // fmla V3, V4, V5
-	PRFM 1024(R0), PLDL1KEEP
+	PRFM 512(R0), PLDL1KEEP
 	ADD $8, R0
-	PRFM 1024(R2), PLDL1KEEP
+	PRFM 512(R2), PLDL1KEEP
 	ADD $8, R2
-	PRFM 1024(R3), PLDL1KEEP
+	PRFM 512(R3), PLDL1KEEP
 	ADD $8, R3
-	PRFM 1024(R4), PLDL1KEEP
+	PRFM 512(R4), PLDL1KEEP
 	ADD $8, R4
 	ADD $16, R1
 	ADD $-4, R5
@@ -702,7 +702,6 @@ l1:
 	FMOVQ 48(R0), F2
 	WORD $0x6e221c21 // eor V1, V1, V2
 	WORD $0x6e211c00 // eor V0, V0, V1
-	PRFM 1024(R0), PLDL1KEEP
 	ADD $64, R0
 	FMOVQ 0(R2), F1
 	FMOVQ 16(R2), F2
@@ -712,7 +711,6 @@ l1:
 	FMOVQ 48(R2), F2
 	WORD $0x6e221c21 // eor V1, V1, V2
 	WORD $0x6e211c00 // eor V0, V0, V1
-	PRFM 1024(R2), PLDL1KEEP
 	ADD $64, R2
 	FMOVQ 0(R3), F1
 	FMOVQ 16(R3), F2
@@ -722,7 +720,6 @@ l1:
 	FMOVQ 48(R3), F2
 	WORD $0x6e221c21 // eor V1, V1, V2
 	WORD $0x6e211c00 // eor V0, V0, V1
-	PRFM 1024(R3), PLDL1KEEP
 	ADD $64, R3
 	FMOVQ 0(R4), F1
 	FMOVQ 16(R4), F2
@@ -732,7 +729,6 @@ l1:
 	FMOVQ 48(R4), F2
 	WORD $0x6e221c21 // eor V1, V1, V2
 	WORD $0x6e211c00 // eor V0, V0, V1
-	PRFM 1024(R4), PLDL1KEEP
 	ADD $64, R4
 	ADD $-64, R1
 	CMP $64, R1
@@ -746,218 +742,6 @@ l2:
 	FMOVS F0, 0(R0)
 	RET
 
-// func DecodeAffine(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32)
-TEXT ·DecodeAffine(SB), 0, $0-128
-	MOVD $constants<>(SB), R26
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD bits+48(FP), R2
-	MOVD picks+72(FP), R3
-	MOVD scales_base+80(FP), R4
-	FMOVQ 16(R26), F0
-	FMOVD R2, F1
-	VDUP V1.S[0], V1.S4
-	WORD $0x6ea14400 // ushl.4s V0, V0, V1
-	FMOVQ 16(R26), F1
-	WORD $0x6ea18400 // sub.4s V0, V0, V1
-	MOVD extra_base+104(FP), R5
-	MOVD groups+56(FP), R6
-l1:
-	MOVD $0(R4), R7
-	VLD1R (R7), [V1.S4]
-	MOVD $0(R5), R7
-	VLD1R (R7), [V2.S4]
-	ADD $4, R5
-	MOVD group+64(FP), R7
-	CMP $8, R7
-	BLT l3
-l2:
-	FMOVD 0(R1), F3
-	FMOVQ 0(R3), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	FMOVQ 32(R3), F5
-	WORD $0x6ea54484 // ushl.4s V4, V4, V5
-	WORD $0x6f380484 // ushr.4s $8, V4, V4
-	WORD $0x4e201c84 // and V4, V4, V0
-	WORD $0x4e21d884 // scvtf V4, V4
-	WORD $0x4ea2d484 // fsub V4, V4, V2
-	WORD $0x6e21dc84 // fmul V4, V4, V1
-	FMOVQ F4, 0(R0)
-	FMOVQ 16(R3), F4
-	WORD $0x4e040063 // tbl V3, V3, V4
-	FMOVQ 48(R3), F4
-	WORD $0x6ea44463 // ushl.4s V3, V3, V4
-	WORD $0x6f380463 // ushr.4s $8, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x4ea2d463 // fsub V3, V3, V2
-	WORD $0x6e21dc63 // fmul V3, V3, V1
-	FMOVQ F3, 16(R0)
-	ADD R2, R1
-	ADD $32, R0
-	ADD $-8, R7
-	CMP $8, R7
-	BGE l2
-l3:
-	ADD $4, R4
-	SUBS $1, R6
-	BNE l1
-	RET
-
-// func DecodeSixteen(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32)
-TEXT ·DecodeSixteen(SB), 0, $0-128
-	MOVD $constants<>(SB), R26
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD bits+48(FP), R2
-	MOVD picks+72(FP), R3
-	MOVD scales_base+80(FP), R4
-	FMOVQ 16(R26), F0
-	FMOVD R2, F1
-	VDUP V1.S[0], V1.S4
-	WORD $0x6ea14400 // ushl.4s V0, V0, V1
-	FMOVQ 16(R26), F1
-	WORD $0x6ea18400 // sub.4s V0, V0, V1
-	MOVD extra_base+104(FP), R5
-	FMOVQ 0(R5), F1
-	FMOVQ 16(R5), F2
-	FMOVQ 32(R5), F3
-	FMOVQ 48(R5), F4
-	MOVD groups+56(FP), R5
-l1:
-	MOVD $0(R4), R6
-	VLD1R (R6), [V5.S4]
-	MOVD group+64(FP), R6
-	CMP $8, R6
-	BLT l3
-l2:
-	FMOVD 0(R1), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	FMOVQ 32(R3), F8
-	WORD $0x6ea844e7 // ushl.4s V7, V7, V8
-	WORD $0x6f3804e7 // ushr.4s $8, V7, V7
-	WORD $0x4e201ce7 // and V7, V7, V0
-	FMOVQ 64(R26), F8
-	WORD $0x4ea89ce7 // mul.4s V7, V7, V8
-	FMOVQ 80(R26), F8
-	WORD $0x4ea884e7 // add.4s V7, V7, V8
-	WORD $0x4e070028 // tbl V8, V1, V7
-	FMOVQ 96(R26), F9
-	WORD $0x4e2984e7 // add.16b V7, V7, V9
-	WORD $0x4e071048 // tbx V8, V2, V7
-	WORD $0x4e2984e7 // add.16b V7, V7, V9
-	WORD $0x4e071068 // tbx V8, V3, V7
-	WORD $0x4e2984e7 // add.16b V7, V7, V9
-	WORD $0x4e071088 // tbx V8, V4, V7
-	WORD $0x6e25dd07 // fmul V7, V8, V5
-	FMOVQ F7, 0(R0)
-	FMOVQ 16(R3), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	FMOVQ 48(R3), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	WORD $0x6f3804c6 // ushr.4s $8, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	FMOVQ 64(R26), F7
-	WORD $0x4ea79cc6 // mul.4s V6, V6, V7
-	FMOVQ 80(R26), F7
-	WORD $0x4ea784c6 // add.4s V6, V6, V7
-	WORD $0x4e060027 // tbl V7, V1, V6
-	FMOVQ 96(R26), F8
-	WORD $0x4e2884c6 // add.16b V6, V6, V8
-	WORD $0x4e061047 // tbx V7, V2, V6
-	WORD $0x4e2884c6 // add.16b V6, V6, V8
-	WORD $0x4e061067 // tbx V7, V3, V6
-	WORD $0x4e2884c6 // add.16b V6, V6, V8
-	WORD $0x4e061087 // tbx V7, V4, V6
-	WORD $0x6e25dce6 // fmul V6, V7, V5
-	FMOVQ F6, 16(R0)
-	ADD R2, R1
-	ADD $32, R0
-	ADD $-8, R6
-	CMP $8, R6
-	BGE l2
-l3:
-	ADD $4, R4
-	SUBS $1, R5
-	BNE l1
-	RET
-
-// func DecodeGathered(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32)
-TEXT ·DecodeGathered(SB), 0, $0-128
-	MOVD $constants<>(SB), R26
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD bits+48(FP), R2
-	MOVD picks+72(FP), R3
-	MOVD scales_base+80(FP), R4
-	FMOVQ 16(R26), F0
-	FMOVD R2, F1
-	VDUP V1.S[0], V1.S4
-	WORD $0x6ea14400 // ushl.4s V0, V0, V1
-	FMOVQ 16(R26), F1
-	WORD $0x6ea18400 // sub.4s V0, V0, V1
-	MOVD extra_base+104(FP), R5
-	MOVD groups+56(FP), R6
-l1:
-	MOVD $0(R4), R7
-	VLD1R (R7), [V1.S4]
-	MOVD group+64(FP), R7
-	CMP $8, R7
-	BLT l3
-l2:
-	FMOVD 0(R1), F2
-	FMOVQ 0(R3), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	FMOVQ 32(R3), F4
-	WORD $0x6ea44463 // ushl.4s V3, V3, V4
-	WORD $0x6f380463 // ushr.4s $8, V3, V3
-	WORD $0x4e201c63 // and V3, V3, V0
-	VMOV V3.S[0], R8
-	ADD R8<<2, R5, R8
-	FMOVS 0(R8), F4
-	VMOV V3.S[1], R8
-	ADD R8<<2, R5, R8
-	VLD1 (R8), V4.S[1]
-	VMOV V3.S[2], R8
-	ADD R8<<2, R5, R8
-	VLD1 (R8), V4.S[2]
-	VMOV V3.S[3], R8
-	ADD R8<<2, R5, R8
-	VLD1 (R8), V4.S[3]
-	WORD $0x6e21dc83 // fmul V3, V4, V1
-	FMOVQ F3, 0(R0)
-	FMOVQ 16(R3), F3
-	WORD $0x4e030042 // tbl V2, V2, V3
-	FMOVQ 48(R3), F3
-	WORD $0x6ea34442 // ushl.4s V2, V2, V3
-	WORD $0x6f380442 // ushr.4s $8, V2, V2
-	WORD $0x4e201c42 // and V2, V2, V0
-	VMOV V2.S[0], R8
-	ADD R8<<2, R5, R8
-	FMOVS 0(R8), F3
-	VMOV V2.S[1], R8
-	ADD R8<<2, R5, R8
-	VLD1 (R8), V3.S[1]
-	VMOV V2.S[2], R8
-	ADD R8<<2, R5, R8
-	VLD1 (R8), V3.S[2]
-	VMOV V2.S[3], R8
-	ADD R8<<2, R5, R8
-	VLD1 (R8), V3.S[3]
-	WORD $0x6e21dc62 // fmul V2, V3, V1
-	FMOVQ F2, 16(R0)
-	ADD R2, R1
-	ADD $32, R0
-	ADD $-8, R7
-	CMP $8, R7
-	BGE l2
-l3:
-	ADD $4, R4
-	SUBS $1, R6
-	BNE l1
-	RET
-
 DATA constants<>+0(SB)/8, $0x00007fff00007fff
 DATA constants<>+8(SB)/8, $0x00007fff00007fff
 DATA constants<>+16(SB)/8, $0x0000000100000001
@@ -966,10 +750,4 @@ DATA constants<>+32(SB)/8, $0x7f8000007f800000
 DATA constants<>+40(SB)/8, $0x7f8000007f800000
 DATA constants<>+48(SB)/8, $0x0040000000400000
 DATA constants<>+56(SB)/8, $0x0040000000400000
-DATA constants<>+64(SB)/8, $0x0404040404040404
-DATA constants<>+72(SB)/8, $0x0404040404040404
-DATA constants<>+80(SB)/8, $0x0302010003020100
-DATA constants<>+88(SB)/8, $0x0302010003020100
-DATA constants<>+96(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+104(SB)/8, $0xf0f0f0f0f0f0f0f0
-GLOBL constants<>(SB), RODATA|NOPTR, $112
+GLOBL constants<>(SB), RODATA|NOPTR, $64

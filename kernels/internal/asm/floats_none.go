@@ -43,15 +43,3 @@ func DotBF16(sums *[4]float32, src []byte, gap int, x []float32) {
 func ReadAll(mixed *uint32, src []byte, gap int) {
 	panic(unavailable)
 }
-
-func DecodeAffine(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32) {
-	panic(unavailable)
-}
-
-func DecodeSixteen(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32) {
-	panic(unavailable)
-}
-
-func DecodeGathered(dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32) {
-	panic(unavailable)
-}

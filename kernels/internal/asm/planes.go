@@ -9,3 +9,6 @@ func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bia
 
 //go:noescape
 func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+
+//go:noescape
+func DecodePlanes(dst []float32, planes *[8][]byte, steps, last int, scale float32)

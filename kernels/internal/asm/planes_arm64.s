@@ -14,149 +14,365 @@ TEXT ·FourPlanes(SB), 0, $0-168
 	MOVD d_base+96(FP), R4
 	MOVD last+128(FP), R5
 	FMOVQ 0(R26), F0
+	FMOVQ 16(R26), F1
 	MOVD dst_len+8(FP), R6
 l1:
 	MOVD x_base+136(FP), R7
-	MOVD $0, R8
-	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
 	WORD $0x6f00e404 // movi #0 V4
-	FMOVQ 16(R26), F5
+	WORD $0x6f00e405 // movi #0 V5
+	FMOVQ 32(R26), F6
+	MOVD $0, R8
 	MOVD steps+120(FP), R9
+	CMP $2, R9
+	BLT l3
 l2:
-	ADD R8<<0, R1, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R2, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R3, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R4, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R1, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R2, R10
-	FMOVQ 0(R10), F7
-	WORD $0x4e201cc8 // and V8, V6, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	MOVD $0(R8), R10
+	MOVD $16(R8), R11
+	CMP R5, R11
+	CSEL GT, R5, R11, R11
+	ADD R10<<0, R1, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R2, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R3, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R4, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R1, R12
+	FMOVQ 0(R12), F7
+	ADD R10<<0, R2, R12
+	FMOVQ 0(R12), F8
 	WORD $0x4e201ce9 // and V9, V7, V0
-	WORD $0x4e298508 // add.16b V8, V8, V9
-	WORD $0x4e601cc6 // bic V6, V6, V0
-	WORD $0x4e601ce7 // bic V7, V7, V0
-	WORD $0x6e2714c7 // urhadd.16b V7, V6, V7
-	WORD $0x6e2714c6 // urhadd.16b V6, V6, V7
-	ADD R8<<0, R3, R10
-	FMOVQ 0(R10), F7
-	ADD R8<<0, R4, R10
-	FMOVQ 0(R10), F9
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 32(R26), F11
-	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4e2b854a // add.16b V10, V10, V11
-	WORD $0x4e601ce7 // bic V7, V7, V0
-	WORD $0x4e601d29 // bic V9, V9, V0
-	WORD $0x6e2914e9 // urhadd.16b V9, V7, V9
-	WORD $0x6e2914e7 // urhadd.16b V7, V7, V9
-	FMOVQ 48(R26), F9
-	WORD $0x4e291d09 // and V9, V8, V9
-	FMOVQ 64(R26), F11
-	WORD $0x4e6b9d29 // mul.8h V9, V9, V11
-	FMOVQ 48(R26), F11
-	WORD $0x4e2b1d4b // and V11, V10, V11
-	WORD $0x4e2b8529 // add.16b V9, V9, V11
-	WORD $0x4e05392b // zip1.16b V11, V9, V5
-	WORD $0x4e057929 // zip2.16b V9, V9, V5
-	FMOVQ 16(R7), F12
-	WORD $0x4e2ccd62 // fmla V2, V11, V12
-	WORD $0x4f30556b // shl.4s $16, V11, V11
-	FMOVQ 0(R7), F12
-	WORD $0x4e2ccd61 // fmla V1, V11, V12
-	FMOVQ 48(R7), F11
-	WORD $0x4e2bcd24 // fmla V4, V9, V11
-	WORD $0x4f305529 // shl.4s $16, V9, V9
-	FMOVQ 32(R7), F11
-	WORD $0x4e2bcd23 // fmla V3, V9, V11
-	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
-	FMOVQ 48(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 64(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	WORD $0x6f1c0549 // ushr.8h $4, V9, V10
 	FMOVQ 48(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
-	WORD $0x4e298508 // add.16b V8, V8, V9
-	WORD $0x4e053909 // zip1.16b V9, V8, V5
-	WORD $0x4e057908 // zip2.16b V8, V8, V5
-	FMOVQ 80(R7), F10
-	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e601ce7 // bic V7, V7, V0
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x6e2814e8 // urhadd.16b V8, V7, V8
+	WORD $0x6e2814e7 // urhadd.16b V7, V7, V8
+	ADD R10<<0, R3, R12
+	FMOVQ 0(R12), F8
+	ADD R10<<0, R4, R10
+	FMOVQ 0(R10), F10
+	WORD $0x4e201d0b // and V11, V8, V0
+	FMOVQ 48(R26), F12
+	WORD $0x4e6c9d6b // mul.8h V11, V11, V12
+	WORD $0x4e201d4c // and V12, V10, V0
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x4e601d4a // bic V10, V10, V0
+	WORD $0x6e2a150a // urhadd.16b V10, V8, V10
+	WORD $0x6e2a1508 // urhadd.16b V8, V8, V10
+	WORD $0x4e211d2a // and V10, V9, V1
+	FMOVQ 64(R26), F12
+	WORD $0x4e6c9d4a // mul.8h V10, V10, V12
+	WORD $0x4e211d6c // and V12, V11, V1
+	WORD $0x4e2c854a // add.16b V10, V10, V12
+	WORD $0x4e06394c // zip1.16b V12, V10, V6
+	WORD $0x4e06794a // zip2.16b V10, V10, V6
+	FMOVQ 16(R7), F13
+	WORD $0x4e2dcd83 // fmla V3, V12, V13
+	WORD $0x4f30558c // shl.4s $16, V12, V12
+	FMOVQ 0(R7), F13
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	FMOVQ 48(R7), F12
+	WORD $0x4e2ccd45 // fmla V5, V10, V12
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 32(R7), F12
+	WORD $0x4e2ccd44 // fmla V4, V10, V12
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4e211d29 // and V9, V9, V1
+	FMOVQ 64(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x6f1c056a // ushr.8h $4, V10, V11
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e06392a // zip1.16b V10, V9, V6
+	WORD $0x4e067929 // zip2.16b V9, V9, V6
+	FMOVQ 80(R7), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 64(R7), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 112(R7), F10
+	WORD $0x4e2acd25 // fmla V5, V9, V10
 	WORD $0x4f305529 // shl.4s $16, V9, V9
-	FMOVQ 64(R7), F10
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	FMOVQ 112(R7), F9
-	WORD $0x4e29cd04 // fmla V4, V8, V9
-	WORD $0x4f305508 // shl.4s $16, V8, V8
-	FMOVQ 96(R7), F9
-	WORD $0x4e29cd03 // fmla V3, V8, V9
-	FMOVQ 48(R26), F8
-	WORD $0x4e281cc8 // and V8, V6, V8
-	FMOVQ 64(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 48(R26), F9
-	WORD $0x4e291ce9 // and V9, V7, V9
-	WORD $0x4e298508 // add.16b V8, V8, V9
-	WORD $0x4e053909 // zip1.16b V9, V8, V5
-	WORD $0x4e057908 // zip2.16b V8, V8, V5
-	FMOVQ 144(R7), F10
-	WORD $0x4e2acd22 // fmla V2, V9, V10
+	FMOVQ 96(R7), F10
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x4e211ce9 // and V9, V7, V1
+	FMOVQ 64(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e211d0a // and V10, V8, V1
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e06392a // zip1.16b V10, V9, V6
+	WORD $0x4e067929 // zip2.16b V9, V9, V6
+	FMOVQ 144(R7), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 128(R7), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 176(R7), F10
+	WORD $0x4e2acd25 // fmla V5, V9, V10
 	WORD $0x4f305529 // shl.4s $16, V9, V9
-	FMOVQ 128(R7), F10
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	FMOVQ 176(R7), F9
-	WORD $0x4e29cd04 // fmla V4, V8, V9
-	WORD $0x4f305508 // shl.4s $16, V8, V8
-	FMOVQ 160(R7), F9
-	WORD $0x4e29cd03 // fmla V3, V8, V9
-	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
-	FMOVQ 48(R26), F8
-	WORD $0x4e281cc6 // and V6, V6, V8
-	FMOVQ 64(R26), F8
-	WORD $0x4e689cc6 // mul.8h V6, V6, V8
+	FMOVQ 160(R7), F10
+	WORD $0x4e2acd24 // fmla V4, V9, V10
 	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	FMOVQ 48(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4e2784c6 // add.16b V6, V6, V7
-	WORD $0x4e0538c7 // zip1.16b V7, V6, V5
-	WORD $0x4e0578c6 // zip2.16b V6, V6, V5
-	FMOVQ 208(R7), F8
-	WORD $0x4e28cce2 // fmla V2, V7, V8
+	WORD $0x4e211ce7 // and V7, V7, V1
+	FMOVQ 64(R26), F9
+	WORD $0x4e699ce7 // mul.8h V7, V7, V9
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e211d08 // and V8, V8, V1
+	WORD $0x4e2884e7 // add.16b V7, V7, V8
+	WORD $0x4e0638e8 // zip1.16b V8, V7, V6
+	WORD $0x4e0678e7 // zip2.16b V7, V7, V6
+	FMOVQ 208(R7), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	WORD $0x4f305508 // shl.4s $16, V8, V8
+	FMOVQ 192(R7), F9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
+	FMOVQ 240(R7), F8
+	WORD $0x4e28cce5 // fmla V5, V7, V8
 	WORD $0x4f3054e7 // shl.4s $16, V7, V7
-	FMOVQ 192(R7), F8
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	FMOVQ 240(R7), F7
-	WORD $0x4e27ccc4 // fmla V4, V6, V7
-	WORD $0x4f3054c6 // shl.4s $16, V6, V6
-	FMOVQ 224(R7), F7
-	WORD $0x4e27ccc3 // fmla V3, V6, V7
+	FMOVQ 224(R7), F8
+	WORD $0x4e28cce4 // fmla V4, V7, V8
+	ADD $256, R7
+	ADD R11<<0, R1, R10
+	FMOVQ 0(R10), F7
+	ADD R11<<0, R2, R10
+	FMOVQ 0(R10), F8
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 48(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e601ce7 // bic V7, V7, V0
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x6e2814e8 // urhadd.16b V8, V7, V8
+	WORD $0x6e2814e7 // urhadd.16b V7, V7, V8
+	ADD R11<<0, R3, R10
+	FMOVQ 0(R10), F8
+	ADD R11<<0, R4, R10
+	FMOVQ 0(R10), F10
+	WORD $0x4e201d0b // and V11, V8, V0
+	FMOVQ 48(R26), F12
+	WORD $0x4e6c9d6b // mul.8h V11, V11, V12
+	WORD $0x4e201d4c // and V12, V10, V0
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x4e601d4a // bic V10, V10, V0
+	WORD $0x6e2a150a // urhadd.16b V10, V8, V10
+	WORD $0x6e2a1508 // urhadd.16b V8, V8, V10
+	WORD $0x4e211d2a // and V10, V9, V1
+	FMOVQ 64(R26), F12
+	WORD $0x4e6c9d4a // mul.8h V10, V10, V12
+	WORD $0x4e211d6c // and V12, V11, V1
+	WORD $0x4e2c854a // add.16b V10, V10, V12
+	WORD $0x4e06394c // zip1.16b V12, V10, V6
+	WORD $0x4e06794a // zip2.16b V10, V10, V6
+	FMOVQ 16(R7), F13
+	WORD $0x4e2dcd83 // fmla V3, V12, V13
+	WORD $0x4f30558c // shl.4s $16, V12, V12
+	FMOVQ 0(R7), F13
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	FMOVQ 48(R7), F12
+	WORD $0x4e2ccd45 // fmla V5, V10, V12
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 32(R7), F12
+	WORD $0x4e2ccd44 // fmla V4, V10, V12
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4e211d29 // and V9, V9, V1
+	FMOVQ 64(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x6f1c056a // ushr.8h $4, V10, V11
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e06392a // zip1.16b V10, V9, V6
+	WORD $0x4e067929 // zip2.16b V9, V9, V6
+	FMOVQ 80(R7), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 64(R7), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 112(R7), F10
+	WORD $0x4e2acd25 // fmla V5, V9, V10
+	WORD $0x4f305529 // shl.4s $16, V9, V9
+	FMOVQ 96(R7), F10
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x4e211ce9 // and V9, V7, V1
+	FMOVQ 64(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e211d0a // and V10, V8, V1
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e06392a // zip1.16b V10, V9, V6
+	WORD $0x4e067929 // zip2.16b V9, V9, V6
+	FMOVQ 144(R7), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 128(R7), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 176(R7), F10
+	WORD $0x4e2acd25 // fmla V5, V9, V10
+	WORD $0x4f305529 // shl.4s $16, V9, V9
+	FMOVQ 160(R7), F10
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e211ce7 // and V7, V7, V1
+	FMOVQ 64(R26), F9
+	WORD $0x4e699ce7 // mul.8h V7, V7, V9
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e211d08 // and V8, V8, V1
+	WORD $0x4e2884e7 // add.16b V7, V7, V8
+	WORD $0x4e0638e8 // zip1.16b V8, V7, V6
+	WORD $0x4e0678e7 // zip2.16b V7, V7, V6
+	FMOVQ 208(R7), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	WORD $0x4f305508 // shl.4s $16, V8, V8
+	FMOVQ 192(R7), F9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
+	FMOVQ 240(R7), F8
+	WORD $0x4e28cce5 // fmla V5, V7, V8
+	WORD $0x4f3054e7 // shl.4s $16, V7, V7
+	FMOVQ 224(R7), F8
+	WORD $0x4e28cce4 // fmla V4, V7, V8
+	ADD $256, R7
+	ADD $32, R8
+	ADD $-2, R9
+	CMP $2, R9
+	BGE l2
+l3:
+	CMP $1, R9
+	BLT l5
+l4:
+	MOVD $0(R8), R10
+	CMP R5, R10
+	CSEL GT, R5, R10, R10
+	ADD R10<<0, R1, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R2, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R3, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R4, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R1, R11
+	FMOVQ 0(R11), F7
+	ADD R10<<0, R2, R11
+	FMOVQ 0(R11), F8
+	WORD $0x4e201ce9 // and V9, V7, V0
+	FMOVQ 48(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e601ce7 // bic V7, V7, V0
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x6e2814e8 // urhadd.16b V8, V7, V8
+	WORD $0x6e2814e7 // urhadd.16b V7, V7, V8
+	ADD R10<<0, R3, R11
+	FMOVQ 0(R11), F8
+	ADD R10<<0, R4, R10
+	FMOVQ 0(R10), F10
+	WORD $0x4e201d0b // and V11, V8, V0
+	FMOVQ 48(R26), F12
+	WORD $0x4e6c9d6b // mul.8h V11, V11, V12
+	WORD $0x4e201d4c // and V12, V10, V0
+	WORD $0x4e2c856b // add.16b V11, V11, V12
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x4e601d4a // bic V10, V10, V0
+	WORD $0x6e2a150a // urhadd.16b V10, V8, V10
+	WORD $0x6e2a1508 // urhadd.16b V8, V8, V10
+	WORD $0x4e211d2a // and V10, V9, V1
+	FMOVQ 64(R26), F12
+	WORD $0x4e6c9d4a // mul.8h V10, V10, V12
+	WORD $0x4e211d6c // and V12, V11, V1
+	WORD $0x4e2c854a // add.16b V10, V10, V12
+	WORD $0x4e06394c // zip1.16b V12, V10, V6
+	WORD $0x4e06794a // zip2.16b V10, V10, V6
+	FMOVQ 16(R7), F13
+	WORD $0x4e2dcd83 // fmla V3, V12, V13
+	WORD $0x4f30558c // shl.4s $16, V12, V12
+	FMOVQ 0(R7), F13
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	FMOVQ 48(R7), F12
+	WORD $0x4e2ccd45 // fmla V5, V10, V12
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 32(R7), F12
+	WORD $0x4e2ccd44 // fmla V4, V10, V12
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4e211d29 // and V9, V9, V1
+	FMOVQ 64(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x6f1c056a // ushr.8h $4, V10, V11
+	WORD $0x4e211d4a // and V10, V10, V1
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e06392a // zip1.16b V10, V9, V6
+	WORD $0x4e067929 // zip2.16b V9, V9, V6
+	FMOVQ 80(R7), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 64(R7), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 112(R7), F10
+	WORD $0x4e2acd25 // fmla V5, V9, V10
+	WORD $0x4f305529 // shl.4s $16, V9, V9
+	FMOVQ 96(R7), F10
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x4e211ce9 // and V9, V7, V1
+	FMOVQ 64(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e211d0a // and V10, V8, V1
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e06392a // zip1.16b V10, V9, V6
+	WORD $0x4e067929 // zip2.16b V9, V9, V6
+	FMOVQ 144(R7), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x4f30554a // shl.4s $16, V10, V10
+	FMOVQ 128(R7), F11
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	FMOVQ 176(R7), F10
+	WORD $0x4e2acd25 // fmla V5, V9, V10
+	WORD $0x4f305529 // shl.4s $16, V9, V9
+	FMOVQ 160(R7), F10
+	WORD $0x4e2acd24 // fmla V4, V9, V10
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e211ce7 // and V7, V7, V1
+	FMOVQ 64(R26), F9
+	WORD $0x4e699ce7 // mul.8h V7, V7, V9
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e211d08 // and V8, V8, V1
+	WORD $0x4e2884e7 // add.16b V7, V7, V8
+	WORD $0x4e0638e8 // zip1.16b V8, V7, V6
+	WORD $0x4e0678e7 // zip2.16b V7, V7, V6
+	FMOVQ 208(R7), F9
+	WORD $0x4e29cd03 // fmla V3, V8, V9
+	WORD $0x4f305508 // shl.4s $16, V8, V8
+	FMOVQ 192(R7), F9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
+	FMOVQ 240(R7), F8
+	WORD $0x4e28cce5 // fmla V5, V7, V8
+	WORD $0x4f3054e7 // shl.4s $16, V7, V7
+	FMOVQ 224(R7), F8
+	WORD $0x4e28cce4 // fmla V4, V7, V8
 	ADD $256, R7
 	ADD $16, R8
-	CMP R5, R8
-	CSEL GT, R5, R8, R8
-	SUBS $1, R9
-	BNE l2
+	ADD $-1, R9
+	CMP $1, R9
+	BGE l4
+l5:
 	MOVD bias+160(FP), R7
 	MOVD $0(R7), R7
-	VLD1R (R7), [V5.S4]
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	WORD $0x4e24d462 // fadd V2, V3, V4
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	WORD $0x6e014022 // ext #8 V2, V1, V1
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	WORD $0x4ea00822 // rev64.4s V2, V1
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	WORD $0x4ea5d421 // fsub V1, V1, V5
-	FMOVS F1, 0(R0)
+	VLD1R (R7), [V6.S4]
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x4e25d483 // fadd V3, V4, V5
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x6e024043 // ext #8 V3, V2, V2
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x4ea00843 // rev64.4s V3, V2
+	WORD $0x4e23d442 // fadd V2, V2, V3
+	WORD $0x4ea6d442 // fsub V2, V2, V6
+	FMOVS F2, 0(R0)
 	ADD R5, R1
 	ADD $16, R1
 	ADD R5, R2
@@ -180,30 +396,36 @@ TEXT ·FourPlanesInt16(SB), 0, $0-168
 	MOVD d_base+96(FP), R4
 	MOVD last+128(FP), R5
 	FMOVQ 0(R26), F0
+	FMOVQ 16(R26), F1
 	MOVD dst_len+8(FP), R6
 l1:
 	MOVD x_base+136(FP), R7
-	MOVD $0, R8
-	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	FMOVQ 48(R26), F3
+	WORD $0x6f00e403 // movi #0 V3
 	FMOVQ 64(R26), F4
+	MOVD $0, R8
 	MOVD steps+120(FP), R9
+	CMP $2, R9
+	BLT l3
 l2:
-	ADD R8<<0, R1, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R2, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R3, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R4, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8<<0, R1, R10
-	FMOVQ 0(R10), F5
-	ADD R8<<0, R2, R10
-	FMOVQ 0(R10), F6
+	MOVD $0(R8), R10
+	MOVD $16(R8), R11
+	CMP R5, R11
+	CSEL GT, R5, R11, R11
+	ADD R10<<0, R1, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R2, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R3, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R4, R12
+	PRFM 1024(R12), PLDL1KEEP
+	ADD R10<<0, R1, R12
+	FMOVQ 0(R12), F5
+	ADD R10<<0, R2, R12
+	FMOVQ 0(R12), F6
 	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R26), F8
+	FMOVQ 48(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
 	WORD $0x4e201cc8 // and V8, V6, V0
 	WORD $0x4e2884e7 // add.16b V7, V7, V8
@@ -211,12 +433,12 @@ l2:
 	WORD $0x4e601cc6 // bic V6, V6, V0
 	WORD $0x6e2614a6 // urhadd.16b V6, V5, V6
 	WORD $0x6e2614a5 // urhadd.16b V5, V5, V6
-	ADD R8<<0, R3, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R4, R10
+	ADD R10<<0, R3, R12
+	FMOVQ 0(R12), F6
+	ADD R10<<0, R4, R10
 	FMOVQ 0(R10), F8
 	WORD $0x4e201cc9 // and V9, V6, V0
-	FMOVQ 32(R26), F10
+	FMOVQ 48(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	WORD $0x4e201d0a // and V10, V8, V0
 	WORD $0x4e2a8529 // add.16b V9, V9, V10
@@ -226,93 +448,310 @@ l2:
 	WORD $0x6e2814c6 // urhadd.16b V6, V6, V8
 	WORD $0x4e0938e8 // zip1.16b V8, V7, V9
 	WORD $0x4e0978e7 // zip2.16b V7, V7, V9
-	WORD $0x4e231d09 // and V9, V8, V3
-	WORD $0x4e231cea // and V10, V7, V3
+	WORD $0x4e211d09 // and V9, V8, V1
+	WORD $0x4e211cea // and V10, V7, V1
 	FMOVQ 80(R26), F11
 	WORD $0x4e2b1d2b // and V11, V9, V11
 	WORD $0x4e649d6b // mul.8h V11, V11, V4
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4e698569 // add.8h V9, V11, V9
 	FMOVQ 0(R7), F11
-	WORD $0x0e6b8121 // smlal.4s V1, V9, V11
-	WORD $0x4e6b8122 // smlal2.4s V2, V9, V11
+	WORD $0x0e6b8122 // smlal.4s V2, V9, V11
+	WORD $0x4e6b8123 // smlal2.4s V3, V9, V11
 	FMOVQ 80(R26), F9
 	WORD $0x4e291d09 // and V9, V8, V9
 	WORD $0x4e649d29 // mul.8h V9, V9, V4
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4e688528 // add.8h V8, V9, V8
 	FMOVQ 16(R7), F9
-	WORD $0x0e698101 // smlal.4s V1, V8, V9
-	WORD $0x4e698102 // smlal2.4s V2, V8, V9
+	WORD $0x0e698102 // smlal.4s V2, V8, V9
+	WORD $0x4e698103 // smlal2.4s V3, V8, V9
 	FMOVQ 80(R26), F8
 	WORD $0x4e281d48 // and V8, V10, V8
 	WORD $0x4e649d08 // mul.8h V8, V8, V4
 	WORD $0x6f180549 // ushr.8h $8, V9, V10
 	WORD $0x4e698508 // add.8h V8, V8, V9
 	FMOVQ 32(R7), F9
-	WORD $0x0e698101 // smlal.4s V1, V8, V9
-	WORD $0x4e698102 // smlal2.4s V2, V8, V9
+	WORD $0x0e698102 // smlal.4s V2, V8, V9
+	WORD $0x4e698103 // smlal2.4s V3, V8, V9
 	FMOVQ 80(R26), F8
 	WORD $0x4e281ce8 // and V8, V7, V8
 	WORD $0x4e649d08 // mul.8h V8, V8, V4
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4e678507 // add.8h V7, V8, V7
 	FMOVQ 48(R7), F8
-	WORD $0x0e6880e1 // smlal.4s V1, V7, V8
-	WORD $0x4e6880e2 // smlal2.4s V2, V7, V8
+	WORD $0x0e6880e2 // smlal.4s V2, V7, V8
+	WORD $0x4e6880e3 // smlal2.4s V3, V7, V8
 	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
 	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
-	WORD $0x4e231ce6 // and V6, V7, V3
-	WORD $0x4e231ca8 // and V8, V5, V3
+	WORD $0x4e211ce6 // and V6, V7, V1
+	WORD $0x4e211ca8 // and V8, V5, V1
 	FMOVQ 80(R26), F9
 	WORD $0x4e291cc9 // and V9, V6, V9
 	WORD $0x4e649d29 // mul.8h V9, V9, V4
 	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
 	WORD $0x4e668526 // add.8h V6, V9, V6
 	FMOVQ 64(R7), F9
-	WORD $0x0e6980c1 // smlal.4s V1, V6, V9
-	WORD $0x4e6980c2 // smlal2.4s V2, V6, V9
+	WORD $0x0e6980c2 // smlal.4s V2, V6, V9
+	WORD $0x4e6980c3 // smlal2.4s V3, V6, V9
 	FMOVQ 80(R26), F6
 	WORD $0x4e261ce6 // and V6, V7, V6
 	WORD $0x4e649cc6 // mul.8h V6, V6, V4
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4e6784c6 // add.8h V6, V6, V7
 	FMOVQ 80(R7), F7
-	WORD $0x0e6780c1 // smlal.4s V1, V6, V7
-	WORD $0x4e6780c2 // smlal2.4s V2, V6, V7
+	WORD $0x0e6780c2 // smlal.4s V2, V6, V7
+	WORD $0x4e6780c3 // smlal2.4s V3, V6, V7
 	FMOVQ 80(R26), F6
 	WORD $0x4e261d06 // and V6, V8, V6
 	WORD $0x4e649cc6 // mul.8h V6, V6, V4
 	WORD $0x6f180507 // ushr.8h $8, V7, V8
 	WORD $0x4e6784c6 // add.8h V6, V6, V7
 	FMOVQ 96(R7), F7
-	WORD $0x0e6780c1 // smlal.4s V1, V6, V7
-	WORD $0x4e6780c2 // smlal2.4s V2, V6, V7
+	WORD $0x0e6780c2 // smlal.4s V2, V6, V7
+	WORD $0x4e6780c3 // smlal2.4s V3, V6, V7
 	FMOVQ 80(R26), F6
 	WORD $0x4e261ca6 // and V6, V5, V6
 	WORD $0x4e649cc6 // mul.8h V6, V6, V4
 	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
 	WORD $0x4e6584c5 // add.8h V5, V6, V5
 	FMOVQ 112(R7), F6
-	WORD $0x0e6680a1 // smlal.4s V1, V5, V6
-	WORD $0x4e6680a2 // smlal2.4s V2, V5, V6
+	WORD $0x0e6680a2 // smlal.4s V2, V5, V6
+	WORD $0x4e6680a3 // smlal2.4s V3, V5, V6
+	ADD $128, R7
+	ADD R11<<0, R1, R10
+	FMOVQ 0(R10), F5
+	ADD R11<<0, R2, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 48(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	WORD $0x4e201cc8 // and V8, V6, V0
+	WORD $0x4e2884e7 // add.16b V7, V7, V8
+	WORD $0x4e601ca5 // bic V5, V5, V0
+	WORD $0x4e601cc6 // bic V6, V6, V0
+	WORD $0x6e2614a6 // urhadd.16b V6, V5, V6
+	WORD $0x6e2614a5 // urhadd.16b V5, V5, V6
+	ADD R11<<0, R3, R10
+	FMOVQ 0(R10), F6
+	ADD R11<<0, R4, R10
+	FMOVQ 0(R10), F8
+	WORD $0x4e201cc9 // and V9, V6, V0
+	FMOVQ 48(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e601cc6 // bic V6, V6, V0
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x6e2814c8 // urhadd.16b V8, V6, V8
+	WORD $0x6e2814c6 // urhadd.16b V6, V6, V8
+	WORD $0x4e0938e8 // zip1.16b V8, V7, V9
+	WORD $0x4e0978e7 // zip2.16b V7, V7, V9
+	WORD $0x4e211d09 // and V9, V8, V1
+	WORD $0x4e211cea // and V10, V7, V1
+	FMOVQ 80(R26), F11
+	WORD $0x4e2b1d2b // and V11, V9, V11
+	WORD $0x4e649d6b // mul.8h V11, V11, V4
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4e698569 // add.8h V9, V11, V9
+	FMOVQ 0(R7), F11
+	WORD $0x0e6b8122 // smlal.4s V2, V9, V11
+	WORD $0x4e6b8123 // smlal2.4s V3, V9, V11
+	FMOVQ 80(R26), F9
+	WORD $0x4e291d09 // and V9, V8, V9
+	WORD $0x4e649d29 // mul.8h V9, V9, V4
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4e688528 // add.8h V8, V9, V8
+	FMOVQ 16(R7), F9
+	WORD $0x0e698102 // smlal.4s V2, V8, V9
+	WORD $0x4e698103 // smlal2.4s V3, V8, V9
+	FMOVQ 80(R26), F8
+	WORD $0x4e281d48 // and V8, V10, V8
+	WORD $0x4e649d08 // mul.8h V8, V8, V4
+	WORD $0x6f180549 // ushr.8h $8, V9, V10
+	WORD $0x4e698508 // add.8h V8, V8, V9
+	FMOVQ 32(R7), F9
+	WORD $0x0e698102 // smlal.4s V2, V8, V9
+	WORD $0x4e698103 // smlal2.4s V3, V8, V9
+	FMOVQ 80(R26), F8
+	WORD $0x4e281ce8 // and V8, V7, V8
+	WORD $0x4e649d08 // mul.8h V8, V8, V4
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4e678507 // add.8h V7, V8, V7
+	FMOVQ 48(R7), F8
+	WORD $0x0e6880e2 // smlal.4s V2, V7, V8
+	WORD $0x4e6880e3 // smlal2.4s V3, V7, V8
+	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
+	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
+	WORD $0x4e211ce6 // and V6, V7, V1
+	WORD $0x4e211ca8 // and V8, V5, V1
+	FMOVQ 80(R26), F9
+	WORD $0x4e291cc9 // and V9, V6, V9
+	WORD $0x4e649d29 // mul.8h V9, V9, V4
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	FMOVQ 64(R7), F9
+	WORD $0x0e6980c2 // smlal.4s V2, V6, V9
+	WORD $0x4e6980c3 // smlal2.4s V3, V6, V9
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ce6 // and V6, V7, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4e6784c6 // add.8h V6, V6, V7
+	FMOVQ 80(R7), F7
+	WORD $0x0e6780c2 // smlal.4s V2, V6, V7
+	WORD $0x4e6780c3 // smlal2.4s V3, V6, V7
+	FMOVQ 80(R26), F6
+	WORD $0x4e261d06 // and V6, V8, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f180507 // ushr.8h $8, V7, V8
+	WORD $0x4e6784c6 // add.8h V6, V6, V7
+	FMOVQ 96(R7), F7
+	WORD $0x0e6780c2 // smlal.4s V2, V6, V7
+	WORD $0x4e6780c3 // smlal2.4s V3, V6, V7
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ca6 // and V6, V5, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4e6584c5 // add.8h V5, V6, V5
+	FMOVQ 112(R7), F6
+	WORD $0x0e6680a2 // smlal.4s V2, V5, V6
+	WORD $0x4e6680a3 // smlal2.4s V3, V5, V6
+	ADD $128, R7
+	ADD $32, R8
+	ADD $-2, R9
+	CMP $2, R9
+	BGE l2
+l3:
+	CMP $1, R9
+	BLT l5
+l4:
+	MOVD $0(R8), R10
+	CMP R5, R10
+	CSEL GT, R5, R10, R10
+	ADD R10<<0, R1, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R2, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R3, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R4, R11
+	PRFM 1024(R11), PLDL1KEEP
+	ADD R10<<0, R1, R11
+	FMOVQ 0(R11), F5
+	ADD R10<<0, R2, R11
+	FMOVQ 0(R11), F6
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 48(R26), F8
+	WORD $0x4e689ce7 // mul.8h V7, V7, V8
+	WORD $0x4e201cc8 // and V8, V6, V0
+	WORD $0x4e2884e7 // add.16b V7, V7, V8
+	WORD $0x4e601ca5 // bic V5, V5, V0
+	WORD $0x4e601cc6 // bic V6, V6, V0
+	WORD $0x6e2614a6 // urhadd.16b V6, V5, V6
+	WORD $0x6e2614a5 // urhadd.16b V5, V5, V6
+	ADD R10<<0, R3, R11
+	FMOVQ 0(R11), F6
+	ADD R10<<0, R4, R10
+	FMOVQ 0(R10), F8
+	WORD $0x4e201cc9 // and V9, V6, V0
+	FMOVQ 48(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e601cc6 // bic V6, V6, V0
+	WORD $0x4e601d08 // bic V8, V8, V0
+	WORD $0x6e2814c8 // urhadd.16b V8, V6, V8
+	WORD $0x6e2814c6 // urhadd.16b V6, V6, V8
+	WORD $0x4e0938e8 // zip1.16b V8, V7, V9
+	WORD $0x4e0978e7 // zip2.16b V7, V7, V9
+	WORD $0x4e211d09 // and V9, V8, V1
+	WORD $0x4e211cea // and V10, V7, V1
+	FMOVQ 80(R26), F11
+	WORD $0x4e2b1d2b // and V11, V9, V11
+	WORD $0x4e649d6b // mul.8h V11, V11, V4
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4e698569 // add.8h V9, V11, V9
+	FMOVQ 0(R7), F11
+	WORD $0x0e6b8122 // smlal.4s V2, V9, V11
+	WORD $0x4e6b8123 // smlal2.4s V3, V9, V11
+	FMOVQ 80(R26), F9
+	WORD $0x4e291d09 // and V9, V8, V9
+	WORD $0x4e649d29 // mul.8h V9, V9, V4
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4e688528 // add.8h V8, V9, V8
+	FMOVQ 16(R7), F9
+	WORD $0x0e698102 // smlal.4s V2, V8, V9
+	WORD $0x4e698103 // smlal2.4s V3, V8, V9
+	FMOVQ 80(R26), F8
+	WORD $0x4e281d48 // and V8, V10, V8
+	WORD $0x4e649d08 // mul.8h V8, V8, V4
+	WORD $0x6f180549 // ushr.8h $8, V9, V10
+	WORD $0x4e698508 // add.8h V8, V8, V9
+	FMOVQ 32(R7), F9
+	WORD $0x0e698102 // smlal.4s V2, V8, V9
+	WORD $0x4e698103 // smlal2.4s V3, V8, V9
+	FMOVQ 80(R26), F8
+	WORD $0x4e281ce8 // and V8, V7, V8
+	WORD $0x4e649d08 // mul.8h V8, V8, V4
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4e678507 // add.8h V7, V8, V7
+	FMOVQ 48(R7), F8
+	WORD $0x0e6880e2 // smlal.4s V2, V7, V8
+	WORD $0x4e6880e3 // smlal2.4s V3, V7, V8
+	WORD $0x4e0638a7 // zip1.16b V7, V5, V6
+	WORD $0x4e0678a5 // zip2.16b V5, V5, V6
+	WORD $0x4e211ce6 // and V6, V7, V1
+	WORD $0x4e211ca8 // and V8, V5, V1
+	FMOVQ 80(R26), F9
+	WORD $0x4e291cc9 // and V9, V6, V9
+	WORD $0x4e649d29 // mul.8h V9, V9, V4
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	FMOVQ 64(R7), F9
+	WORD $0x0e6980c2 // smlal.4s V2, V6, V9
+	WORD $0x4e6980c3 // smlal2.4s V3, V6, V9
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ce6 // and V6, V7, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
+	WORD $0x4e6784c6 // add.8h V6, V6, V7
+	FMOVQ 80(R7), F7
+	WORD $0x0e6780c2 // smlal.4s V2, V6, V7
+	WORD $0x4e6780c3 // smlal2.4s V3, V6, V7
+	FMOVQ 80(R26), F6
+	WORD $0x4e261d06 // and V6, V8, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f180507 // ushr.8h $8, V7, V8
+	WORD $0x4e6784c6 // add.8h V6, V6, V7
+	FMOVQ 96(R7), F7
+	WORD $0x0e6780c2 // smlal.4s V2, V6, V7
+	WORD $0x4e6780c3 // smlal2.4s V3, V6, V7
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ca6 // and V6, V5, V6
+	WORD $0x4e649cc6 // mul.8h V6, V6, V4
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4e6584c5 // add.8h V5, V6, V5
+	FMOVQ 112(R7), F6
+	WORD $0x0e6680a2 // smlal.4s V2, V5, V6
+	WORD $0x4e6680a3 // smlal2.4s V3, V5, V6
 	ADD $128, R7
 	ADD $16, R8
-	CMP R5, R8
-	CSEL GT, R5, R8, R8
-	SUBS $1, R9
-	BNE l2
+	ADD $-1, R9
+	CMP $1, R9
+	BGE l4
+l5:
 	MOVD bias+160(FP), R7
 	MOVD $0(R7), R7
-	VLD1R (R7), [V3.S4]
-	WORD $0x4ea2bc21 // addp.4s V1, V1, V2
-	WORD $0x6e014022 // ext #8 V2, V1, V1
-	WORD $0x4ea28421 // add.4s V1, V1, V2
-	WORD $0x4ea00822 // rev64.4s V2, V1
-	WORD $0x4ea28421 // add.4s V1, V1, V2
-	WORD $0x6ea38421 // sub.4s V1, V1, V3
-	WORD $0x4e21d821 // scvtf V1, V1
-	FMOVS F1, 0(R0)
+	VLD1R (R7), [V4.S4]
+	WORD $0x4ea3bc42 // addp.4s V2, V2, V3
+	WORD $0x6e024043 // ext #8 V3, V2, V2
+	WORD $0x4ea38442 // add.4s V2, V2, V3
+	WORD $0x4ea00843 // rev64.4s V3, V2
+	WORD $0x4ea38442 // add.4s V2, V2, V3
+	WORD $0x6ea48442 // sub.4s V2, V2, V4
+	WORD $0x4e21d842 // scvtf V2, V2
+	FMOVS F2, 0(R0)
 	ADD R5, R1
 	ADD $16, R1
 	ADD R5, R2
@@ -326,16 +765,318 @@ l2:
 	BNE l1
 	RET
 
+// func DecodePlanes(dst []float32, planes *[8][]byte, steps, last int, scale float32)
+TEXT ·DecodePlanes(SB), 0, $0-52
+	MOVD $constants<>(SB), R26
+	MOVD planes+24(FP), R0
+	FMOVS scale+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 0(R26), F1
+	FMOVQ 16(R26), F2
+	FMOVQ 96(R26), F3
+	MOVD last+40(FP), R1
+	MOVD $0, R2
+	MOVD steps+32(FP), R3
+	CMP $1, R3
+	BLT l2
+l1:
+	MOVD $0(R2), R4
+	CMP R1, R4
+	CSEL GT, R1, R4, R4
+	MOVD 0(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F4
+	MOVD 24(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F5
+	WORD $0x4e211c86 // and V6, V4, V1
+	FMOVQ 48(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	WORD $0x4e211ca7 // and V7, V5, V1
+	WORD $0x4e2784c6 // add.16b V6, V6, V7
+	WORD $0x4e611c84 // bic V4, V4, V1
+	WORD $0x4e611ca5 // bic V5, V5, V1
+	WORD $0x6e251485 // urhadd.16b V5, V4, V5
+	WORD $0x6e251484 // urhadd.16b V4, V4, V5
+	MOVD 48(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F5
+	MOVD 72(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e211ca8 // and V8, V5, V1
+	FMOVQ 48(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	WORD $0x4e211ce9 // and V9, V7, V1
+	WORD $0x4e298508 // add.16b V8, V8, V9
+	WORD $0x4e611ca5 // bic V5, V5, V1
+	WORD $0x4e611ce7 // bic V7, V7, V1
+	WORD $0x6e2714a7 // urhadd.16b V7, V5, V7
+	WORD $0x6e2714a5 // urhadd.16b V5, V5, V7
+	WORD $0x4e221cc7 // and V7, V6, V2
+	FMOVQ 64(R26), F9
+	WORD $0x4e699ce7 // mul.8h V7, V7, V9
+	WORD $0x4e221d09 // and V9, V8, V2
+	WORD $0x4e2984e7 // add.16b V7, V7, V9
+	WORD $0x4e221c89 // and V9, V4, V2
+	FMOVQ 64(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	WORD $0x4e221caa // and V10, V5, V2
+	WORD $0x4e2a8529 // add.16b V9, V9, V10
+	WORD $0x4e0938ea // zip1.16b V10, V7, V9
+	WORD $0x4e0978e7 // zip2.16b V7, V7, V9
+	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
+	WORD $0x4e221cc6 // and V6, V6, V2
+	FMOVQ 64(R26), F9
+	WORD $0x4e699cc6 // mul.8h V6, V6, V9
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e221d08 // and V8, V8, V2
+	WORD $0x4e2884c6 // add.16b V6, V6, V8
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	WORD $0x4e221c84 // and V4, V4, V2
+	FMOVQ 64(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e221ca5 // and V5, V5, V2
+	WORD $0x4e258484 // add.16b V4, V4, V5
+	WORD $0x4e0438c5 // zip1.16b V5, V6, V4
+	WORD $0x4e0478c4 // zip2.16b V4, V6, V4
+	WORD $0x4e453946 // zip1.8h V6, V10, V5
+	WORD $0x4e457945 // zip2.8h V5, V10, V5
+	WORD $0x4e4438e8 // zip1.8h V8, V7, V4
+	WORD $0x4e4478e4 // zip2.8h V4, V7, V4
+	MOVD 96(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F7
+	MOVD 120(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e211cea // and V10, V7, V1
+	FMOVQ 48(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	WORD $0x4e211d2b // and V11, V9, V1
+	WORD $0x4e2b854a // add.16b V10, V10, V11
+	WORD $0x4e611ce7 // bic V7, V7, V1
+	WORD $0x4e611d29 // bic V9, V9, V1
+	WORD $0x6e2914e9 // urhadd.16b V9, V7, V9
+	WORD $0x6e2914e7 // urhadd.16b V7, V7, V9
+	MOVD 144(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F9
+	MOVD 168(R0), R5
+	ADD R4<<0, R5, R5
+	FMOVQ 0(R5), F11
+	WORD $0x4e211d2c // and V12, V9, V1
+	FMOVQ 48(R26), F13
+	WORD $0x4e6d9d8c // mul.8h V12, V12, V13
+	WORD $0x4e211d6d // and V13, V11, V1
+	WORD $0x4e2d858c // add.16b V12, V12, V13
+	WORD $0x4e611d29 // bic V9, V9, V1
+	WORD $0x4e611d6b // bic V11, V11, V1
+	WORD $0x6e2b152b // urhadd.16b V11, V9, V11
+	WORD $0x6e2b1529 // urhadd.16b V9, V9, V11
+	WORD $0x4e221d4b // and V11, V10, V2
+	FMOVQ 64(R26), F13
+	WORD $0x4e6d9d6b // mul.8h V11, V11, V13
+	WORD $0x4e221d8d // and V13, V12, V2
+	WORD $0x4e2d856b // add.16b V11, V11, V13
+	WORD $0x4e221ced // and V13, V7, V2
+	FMOVQ 64(R26), F14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
+	WORD $0x4e221d2e // and V14, V9, V2
+	WORD $0x4e2e85ad // add.16b V13, V13, V14
+	WORD $0x4e0d396e // zip1.16b V14, V11, V13
+	WORD $0x4e0d796b // zip2.16b V11, V11, V13
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x4e221d4a // and V10, V10, V2
+	FMOVQ 64(R26), F13
+	WORD $0x4e6d9d4a // mul.8h V10, V10, V13
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x4e221d8c // and V12, V12, V2
+	WORD $0x4e2c854a // add.16b V10, V10, V12
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e221ce7 // and V7, V7, V2
+	FMOVQ 64(R26), F12
+	WORD $0x4e6c9ce7 // mul.8h V7, V7, V12
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x4e221d29 // and V9, V9, V2
+	WORD $0x4e2984e7 // add.16b V7, V7, V9
+	WORD $0x4e073949 // zip1.16b V9, V10, V7
+	WORD $0x4e077947 // zip2.16b V7, V10, V7
+	WORD $0x4e4939ca // zip1.8h V10, V14, V9
+	WORD $0x4e4979c9 // zip2.8h V9, V14, V9
+	WORD $0x4e47396c // zip1.8h V12, V11, V7
+	WORD $0x4e477967 // zip2.8h V7, V11, V7
+	MOVD $0(R4), R4
+	LSL $4, R4
+	MOVD dst_base+0(FP), R5
+	ADD R5, R4
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e0a38cd // zip1.16b V13, V6, V10
+	WORD $0x4e0a78c6 // zip2.16b V6, V6, V10
+	FMOVQ 80(R26), F10
+	WORD $0x4e2a1daa // and V10, V13, V10
+	WORD $0x4e639d4a // mul.8h V10, V10, V3
+	WORD $0x6f1805ad // ushr.8h $8, V13, V13
+	WORD $0x4e6d854a // add.8h V10, V10, V13
+	WORD $0x4e4b394d // zip1.8h V13, V10, V11
+	WORD $0x4e4b794a // zip2.8h V10, V10, V11
+	WORD $0x4e21d9ad // scvtf V13, V13
+	FMOVQ 112(R26), F14
+	WORD $0x4eaed5ad // fsub V13, V13, V14
+	WORD $0x6e20ddad // fmul V13, V13, V0
+	FMOVQ F13, 0(R4)
+	WORD $0x4e21d94a // scvtf V10, V10
+	FMOVQ 112(R26), F13
+	WORD $0x4eadd54a // fsub V10, V10, V13
+	WORD $0x6e20dd4a // fmul V10, V10, V0
+	FMOVQ F10, 16(R4)
+	FMOVQ 80(R26), F10
+	WORD $0x4e2a1cca // and V10, V6, V10
+	WORD $0x4e639d4a // mul.8h V10, V10, V3
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4e668546 // add.8h V6, V10, V6
+	WORD $0x4e4b38ca // zip1.8h V10, V6, V11
+	WORD $0x4e4b78c6 // zip2.8h V6, V6, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	FMOVQ 112(R26), F13
+	WORD $0x4eadd54a // fsub V10, V10, V13
+	WORD $0x6e20dd4a // fmul V10, V10, V0
+	FMOVQ F10, 32(R4)
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4eaad4c6 // fsub V6, V6, V10
+	WORD $0x6e20dcc6 // fmul V6, V6, V0
+	FMOVQ F6, 48(R4)
+	WORD $0x4e0938a6 // zip1.16b V6, V5, V9
+	WORD $0x4e0978a5 // zip2.16b V5, V5, V9
+	FMOVQ 80(R26), F9
+	WORD $0x4e291cc9 // and V9, V6, V9
+	WORD $0x4e639d29 // mul.8h V9, V9, V3
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4e668526 // add.8h V6, V9, V6
+	WORD $0x4e4b38c9 // zip1.8h V9, V6, V11
+	WORD $0x4e4b78c6 // zip2.8h V6, V6, V11
+	WORD $0x4e21d929 // scvtf V9, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4eaad529 // fsub V9, V9, V10
+	WORD $0x6e20dd29 // fmul V9, V9, V0
+	FMOVQ F9, 64(R4)
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	FMOVQ 112(R26), F9
+	WORD $0x4ea9d4c6 // fsub V6, V6, V9
+	WORD $0x6e20dcc6 // fmul V6, V6, V0
+	FMOVQ F6, 80(R4)
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ca6 // and V6, V5, V6
+	WORD $0x4e639cc6 // mul.8h V6, V6, V3
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4e6584c5 // add.8h V5, V6, V5
+	WORD $0x4e4b38a6 // zip1.8h V6, V5, V11
+	WORD $0x4e4b78a5 // zip2.8h V5, V5, V11
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	FMOVQ 112(R26), F9
+	WORD $0x4ea9d4c6 // fsub V6, V6, V9
+	WORD $0x6e20dcc6 // fmul V6, V6, V0
+	FMOVQ F6, 96(R4)
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	FMOVQ 112(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x6e20dca5 // fmul V5, V5, V0
+	FMOVQ F5, 112(R4)
+	WORD $0x4e0c3905 // zip1.16b V5, V8, V12
+	WORD $0x4e0c7906 // zip2.16b V6, V8, V12
+	FMOVQ 80(R26), F8
+	WORD $0x4e281ca8 // and V8, V5, V8
+	WORD $0x4e639d08 // mul.8h V8, V8, V3
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4e658505 // add.8h V5, V8, V5
+	WORD $0x4e4b38a8 // zip1.8h V8, V5, V11
+	WORD $0x4e4b78a5 // zip2.8h V5, V5, V11
+	WORD $0x4e21d908 // scvtf V8, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4ea9d508 // fsub V8, V8, V9
+	WORD $0x6e20dd08 // fmul V8, V8, V0
+	FMOVQ F8, 128(R4)
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	FMOVQ 112(R26), F8
+	WORD $0x4ea8d4a5 // fsub V5, V5, V8
+	WORD $0x6e20dca5 // fmul V5, V5, V0
+	FMOVQ F5, 144(R4)
+	FMOVQ 80(R26), F5
+	WORD $0x4e251cc5 // and V5, V6, V5
+	WORD $0x4e639ca5 // mul.8h V5, V5, V3
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4e6684a5 // add.8h V5, V5, V6
+	WORD $0x4e4b38a6 // zip1.8h V6, V5, V11
+	WORD $0x4e4b78a5 // zip2.8h V5, V5, V11
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	FMOVQ 112(R26), F8
+	WORD $0x4ea8d4c6 // fsub V6, V6, V8
+	WORD $0x6e20dcc6 // fmul V6, V6, V0
+	FMOVQ F6, 160(R4)
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	FMOVQ 112(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x6e20dca5 // fmul V5, V5, V0
+	FMOVQ F5, 176(R4)
+	WORD $0x4e073885 // zip1.16b V5, V4, V7
+	WORD $0x4e077884 // zip2.16b V4, V4, V7
+	FMOVQ 80(R26), F6
+	WORD $0x4e261ca6 // and V6, V5, V6
+	WORD $0x4e639cc6 // mul.8h V6, V6, V3
+	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
+	WORD $0x4e6584c5 // add.8h V5, V6, V5
+	WORD $0x4e4b38a6 // zip1.8h V6, V5, V11
+	WORD $0x4e4b78a5 // zip2.8h V5, V5, V11
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	FMOVQ 112(R26), F7
+	WORD $0x4ea7d4c6 // fsub V6, V6, V7
+	WORD $0x6e20dcc6 // fmul V6, V6, V0
+	FMOVQ F6, 192(R4)
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	FMOVQ 112(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x6e20dca5 // fmul V5, V5, V0
+	FMOVQ F5, 208(R4)
+	FMOVQ 80(R26), F5
+	WORD $0x4e251c85 // and V5, V4, V5
+	WORD $0x4e639ca5 // mul.8h V5, V5, V3
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4e6484a4 // add.8h V4, V5, V4
+	WORD $0x4e4b3885 // zip1.8h V5, V4, V11
+	WORD $0x4e4b7884 // zip2.8h V4, V4, V11
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	FMOVQ 112(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x6e20dca5 // fmul V5, V5, V0
+	FMOVQ F5, 224(R4)
+	WORD $0x4e21d884 // scvtf V4, V4
+	FMOVQ 112(R26), F5
+	WORD $0x4ea5d484 // fsub V4, V4, V5
+	WORD $0x6e20dc84 // fmul V4, V4, V0
+	FMOVQ F4, 240(R4)
+	ADD $16, R2
+	ADD $-1, R3
+	CMP $1, R3
+	BGE l1
+l2:
+	RET
+
 DATA constants<>+0(SB)/8, $0x3333333333333333
 DATA constants<>+8(SB)/8, $0x3333333333333333
-DATA constants<>+16(SB)/8, $0x4343434343434343
-DATA constants<>+24(SB)/8, $0x4343434343434343
-DATA constants<>+32(SB)/8, $0x0003000300030003
-DATA constants<>+40(SB)/8, $0x0003000300030003
-DATA constants<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+32(SB)/8, $0x4343434343434343
+DATA constants<>+40(SB)/8, $0x4343434343434343
+DATA constants<>+48(SB)/8, $0x0003000300030003
+DATA constants<>+56(SB)/8, $0x0003000300030003
 DATA constants<>+64(SB)/8, $0x0009000900090009
 DATA constants<>+72(SB)/8, $0x0009000900090009
 DATA constants<>+80(SB)/8, $0x00ff00ff00ff00ff
 DATA constants<>+88(SB)/8, $0x00ff00ff00ff00ff
-GLOBL constants<>(SB), RODATA|NOPTR, $96
+DATA constants<>+96(SB)/8, $0x0051005100510051
+DATA constants<>+104(SB)/8, $0x0051005100510051
+DATA constants<>+112(SB)/8, $0x454d0000454d0000
+DATA constants<>+120(SB)/8, $0x454d0000454d0000
+GLOBL constants<>(SB), RODATA|NOPTR, $128

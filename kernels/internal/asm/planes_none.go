@@ -11,3 +11,7 @@ func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bia
 func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32) {
 	panic(unavailable)
 }
+
+func DecodePlanes(dst []float32, planes *[8][]byte, steps, last int, scale float32) {
+	panic(unavailable)
+}

@@ -3,8 +3,11 @@ package main
 import (
 	"fmt"
 	"go/format"
+	"iter"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"qeval/kernels/internal/vec"
@@ -22,8 +25,23 @@ type blockFormat struct {
 	masks []int
 	// further is how much beyond the usual distance to read ahead.
 	further int
-	// order is the weights of a step as the 8-bit kernel meets them, known once that is generated.
-	order []byte
+
+	// The 8-bit kernel takes four rows in a pass, as memory gives four streams faster than two, unless there is room for only onePair.
+	onePair bool
+	// broadcasts suits a kernel that loads its activations into registers anyway: they need not be recorded for each part.
+	// In lockstep, the pairs share those loads on amd64 too.
+	broadcasts, lockstep bool
+	// reading is known once the 8-bit kernel is generated.
+	reading *reading
+}
+
+// A reading is how an 8-bit kernel wants its activations. It is the same on both architectures.
+type reading struct {
+	// order is the weights of a step as the kernel meets them.
+	order string
+	// A weight is scale*(code - zero) + offset. Codes are signed bytes, or from 0 up.
+	zero   int
+	signed bool
 }
 
 var blockFormats []*blockFormat
@@ -38,7 +56,7 @@ const (
 	recordHeader    = 32
 )
 
-// blockParameters describes a pass over rows. The second part's output, weights and table are so many bytes on.
+// blockParameters describes a pass over rows. Each further row's output, weights and table are so many bytes on.
 // Records are stride bytes apart. With a stride of 0, the float kernel dequantizes one row into dst.
 const blockParameters = "dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int"
 
@@ -61,10 +79,14 @@ func writeBlockIndex(dir string) error {
 		"// BlockKernel multiplies or dequantizes packed rows.\ntype BlockKernel func(" + blockParameters + ")\n\n" +
 		"// Block is one format's kernels, which work in steps of len(Order) weights.\n" +
 		"type Block struct {\nFloats, Int8 BlockKernel\nBytes, Group int\n" +
-		"// Order is the weights of a step as Int8 meets them.\nOrder string\n}\n\n" +
+		"// Order is the weights of a step as Int8 meets them.\nOrder string\n" +
+		"// Int8's codes are Signed bytes, or too large by Zero.\nZero int\nSigned bool\n" +
+		"// Int8 takes so many Rows in a pass, and Floats two.\nRows int\n" +
+		"// Doubled says that on amd64 Int8 reads every 16 bytes of its activations from two copies.\nDoubled bool\n}\n\n" +
 		"// Blocks holds every format's kernels by name.\nvar Blocks = map[string]*Block{\n"
 	for _, f := range blockFormats {
-		text += fmt.Sprintf("%q: {%s, %s, %d, %d, %+q},\n", f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, f.order)
+		text += fmt.Sprintf("%q: {%s, %s, %d, %d, %+q, %d, %t, %d, %t},\n",
+			f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, f.reading.order, f.reading.zero, f.reading.signed, f.int8Rows(), !f.broadcasts)
 	}
 	source, err := format.Source([]byte(text + "}\n"))
 	if err != nil {
@@ -73,20 +95,35 @@ func writeBlockIndex(dir string) error {
 	return os.WriteFile(filepath.Join(dir, "blocks.go"), source, 0o644)
 }
 
-// eachRow is the loop that all kernels share. start sets up a row, and returns the code of a step and of the row's end.
-func (f *blockFormat) eachRow(k *vec.Kernel, start func() (body func(*step), finish func())) {
-	rows, table := spaced(k, k.Arg("src"), k.Arg("gap"), k.Parts()), k.Arg("table")
+// A pair of rows is unpacked together: in the two parts of a vector on amd64, and in two vectors on arm64.
+const pair = 2
+
+func (f *blockFormat) int8Rows() int {
+	if f.onePair {
+		return pair
+	}
+	return 2 * pair
+}
+
+// eachRow is the loop that all kernels share. start sets up a pass over its rows, and returns the code of a step and of their end.
+func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body func([]*step), finish func())) {
+	rows, table := spaced(k, k.Arg("src"), k.Arg("gap"), passRows), k.Arg("table")
 	k.Repeat(k.Arg("rows"), func() {
 		record := k.Arg("records")
 		body, finish := start()
 		k.Repeat(k.Arg("steps"), func() {
+			// This comes first so that the next step's addresses do not wait for it.
+			advance := k.LoadUnsigned(record.At(recordAdvance), 4)
 			for _, row := range rows {
 				for at := 0; at < f.bytes; at += 64 {
 					k.Prefetch(row.At(readAhead + f.further + at))
 				}
 			}
-			body(&step{Kernel: k, blockFormat: f, rows: rows, record: record, table: table, held: map[string]vec.V{}})
-			advance := k.LoadUnsigned(record.At(recordAdvance), 4)
+			var steps []*step
+			for first := 0; first < passRows; first += k.Parts() {
+				steps = append(steps, &step{Kernel: k, blockFormat: f, rows: rows[first:], firstRow: first, record: record, table: table})
+			}
+			body(steps)
 			for _, row := range rows {
 				k.AdvanceBy(row, advance)
 			}
@@ -96,114 +133,27 @@ func (f *blockFormat) eachRow(k *vec.Kernel, start func() (body func(*step), fin
 	})
 }
 
-// floatKernel unpacks a step to the stack, and then either stores its weights or multiplies them.
-func (f *blockFormat) floatKernel(k *vec.Kernel) {
-	dst := spaced(k, k.Arg("dst"), k.Arg("dstGap"), k.Parts())
-	f.eachRow(k, func() (func(*step), func()) {
-		sums := []vec.V{k.Zero(), k.Zero(), k.Zero(), k.Zero()}
-		ofPart := func(part int) []vec.V { return sums[2*part:][:4/k.Parts()] }
-		multiply, end, done := k.Label(), k.Label(), k.Label()
-		body := func(s *step) {
-			staged := newStage(s)
-			k.Interleave(len(sums), func() { f.unpack(s) })
-			k.JumpIfAtLeast(k.Arg("stride"), 1, multiply)
-			staged.eachVector(dst, func(part, at int, codes, scale vec.V, offset vec.Src) {
-				weights := k.Mul(codes, scale)
-				if offset != nil {
-					weights = k.Add(weights, offset)
-				}
-				k.Store(dst[part].At(at), weights)
+// unpackAll runs the fragment for each step, with the constants that are already kept in registers.
+// Two steps take turns wherever they pause, so that one works while the other waits, or uses what it has loaded.
+func (f *blockFormat) unpackAll(steps []*step, kept map[vec.Mem]vec.V) {
+	for two := range slices.Chunk(steps, 2) {
+		var turns []func() (struct{}, bool)
+		for i, s := range two {
+			if s.held = two[0].held; i == 0 || !s.inLockstep() {
+				s.held = maps.Collect(maps.All(kept))
+			}
+			// Every turn is run to its end, so none needs stopping.
+			resume, _ := iter.Pull(func(yield func(struct{}) bool) {
+				s.pause = func() { yield(struct{}{}) }
+				f.unpack(s)
+				s.sink.finish()
 			})
-			k.Jump(end)
-			k.Mark(multiply)
-			x := k.Address(s.record.At(recordHeader))
-			staged.eachVector([]vec.R{x}, func(part, at int, codes, scale vec.V, offset vec.Src) {
-				if offset != nil {
-					codes = k.Horner(codes, scale, offset)
-				} else {
-					codes = k.Mul(codes, scale)
-				}
-				k.MulAdd(ofPart(part)[at/k.Bytes%len(ofPart(part))], codes, x.At(at))
-			})
-			k.Mark(end)
+			turns = append(turns, resume)
 		}
-		return body, func() {
-			k.JumpIfBelow(k.Arg("stride"), 1, done)
-			for part, p := range dst {
-				total := ofPart(part)[0]
-				for _, sum := range ofPart(part)[1:] {
-					total = k.Add(total, sum)
-				}
-				storeSums(k, p.At(0), total)
-				k.Advance(p, 4)
-			}
-			k.Mark(done)
-		}
-	})
-}
-
-// A stage holds one unpacked step on the stack, in the weights' own order.
-type stage struct {
-	*step
-	codes, floats vec.Mem
-}
-
-// Each part has 16 staged scales, and then 16 offsets.
-const stagedOffsets, stagedPart = 64, 128
-
-func newStage(s *step) *stage {
-	staged := &stage{s, s.Stack(s.weights * s.Parts()), s.Stack(stagedPart * s.Parts())}
-	s.sink = staged
-	return staged
-}
-
-func (s *stage) take(c codes) {
-	if !c.at.consecutive() || c.shift != 0 {
-		panic("staged codes must be in order")
-	}
-	if c.signs != nil {
-		c.v = s.SignBytes(c.v, *c.signs)
-	}
-	if s.zero != 0 {
-		c.v = s.AddBytes(c.v, s.everyByte(-s.zero))
-	}
-	s.Store(s.codes.At(c.at[0]*s.Parts()), c.v)
-}
-
-// unit is how many weights one turn of eachVector's loop takes.
-func (s *stage) unit() int { return min(s.group, 32) }
-
-func (s *stage) takeScales(scales, offsets []vec.V) {
-	for kind, vectors := range [][]vec.V{scales, offsets} {
-		for i := 0; i < s.weights/s.unit()/4 && vectors != nil; i++ {
-			s.StoreParts(func(part int) vec.Mem {
-				return s.floats.At(part*stagedPart + kind*stagedOffsets + 16*i)
-			}, vectors[i%len(vectors)])
-		}
-	}
-	s.hasOffsets = offsets != nil
-}
-
-// eachVector loops over the step, and moves the pointers on by a float for each weight.
-func (s *stage) eachVector(pointers []vec.R, use func(part, at int, codes, scale vec.V, offset vec.Src)) {
-	from, floats := s.Address(s.codes), s.Address(s.floats)
-	s.Repeat(s.Int(s.weights/s.unit()), func() {
-		for part := range s.Parts() {
-			scale := s.Broadcast(floats.At(part * stagedPart))
-			var offset vec.Src
-			if s.hasOffsets {
-				offset = s.Broadcast(floats.At(part*stagedPart + stagedOffsets))
-			}
-			for at := 0; at < s.unit(); at += 16 {
-				for i, v := range s.LoadSixteen(from.At(at*s.Parts() + 16*part)) {
-					use(part, 4*at+i*s.Bytes, s.ToFloat(v), scale, offset)
-				}
+		for more := true; more; {
+			for _, resume := range turns {
+				_, more = resume()
 			}
 		}
-		s.Advance(from, s.unit()*s.Parts())
-		s.Advance(floats, 4)
-		for _, p := range pointers {
-			s.Advance(p, 4*s.unit())
-		}
-	})
+	}
 }

@@ -9,31 +9,35 @@ import (
 
 // int8Kernel multiplies codes by 8-bit activations as they are unpacked, in whatever order that is.
 func (f *blockFormat) int8Kernel(k *vec.Kernel) {
-	dst := spaced(k, k.Arg("dst"), k.Arg("dstGap"), k.Parts())
-	kept := &step{Kernel: k, held: map[string]vec.V{}}
+	dst, passRows := k.Arg("dst"), f.int8Rows()
+	kept := &step{Kernel: k, held: map[vec.Mem]vec.V{}}
 	for _, mask := range f.masks {
 		kept.everyByte(mask)
 	}
-	f.eachRow(k, func() (func(*step), func()) {
-		sums := [2]vec.V{k.Zero(), k.Zero()}
-		body := func(s *step) {
-			d := &dot{step: s, sums: sums, partials: map[int]*partial{}}
-			s.sink, s.anyOrder, f.order = d, true, nil
-			maps.Copy(s.held, kept.held)
-			k.Interleave(len(sums)+len(f.masks), func() {
-				f.unpack(s)
-				d.finish()
-			})
+	f.eachRow(k, passRows, func() (func([]*step), func()) {
+		dots := make([]*dot, passRows/k.Parts())
+		for i := range dots {
+			dots[i] = &dot{sum: k.Zero(), partials: map[int]*partial{}, wides: map[int]vec.V{}}
+		}
+		body := func(steps []*step) {
+			for i, s := range steps {
+				dots[i].step, s.sink, s.anyOrder = s, dots[i], true
+			}
+			k.Interleave(len(dots)+len(f.masks), func() { f.unpackAll(steps, kept.held) })
 		}
 		return body, func() {
-			total := k.SumParts(k.Add(sums[0], sums[1]))
-			for part, p := range dst {
-				if part > 0 {
-					total = k.SecondPart(total)
+			out, gap := k.Clone(dst), k.Arg("dstGap")
+			for _, d := range dots {
+				total := k.SumParts(d.sum)
+				for part := range k.Parts() {
+					if part > 0 {
+						total = k.SecondPart(total)
+					}
+					k.StoreFirst(out.At(0), total)
+					k.AdvanceBy(out, gap)
 				}
-				k.StoreFirst(p.At(0), total)
-				k.Advance(p, 4)
 			}
+			k.Advance(dst, 4)
 		}
 	})
 }
@@ -42,17 +46,18 @@ func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 // whose groups lie alike are summed as integers, so that their scales are applied once.
 type dot struct {
 	*step
-	sums [2]vec.V
+	sum   vec.V
+	order []byte
 	// scales are the groups' scales times their activations' scales.
 	scales []vec.V
-	// factor and multiples replace scales on amd64, in formats whose scales are whole multiples of one float.
-	factor    vec.V
-	multiples []vec.V
+	// multiples replace scales on amd64, in formats whose scales are whole multiples of one float.
+	multiples *wholeScales
 
-	// laneGroups is the group of each lane of the partials, which are kept by the shift of their codes.
-	laneGroups          [4]int
-	partials            map[int]*partial
-	wide, laneMultiples *vec.V
+	// laneGroups is the group of each lane of the partials. They, and the sums in int32, are kept by the shift of their codes.
+	laneGroups    [4]int
+	partials      map[int]*partial
+	wides         map[int]vec.V
+	laneMultiples *vec.V
 }
 
 // A partial is a sum in int16 that cannot pass bound, or on arm64 in int32.
@@ -61,65 +66,73 @@ type partial struct {
 	bound int
 }
 
-// The 8-bit records hold a step's codes, then for each group the activations' scale,
-// the sum of the rounded activations, and the sum of their codes in 16 bits.
-func (d *dot) recorded(field, vector int) vec.Mem {
-	return d.inRecord(d.weights + field*4*max(4, d.groups()) + 16*vector)
+// After its codes, an 8-bit record has these fields for each group. Package kernels says what they hold.
+const activationScales, activationSums, activationBiases, activationWords = 0, 1, 2, 3
+
+func (d *dot) recorded(field, vector int) vec.Src {
+	offset := d.weights + field*4*max(4, d.groups()) + 16*vector
+	switch {
+	case d.NEON:
+		// There are too few registers to keep these for the other row.
+		return d.record.At(recordHeader + offset)
+	case d.inverts():
+		offset += d.weights
+	}
+	return d.inRecord(offset)
 }
 
-// inRecord finds 16 bytes of a record, which holds them once for each part so that they need no broadcast.
-func (d *dot) inRecord(offset int) vec.Mem { return d.record.At(recordHeader + offset*d.Parts()) }
+// inRecord finds 16 bytes of a record, for every part.
+func (d *dot) inRecord(offset int) vec.Src {
+	if d.NEON || d.broadcasts {
+		return d.loadOnce(d.record.At(recordHeader + offset))
+	}
+	return d.record.At(recordHeader + 2*offset)
+}
 
-const activationScales, activationSums, activationCodeSums = 0, 1, 2
+// inverts says that the activations come as magnitudes, and as masks that invert the codes where they were negative.
+// One factor of amd64's byte product is unsigned, and inverting, unlike negating, suits the code -128 too.
+func (d *dot) inverts() bool { return d.signed && !d.NEON }
 
 var (
-	absoluteBytes = vec.Op{AVX2: "VPABSB"}
 	multiplyBytes = vec.Op{AVX2: "VPMADDUBSW"}
 	multiplyWords = vec.Op{AVX2: "VPMADDWD"}
 )
-
-// nextSum alternates the sums, so that each waits for half as many additions.
-func (d *dot) nextSum() vec.V {
-	d.sums[0], d.sums[1] = d.sums[1], d.sums[0]
-	return d.sums[0]
-}
 
 func (d *dot) takeScales(scales, offsets []vec.V) {
 	for i, scale := range scales {
 		d.scales = append(d.scales, d.Mul(scale, d.recorded(activationScales, i)))
 		if offsets != nil {
-			d.MulAdd(d.nextSum(), offsets[i], d.recorded(activationSums, i))
+			d.MulAdd(d.sum, offsets[i], d.recorded(activationSums, i))
 		}
-		if d.zero > 1 {
-			scale = d.Mul(scale, d.Const(float32(d.zero)))
-		}
-		if d.zero > 0 {
-			d.MulSub(d.nextSum(), scale, d.recorded(activationSums, i))
+		if d.zero != 0 || d.inverts() {
+			d.MulAdd(d.sum, scale, d.recorded(activationBiases, i))
 		}
 	}
 }
 
 func (d *dot) takeMultiples(scales wholeScales, minimums *wholeScales) {
-	overCodeSums := func(words []vec.V) vec.V {
-		total := d.Binary(multiplyWords, words[0], d.recorded(activationCodeSums, 0))
+	overWords := func(words []vec.V) vec.V {
+		total := d.Binary(multiplyWords, words[0], d.recorded(activationWords, 0))
 		if len(words) > 1 {
-			total = d.AddInt(total, d.Binary(multiplyWords, words[1], d.recorded(activationCodeSums, 1)))
+			total = d.AddInt(total, d.Binary(multiplyWords, words[1], d.recorded(activationWords, 1)))
 		}
 		return total
 	}
 	unit := d.recorded(activationScales, 0)
-	d.factor, d.multiples = d.Mul(scales.factor, unit), scales.words
-	if minimums != nil {
-		d.MulSub(d.nextSum(), d.Mul(minimums.factor, unit), d.ToFloat(overCodeSums(minimums.words)))
-	}
-	if d.zero != 0 {
-		d.addWide(d.Binary(vec.Op{AVX2: "VPMULLD"}, overCodeSums(scales.words), d.Bits(uint32(-d.zero))))
+	scales.factor, d.multiples = d.Mul(scales.factor, unit), &scales
+	switch {
+	case minimums != nil:
+		d.MulSub(d.sum, d.Mul(minimums.factor, unit), d.ToFloat(overWords(minimums.words)))
+	case d.inverts():
+		d.addWide(0, overWords(scales.words))
+	case d.zero != 0:
+		d.addWide(0, d.Binary(vec.Op{AVX2: "VPMULLD"}, overWords(scales.words), d.Bits(uint32(-d.zero))))
 	}
 }
 
 func (d *dot) take(c codes) {
 	var groups [4]int
-	var x vec.Src = d.inRecord(len(d.order))
+	first := len(d.order)
 	for j, weight := range c.at {
 		if j%4 > 0 && groups[j/4] != weight/d.group {
 			panic("a lane's codes must share a group")
@@ -130,23 +143,22 @@ func (d *dot) take(c codes) {
 		d.closeGroups()
 		d.laneGroups, d.laneMultiples = groups, nil
 	}
+	x := d.inRecord(first)
 	if c.signs != nil {
 		x = d.SignBytes(d.Load(x), *c.signs)
 	}
-	if d.NEON {
+	switch {
+	case d.NEON:
 		if d.partials[0] == nil {
 			d.partials[0] = &partial{v: d.Zero()}
 		}
 		d.DotBytes(d.partials[0].v, c.v, d.Load(x))
-		return
+	case d.inverts():
+		inverted := d.Xor(c.v, d.inRecord(d.weights+first))
+		d.addPartial(0, partial{d.Binary(multiplyBytes, d.Load(x), inverted), 2 * 127 * 128})
+	default:
+		d.addPartial(c.shift, partial{d.Binary(multiplyBytes, c.v, x), 2 * 127 * d.largest << c.shift})
 	}
-	if d.signed && d.largest < 128 {
-		c.v, x = d.Unary(absoluteBytes, x), d.SignBytes(c.v, x)
-	} else if d.signed {
-		// The code -128 cannot be negated.
-		c.v, x = d.Unary(absoluteBytes, c.v), d.SignBytes(d.Load(x), c.v)
-	}
-	d.addPartial(c.shift, partial{d.Binary(multiplyBytes, c.v, x), 2 * 127 * d.largest << c.shift})
 }
 
 func (d *dot) addPartial(shift int, p partial) {
@@ -158,55 +170,88 @@ func (d *dot) addPartial(shift int, p partial) {
 	d.partials[shift] = &p
 }
 
-// retire moves a partial on: a shifted one to the plain one, and that to 32 bits.
+// retire moves a partial on to 32 bits, or without multiples a shifted one to the plain one.
 func (d *dot) retire(shift int) {
 	p := d.partials[shift]
 	delete(d.partials, shift)
 	switch {
 	case d.NEON:
-		d.addWide(p.v)
-	case shift > 0:
-		d.addPartial(0, partial{d.ShiftWordsSigned(p.v, shift), p.bound >> shift})
+		d.addWide(0, p.v)
 	case d.multiples != nil:
 		if d.laneMultiples == nil {
-			d.laneMultiples = new(d.ofLanes(d.multiples, 2))
+			d.laneMultiples = new(d.multiplesOfLanes())
 		}
-		d.addWide(d.Binary(multiplyWords, p.v, *d.laneMultiples))
+		d.addWide(shift, d.Binary(multiplyWords, p.v, *d.laneMultiples))
+	case shift > 0:
+		d.addPartial(0, partial{d.ShiftWordsSigned(p.v, shift), p.bound >> shift})
+	case d.signed:
+		// Every product comes this way, so the ones deserve a register.
+		d.addWide(0, d.Binary(multiplyWords, p.v, d.everyWord(1)))
 	default:
-		d.addWide(d.Binary(multiplyWords, p.v, d.Bits(0x00010001)))
+		d.addWide(0, d.Binary(multiplyWords, p.v, d.Bits(0x00010001)))
 	}
 }
 
-func (d *dot) addWide(v vec.V) {
-	if d.wide != nil {
-		v = d.AddInt(*d.wide, v)
+func (d *dot) addWide(shift int, v vec.V) {
+	if old, ok := d.wides[shift]; ok {
+		v = d.AddInt(old, v)
 	}
-	d.wide = &v
+	d.wides[shift] = v
 }
 
-// ofLanes fills each lane with its group's item, from vectors of items of the given size.
+func (d *dot) multiplesOfLanes() vec.V {
+	if d.multiples.bytes == nil {
+		return d.ofLanes(d.multiples.words, 2)
+	}
+	return d.Rearrange(*d.multiples.bytes, func(j int) int { return []int{d.laneGroups[j/4], none}[j%2] })
+}
+
+// ofLanes fills each lane with its group's item, from one or two of the vectors, whose items have the given size.
 func (d *dot) ofLanes(vectors []vec.V, size int) vec.V {
 	perVector := 16 / size
-	return d.pick(vectors[d.laneGroups[0]/perVector], func(j int) int { return d.laneGroups[j/4]%perVector*size + j%size })
+	from := func(vector int) vec.V {
+		return d.Rearrange(vectors[vector], func(j int) int {
+			if d.laneGroups[j/4]/perVector != vector {
+				return none
+			}
+			return d.laneGroups[j/4]%perVector*size + j%size
+		})
+	}
+	if first, last := d.laneGroups[0]/perVector, d.laneGroups[3]/perVector; first != last {
+		return d.Or(from(first), from(last))
+	}
+	return from(d.laneGroups[0] / perVector)
 }
 
 func (d *dot) closeGroups() {
 	for len(d.partials) > 0 {
 		d.retire(slices.Max(slices.Collect(maps.Keys(d.partials))))
 	}
-	if d.multiples == nil && d.wide != nil {
+	if d.multiples == nil && len(d.wides) > 0 {
 		scale := d.scales[0]
 		if d.groups() > 1 {
 			scale = d.ofLanes(d.scales, 4)
 		}
-		d.MulAdd(d.nextSum(), d.ToFloat(*d.wide), scale)
-		d.wide = nil
+		d.closeWides(scale)
 	}
+}
+
+func (d *dot) closeWides(scale vec.V) {
+	for _, shift := range slices.Sorted(maps.Keys(d.wides))[1:] {
+		d.addWide(0, d.ShiftRightSigned(d.wides[shift], shift))
+	}
+	d.MulAdd(d.sum, d.ToFloat(d.wides[0]), scale)
+	clear(d.wides)
 }
 
 func (d *dot) finish() {
 	d.closeGroups()
 	if d.multiples != nil {
-		d.MulAdd(d.nextSum(), d.ToFloat(*d.wide), d.factor)
+		d.closeWides(d.multiples.factor)
 	}
+	found := reading{string(d.order), d.zero, d.signed}
+	if d.reading != nil && *d.reading != found {
+		panic("the architectures read their activations differently")
+	}
+	d.reading = &found
 }

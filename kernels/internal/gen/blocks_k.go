@@ -5,10 +5,10 @@ import "qeval/kernels/internal/vec"
 func init() {
 	addBlockFormats("blocks_k",
 		&blockFormat{name: "q2_k", weights: 256, bytes: 84, group: 16, unpack: unpackQ2K, masks: []int{3, 12}},
-		&blockFormat{name: "q3_k", weights: 256, bytes: 110, group: 16, unpack: unpackQ3K, masks: []int{3, 4}},
+		&blockFormat{name: "q3_k", weights: 256, bytes: 110, group: 16, unpack: unpackQ3K, masks: []int{15}, onePair: true},
 		&blockFormat{name: "q4_k", weights: 256, bytes: 144, group: 32, unpack: q4kq5k(4), masks: []int{15}},
-		&blockFormat{name: "q5_k", weights: 256, bytes: 176, group: 32, unpack: q4kq5k(5), masks: []int{15, 16}},
-		&blockFormat{name: "q6_k", weights: 256, bytes: 210, group: 16, unpack: unpackQ6K, masks: []int{15, 48}},
+		&blockFormat{name: "q5_k", weights: 256, bytes: 176, group: 32, unpack: q4kq5k(5), masks: []int{15}},
+		&blockFormat{name: "q6_k", weights: 256, bytes: 210, group: 16, unpack: unpackQ6K, masks: []int{0x33, 0xf0}},
 		&blockFormat{name: "iq4_xs", weights: 256, bytes: 136, group: 32, unpack: unpackIQ4XS, masks: []int{15}},
 		&blockFormat{name: "tq1_0", weights: 256, bytes: 54, group: 256, unpack: unpackTQ1},
 		&blockFormat{name: "tq2_0", weights: 256, bytes: 66, group: 256, unpack: unpackTQ2, masks: []int{3, 12}},
@@ -17,48 +17,53 @@ func init() {
 
 // pairAt loads 32 bytes, whose lowest fields are two groups of 16 weights.
 func (s *step) pairAt(offset, first int) []codes {
-	return s.pair(s.run(offset, first), s.run(offset+16, first+16))
+	return s.mix(s.run(offset, first), s.run(offset+16, first+16))
+}
+
+// nibbles emits the runs' low nibbles, and then their high ones, which are so many weights on.
+func (s *step) nibbles(runs []codes, apart int) {
+	for high := range 2 {
+		for _, r := range runs {
+			s.emit(s.moved(r.v, 4, 4*high, 0), r.at.plus(apart*high))
+		}
+	}
 }
 
 func fieldsApart(weights int) func(int) int { return func(field int) int { return field * weights } }
 
-func (s *step) unsignedWords(v vec.V) []vec.V {
-	first, second := s.ZipBytes(v, s.Zero())
-	return []vec.V{first, second}
-}
-
 func (s *step) signedWords(v vec.V) []vec.V {
-	first, second := s.ZipBytes(v, v)
+	first, second := s.Zip(1, v, v)
 	return []vec.V{s.ShiftWordsSigned(first, 8), s.ShiftWordsSigned(second, 8)}
 }
 
 func unpackQ2K(s *step) {
 	s.largest = 3
-	floats, both := s.FirstHalves(s.pick(s.load(68), func(j int) int { return 12 + j%4 })), s.load(0)
-	s.multiples(wholeScales{s.spread(floats, 0), s.unsignedWords(s.moved(both, 4, 0, 0))},
-		&wholeScales{s.spread(floats, 1), s.unsignedWords(s.moved(both, 4, 4, 0))})
-	for half := range 2 {
-		s.smallFields(s.pairAt(16+32*half, 128*half), 2, fieldsApart(32))
-	}
+	both := s.load(0)
+	s.multiples(s.unsignedScales(s.half(80), s.moved(both, 4, 0, 0)), new(s.unsignedScales(s.half(82), s.moved(both, 4, 4, 0))))
+	s.smallFields(s.mix(s.run(16, 0), s.run(32, 16), s.run(48, 128), s.run(64, 144)), 2, fieldsApart(32))
 }
 
 func unpackQ3K(s *step) {
 	s.zero, s.largest = 4, 7
 	tail := s.load(94)
-	nibbles := s.pick(tail, func(j int) int { return 2 + j%8 })
-	low, _ := s.ZipHalves(nibbles, s.ShiftWords(nibbles, -4))
-	high := s.ShiftLeftBy(s.pick(tail, func(j int) int { return 10 + j%4 }), s.constant(func(j int) int { return []int{6 - j/4*2, 0, 0, 0}[j%4] }))
-	scales := s.AddBytes(s.Or(s.moved(low, 4, 0, 0), s.moved(high, 2, 6, 4)), s.constant(func(int) int { return -32 }))
-	s.multiples(wholeScales{s.FirstHalves(s.pick(tail, func(j int) int { return 14 + j%2 })), s.signedWords(scales)}, nil)
+	low := s.ShiftLanesRight(s.Rearrange(tail, func(j int) int { return 2 + j%8 }), 0, 0, 4, 4)
+	high := s.ShiftLanesRight(s.Rearrange(tail, func(j int) int { return 10 + j%4 }), 0, 2, 4, 6)
+	scales := s.AddBytes(s.Or(s.moved(low, 4, 0, 0), s.moved(high, 2, 0, 4)), s.EveryPart(func(int) int { return -32 }))
+	s.multiples(wordScales(s.half(108), s.signedWords(scales)...), nil)
 
 	thirds := s.pairAt(0, 0)
 	for half := range 2 {
-		runs := s.pairAt(32+32*half, 128*half)
-		for field := range 4 {
-			for i, r := range runs {
-				s.emit(s.Or(s.moved(r.v, 2, 2*field, 0), s.moved(thirds[i].v, 1, 4*half+field, 2)), r.at.plus(32*field))
+		// Lookups put two fields' third bits in place, so that a byte holds two whole codes.
+		var both [2][]codes
+		for i, r := range s.pairAt(32+32*half, 128*half) {
+			four := s.moved(thirds[i].v, 4, 4*half, 0)
+			for odd := range both {
+				placed := s.Shuffle(s.Load(s.EveryPart(func(bits int) int { return bits>>odd&1<<2 | bits>>odd&4<<4 })), four)
+				both[odd] = append(both[odd], codes{v: s.Or(s.And(s.ShiftWords(r.v, -2*odd), s.mask(0x33)), placed), at: r.at.plus(32 * odd)})
 			}
 		}
+		s.nibbles(both[0], 64)
+		s.nibbles(both[1], 64)
 	}
 }
 
@@ -66,14 +71,13 @@ func q4kq5k(bits int) func(*step) {
 	return func(s *step) {
 		s.largest = 1<<bits - 1
 		head := s.load(0)
-		lanes := func(order ...int) vec.V { return s.pick(head, func(j int) int { return 4*order[j/4] + j%4 }) }
-		masks := func(mask ...int) vec.Mem { return s.constant(func(j int) int { return mask[j/4] }) }
+		lanes := func(order ...int) vec.V { return s.Rearrange(head, func(j int) int { return 4*order[j/4] + j%4 }) }
+		masks := func(mask ...int) vec.Mem { return s.EveryPart(func(j int) int { return mask[j/4] }) }
 		// The lanes become the scales 0-3 and 4-7, and the minimums 0-3 and 4-7.
-		low := lanes(1, 3, 2, 3)
-		low = s.Or(s.And(low, masks(63, 15, 63, 0)), s.And(s.ShiftWords(low, -4), masks(0, 0, 0, 15)))
-		words := s.unsignedWords(s.Or(low, s.And(s.ShiftWords(lanes(1, 1, 2, 2), -2), masks(0, 48, 0, 48))))
+		low := s.ShiftLanesRight(lanes(1, 3, 2, 3), 0, 0, 0, 4)
+		both := s.Or(s.And(low, masks(63, 15, 63, 15)), s.And(s.ShiftWords(lanes(1, 1, 2, 2), -2), masks(0, 48, 0, 48)))
 		floats := s.FirstHalves(head)
-		s.multiples(wholeScales{s.spread(floats, 0), words[:1]}, &wholeScales{s.spread(floats, 1), words[1:]})
+		s.multiples(s.unsignedScales(s.spread(floats, 0), both), new(wordScales(s.spread(floats, 1), s.widen(both, 8, 2))))
 
 		var fifths []vec.V
 		if bits == 5 {
@@ -82,13 +86,16 @@ func q4kq5k(bits int) func(*step) {
 		for g := 0; g < 8; g += 2 {
 			offset := s.bytes - 128 + 16*g
 			runs := []codes{s.run(offset, 32*g), s.run(offset+16, 32*g+16)}
+			if bits == 4 {
+				s.nibbles(runs, 32)
+				continue
+			}
+			placed := []vec.V{s.ShiftWords(fifths[0], 4-g), s.ShiftWords(fifths[1], 4-g)}
 			for high := range 2 {
+				shift := s.mayStayShifted(high)
 				for i, r := range runs {
-					v := s.moved(r.v, 4, 4*high, 0)
-					if bits == 5 {
-						v = s.Or(v, s.moved(fifths[i], 1, g+high, 4))
-					}
-					s.emit(v, r.at.plus(32*high))
+					v := s.Or(s.moved(r.v, 4, 4*high, shift), s.moved(placed[i], 1, 4+high, 4+shift))
+					s.give(codes{v: v, at: r.at.plus(32 * high), shift: shift})
 				}
 			}
 		}
@@ -97,27 +104,33 @@ func q4kq5k(bits int) func(*step) {
 
 func unpackQ6K(s *step) {
 	s.zero, s.largest = 32, 63
-	s.multiples(wholeScales{s.half(208), s.signedWords(s.load(192))}, nil)
+	s.multiples(wordScales(s.half(208), s.signedWords(s.load(192))...), nil)
 	for half := range 2 {
 		tops := s.pairAt(128+32*half, 0)
 		for part := range 2 {
 			runs := s.pairAt(64*half+32*part, 128*half+32*part)
-			for high := range 2 {
-				for i, r := range runs {
-					s.emit(s.Or(s.moved(r.v, 4, 4*high, 0), s.moved(tops[i].v, 2, 4*high+2*part, 4)), r.at.plus(64*high))
-				}
+			// The runs trade their high nibbles for the low nibbles of two fields of top bits.
+			var highs []vec.V
+			for i, r := range runs {
+				two := s.And(s.ShiftWords(tops[i].v, -2*part), s.everyByte(0x33))
+				differ := s.And(s.Xor(r.v, s.ShiftWords(two, 4)), s.everyByte(0xf0))
+				s.emit(s.Xor(r.v, differ), r.at)
+				highs = append(highs, s.Xor(two, s.ShiftWords(differ, -4)))
+			}
+			for i, r := range runs {
+				s.emit(highs[i], r.at.plus(64))
 			}
 		}
 	}
 }
 
 func unpackIQ4XS(s *step) {
-	s.largest, s.signed = 127, true
+	s.signed = true
 	head := s.load(0)
 	low := s.raisedFields(head, 4, func(g int) int { return 32 + 4*g })
 	high := s.raisedFields(head, 2, func(g int) int { return 16 + 2*g })
 	scales := s.AddPairs(s.Or(s.ShiftWords(low, -8), s.ShiftWords(high, -4)), s.everyWord(-32))
-	s.multiples(wholeScales{s.spread(s.FirstHalves(head), 0), []vec.V{scales}}, nil)
+	s.multiples(wordScales(s.half(0), scales), nil)
 	s.nibbleBlocks(8, 16, s.throughLevels(iq4Levels))
 }
 
@@ -132,7 +145,7 @@ func unpackTQ2(s *step) {
 func unpackTQ1(s *step) {
 	s.zero, s.largest = 1, 2
 	tail := s.load(38)
-	s.scales(s.FirstHalves(s.pick(tail, func(j int) int { return 14 + j%2 })))
+	s.scales(s.half(52))
 	s.fiveDigits(s.run(0, 0), 32)
 	s.fiveDigits(s.run(16, 16), 32)
 	s.fiveDigits(s.run(32, 160), 16)
@@ -140,8 +153,8 @@ func unpackTQ1(s *step) {
 	// The last four bytes have four digits each: the even weights', then the odd ones'.
 	var digits [2]vec.V
 	for odd := range digits {
-		words := s.pick(tail, func(j int) int { return []int{10 + j%4 + odd, none}[j%2] })
-		fractions := s.And(s.MulWords(words, s.constant(inWords(func(j int) int { return []int{1, 3, 9, 27}[j/2] }))), s.everyWord(0xff))
+		words := s.Rearrange(tail, func(j int) int { return []int{10 + j%4 + odd, none}[j%2] })
+		fractions := s.And(s.MulWords(words, s.EveryPart(inWords(func(j int) int { return []int{1, 3, 9, 27}[j/2] }))), s.everyWord(0xff))
 		digits[odd] = s.MulWords(fractions, s.everyWord(3))
 	}
 	s.emit(s.Or(s.ShiftWords(digits[0], -8), s.And(digits[1], s.everyWord(0xff00))), placesFrom(240, 1))

@@ -12,7 +12,7 @@ func init() {
 		&blockFormat{name: "q4_1", weights: 128, bytes: 4 * 20, group: 32, unpack: q4q5(4, true), masks: []int{15}},
 		&blockFormat{name: "q5_0", weights: 128, bytes: 4 * 22, group: 32, unpack: q4q5(5, false), masks: []int{15}},
 		&blockFormat{name: "q5_1", weights: 128, bytes: 4 * 24, group: 32, unpack: q4q5(5, true), masks: []int{15}},
-		&blockFormat{name: "q8_0", weights: 128, bytes: 4 * 34, group: 32, unpack: unpackQ8},
+		&blockFormat{name: "q8_0", weights: 128, bytes: 4 * 34, group: 32, unpack: unpackQ8, broadcasts: true, lockstep: true},
 		&blockFormat{name: "iq4_nl", weights: 128, bytes: 4 * 18, group: 32, unpack: unpackIQ4NL, masks: []int{15}},
 		&blockFormat{name: "mxfp4", weights: 128, bytes: 4 * 17, group: 32, unpack: unpackMXFP4, masks: []int{15}},
 		&blockFormat{name: "nvfp4", weights: 128, bytes: 2 * 36, group: 16, unpack: unpackNVFP4, masks: []int{15}},
@@ -22,17 +22,26 @@ func init() {
 	// The scales at the end of a row are read first.
 	const toRowEnd = 6 << 10
 	for bits := 1; bits <= 8; bits++ {
-		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("int", bits), weights: 128, bytes: 16 * bits, group: 32, unpack: linearCodes(bits), further: toRowEnd})
+		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("int", bits), weights: 128, bytes: 16 * bits, group: 32, unpack: linearCodes(bits), further: toRowEnd, onePair: true})
 	}
 	for _, block := range []int{64, 128} {
-		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("quarters", block), weights: 128, bytes: 32, group: 32, unpack: quarterCodes(block)})
+		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("quarters", block), weights: 128, bytes: 32, group: 32, unpack: quarterCodes(block), onePair: true})
 	}
 }
 
 // nibbleBlocks emits blocks of 32 weights in 16 bytes, whose low nibbles come first.
 func (s *step) nibbleBlocks(offset, stride int, finish func(nibbles vec.V, at places) vec.V) {
-	for g := 0; g < s.groups(); g += 2 {
-		for _, r := range s.pair(s.run(offset+g*stride, 32*g), s.run(offset+(g+1)*stride, 32*(g+1))) {
+	// Products of signed codes are widened one by one, so mixing would save nothing.
+	together := 2
+	if s.signed {
+		together = 1
+	}
+	for first := 0; first < s.groups(); first += together {
+		var runs []codes
+		for g := first; g < first+together; g++ {
+			runs = append(runs, s.run(offset+g*stride, 32*g))
+		}
+		for _, r := range s.mix(runs...) {
 			for high := range 2 {
 				at := r.at.plus(16 * high)
 				s.emit(finish(s.moved(r.v, 4, 4*high, 0), at), at)
@@ -45,32 +54,39 @@ func q4q5(bits int, hasMinimum bool) func(*step) {
 	return func(s *step) {
 		size := s.bytes / 4
 		s.largest = 1<<bits - 1
-		if hasMinimum {
-			both := s.dwords(0, size)
-			floats := func(first int) []vec.V {
-				return []vec.V{s.FirstHalves(s.pick(both, func(j int) int { return j%8/2*4 + first + j%2 }))}
-			}
-			s.sink.takeScales(floats(0), floats(2))
-		} else {
-			s.zero = 1 << (bits - 1)
-			s.scales(s.halves(0, size, 4))
-		}
+		// starts has the first 4 bytes of each block.
+		var starts vec.V
 		finish := func(nibbles vec.V, _ places) vec.V { return nibbles }
 		if bits == 5 {
-			fifths := s.dwords(size-20, size)
+			heads := []vec.V{s.items(8, 0, size), s.items(8, 2*size, size)}
+			starts, _ = s.Unzip(heads[0], heads[1])
 			finish = func(nibbles vec.V, at places) vec.V {
-				return s.Or(nibbles, s.ifBit(fifths, 16, func(j int) int { return at[j] }))
+				return s.Or(nibbles, s.ifBit(heads[at[0]/64], 16, func(j int) int { return at[j]/32%2*64 + 8*(size-20) + at[j]%32 }))
 			}
+		} else if hasMinimum {
+			starts = s.items(4, 0, size)
+		}
+		sorted := func() vec.V { return s.Rearrange(starts, func(j int) int { return j%8/2*4 + j/8*2 + j%2 }) }
+		switch {
+		case hasMinimum:
+			halves := sorted()
+			s.sink.takeScales([]vec.V{s.FirstHalves(halves)}, []vec.V{s.LastHalves(halves)})
+		case bits == 5:
+			s.zero = 16
+			s.scales(s.FirstHalves(sorted()))
+		default:
+			s.zero = 8
+			s.scales(s.halves(0, size, 4))
 		}
 		s.nibbleBlocks(size-16, size, finish)
 	}
 }
 
 func unpackQ8(s *step) {
-	s.largest, s.signed = 128, true
+	s.signed = true
 	s.scales(s.halves(0, 34, 4))
 	for i := range 8 {
-		s.sink.take(s.run(2+34*(i/2)+16*(i%2), 16*i))
+		s.give(s.run(2+34*(i/2)+16*(i%2), 16*i))
 	}
 }
 
@@ -88,21 +104,21 @@ var (
 )
 
 func unpackIQ4NL(s *step) {
-	s.largest, s.signed = 127, true
+	s.signed = true
 	s.scales(s.halves(0, 18, 4))
 	s.nibbleBlocks(2, 18, s.throughLevels(iq4Levels))
 }
 
 // raiseBy makes codes unsigned for amd64's byte product, which is cheaper than moving their signs.
 func (s *step) raiseBy(zero int) {
-	if s.largest = 2 * zero; s.anyOrder && !s.NEON {
+	if s.largest = 2 * zero; s.anyOrder {
 		s.zero = zero
 	}
 }
 
 func unpackMXFP4(s *step) {
 	s.raiseBy(12)
-	e := s.And(s.dwords(0, 17), s.Bits(0xff))
+	e := s.And(s.items(4, 0, 17), s.Bits(0xff))
 	// The exponents 0 and 1 give subnormal scales, whose bits are greater than the usual rule's.
 	subnormal := s.ShiftLeft(s.MinInt(s.AddInt(e, s.Bits(1)), s.Bits(2)), 21)
 	s.scales(s.MaxInt(s.ShiftLeft(s.SubInt(e, s.Bits(1)), 23), subnormal))
@@ -121,7 +137,7 @@ func unpackNVFP4(s *step) {
 	s.scales(scales...)
 	level := s.throughLevels(fp4Levels)
 	for i := range 4 {
-		// The bytes hold two groups' first halves in their low nibbles, as pair would have left them.
+		// The bytes hold two groups' first halves in their low nibbles, as mix would have left them.
 		v := s.load(4 + 36*(i/2) + 16*(i%2))
 		low, high, at := s.moved(v, 4, 0, 0), s.moved(v, 4, 4, 0), placesFrom(32*i, 1)
 		second := at.plus(16)
@@ -129,7 +145,7 @@ func unpackNVFP4(s *step) {
 			copy(at[8:], second[:])
 			second = at.plus(8)
 		} else {
-			low, high = s.ZipHalves(low, high)
+			low, high = s.Zip(8, low, high)
 		}
 		s.emit(level(low, at), at)
 		s.emit(level(high, second), second)
@@ -156,7 +172,7 @@ func (s *step) unzip(v vec.V, width, bits, first int) {
 		s.emit(s.moved(v, bits, 0, 0), placesFrom(first, 1))
 		return
 	}
-	low, high := s.ZipBytes(v, s.ShiftWords(v, -width/2))
+	low, high := s.Zip(1, v, s.ShiftWords(v, -width/2))
 	s.unzip(low, width/2, bits, first)
 	s.unzip(high, width/2, bits, first+8*width/bits)
 }
@@ -178,7 +194,7 @@ func unpackQ1(s *step) {
 
 func unpackQ2(s *step) {
 	s.zero, s.largest = 1, 3
-	s.scales(s.pick(s.halves(0, 18, 2), func(j int) int { return j/8*4 + j%4 }))
+	s.scales(s.Rearrange(s.halves(0, 18, 2), func(j int) int { return j/8*4 + j%4 }))
 	s.sequence(s.load(2), 2, 0)
 	s.sequence(s.load(20), 2, 64)
 }
@@ -188,14 +204,14 @@ func (s *step) sideScales(bits int) {
 	halfGap, first := s.Arg("tableGap"), s.LoadUnsigned(s.record.At(recordSide), 4)
 	s.Emit(vec.Pick(s.Kernel, "SHRQ", "LSR")+" $1, %v", halfGap)
 	s.AdvanceBy(first, s.table)
-	arrays, picks := spaced(s.Kernel, first, halfGap, 2*s.Parts()), s.LoadEveryPart(s.record.At(recordSidePicks))
+	arrays, picks := spaced(s.Kernel, first, halfGap, 2*(s.firstRow+s.Parts()))[2*s.firstRow:], s.LoadEveryPart(s.record.At(recordSidePicks))
 	side := func(kind int) vec.V {
 		return s.Shuffle(s.LoadParts(func(part int) vec.Mem { return arrays[2*part+kind].At(0) }), picks)
 	}
 	s.largest = 1<<bits - 1
 	var middle float32
 	if bits == 8 {
-		s.largest, s.signed, middle = 128, true, 128
+		s.signed, middle = true, 128
 	}
 	scales := side(0)
 	s.sink.takeScales([]vec.V{scales}, []vec.V{s.Mul(s.Sub(s.Load(s.Const(middle)), side(1)), scales)})
@@ -230,7 +246,7 @@ func quarterCodes(block int) func(*step) {
 		if block == 128 {
 			s.smallFields([]codes{s.run(0, 0), s.run(16, 16)}, 2, place)
 		} else {
-			s.smallFields(s.pair(s.run(0, 0), s.run(16, 64)), 2, place)
+			s.smallFields(s.mix(s.run(0, 0), s.run(16, 64)), 2, place)
 		}
 	}
 }

@@ -1,26 +1,27 @@
 package main
 
-import (
-	"bytes"
-
-	"qeval/kernels/internal/vec"
-)
+import "qeval/kernels/internal/vec"
 
 // A step is what a fragment works with. It states the codes' range, then gives the scales, then the codes.
 type step struct {
 	*vec.Kernel
 	*blockFormat
+	// rows has a pointer for each part, from the pass's firstRow on.
 	rows          []vec.R
+	firstRow      int
 	record, table vec.R
-	held          map[string]vec.V
-	sink          interface {
+	// held is what has been loaded in this step, and pause gives other rows their turn.
+	held  map[vec.Mem]vec.V
+	pause func()
+	sink  interface {
 		take(codes)
+		finish()
 		takeScales(scales, offsets []vec.V)
 	}
 	// anyOrder says that the sink takes codes in any order, not only sixteen neighbours at a time.
-	anyOrder, hasOffsets bool
+	anyOrder bool
 
-	// A weight is scale*(code - zero) + offset. Codes reach from 0, or if signed from -largest, to largest.
+	// A weight is scale*(code - zero) + offset. Codes reach from 0 to largest, or are any signed bytes.
 	zero, largest int
 	signed        bool
 }
@@ -53,30 +54,46 @@ type codes struct {
 	signs *vec.V
 }
 
-func (s *step) emit(v vec.V, at places) { s.sink.take(codes{v: v, at: at}) }
+// inLockstep says that two steps take turns at every vector of codes, and share what they load.
+func (s *step) inLockstep() bool { return s.NEON || s.lockstep }
 
-// constant returns the address of 16 bytes, repeated in every part.
-func (s *step) constant(byteAt func(j int) int) vec.Mem {
-	return s.Table(bytes.Repeat(sixteenBytes(byteAt), s.Parts()))
-}
-
-func sixteenBytes(byteAt func(j int) int) (data []byte) {
-	for j := range 16 {
-		data = append(data, byte(byteAt(j)))
+func (s *step) give(c codes) {
+	if s.sink.take(c); s.inLockstep() {
+		s.pause()
 	}
-	return data
 }
 
-// hold is constant, loaded once a step.
-func (s *step) hold(byteAt func(j int) int) vec.V {
-	key := string(sixteenBytes(byteAt))
-	if _, ok := s.held[key]; !ok {
-		s.held[key] = s.Load(s.constant(byteAt))
+func (s *step) emit(v vec.V, at places) { s.give(codes{v: v, at: at}) }
+
+// loadOnce loads 16 bytes into every part, once a step.
+func (s *step) loadOnce(m vec.Mem) vec.V {
+	if _, ok := s.held[m]; !ok {
+		s.held[m] = s.LoadEveryPart(m)
 	}
-	return s.held[key]
+	return s.held[m]
 }
+
+// shared is an operand that all rows read.
+func (s *step) shared(m vec.Mem) vec.Src {
+	if s.NEON {
+		return s.loadOnce(m)
+	}
+	return m
+}
+
+// hold keeps constant bytes in a register.
+func (s *step) hold(byteAt func(j int) int) vec.V { return s.loadOnce(s.EveryPart(byteAt)) }
 
 func (s *step) everyByte(x int) vec.V { return s.hold(func(int) int { return x }) }
+
+// mask is everyByte for a last operand, which takes no register unless the format keeps one for it.
+func (s *step) mask(x int) vec.Src {
+	m := s.EveryPart(func(int) int { return x })
+	if v, ok := s.held[m]; ok {
+		return v
+	}
+	return s.shared(m)
+}
 
 func (s *step) everyWord(x int) vec.V { return s.hold(inWords(func(int) int { return x })) }
 
@@ -87,16 +104,9 @@ func inWords(wordAt func(j int) int) func(int) int {
 // none is the index that picks a zero.
 const none = 0x80
 
-func (s *step) pick(v vec.V, index func(j int) int) vec.V {
-	if bytes.Equal(sixteenBytes(index), sixteenBytes(func(j int) int { return j })) {
-		return v
-	}
-	return s.Shuffle(v, s.constant(index))
-}
-
 // widen returns eight bytes as words, or four as 32-bit lanes.
 func (s *step) widen(v vec.V, first, size int) vec.V {
-	return s.pick(v, func(j int) int {
+	return s.Rearrange(v, func(j int) int {
 		if j%size > 0 {
 			return none
 		}
@@ -116,17 +126,31 @@ func (s *step) run(offset, first int) codes {
 	return codes{v: s.load(offset), at: placesFrom(first, 1)}
 }
 
-// pair mixes two vectors where order is free, so that both have the same groups in the same lanes.
-func (s *step) pair(a, b codes) []codes {
-	if !s.anyOrder {
-		return []codes{a, b}
+// zip is Zip for codes.
+func (s *step) zip(size int, a, b codes) (first, second codes) {
+	first.v, second.v = s.Zip(size, a.v, b.v)
+	for j := range 16 {
+		from, item := []places{a.at, b.at}[j/size%2], j/(2*size)*size+j%size
+		first.at[j], second.at[j] = from[item], from[8+item]
 	}
-	var first, second codes
-	first.v, second.v = s.ZipHalves(a.v, b.v)
-	for j := range 8 {
-		first.at[j], first.at[8+j], second.at[j], second.at[8+j] = a.at[j], b.at[j], a.at[8+j], b.at[8+j]
+	return first, second
+}
+
+// mix transposes two or four vectors where order is free, so that all have the same groups in the same lanes.
+func (s *step) mix(runs ...codes) []codes {
+	if !s.anyOrder || len(runs) == 1 {
+		return runs
 	}
-	return []codes{first, second}
+	mixed := make([]codes, len(runs))
+	if len(runs) == 2 {
+		mixed[0], mixed[1] = s.zip(8, runs[0], runs[1])
+		return mixed
+	}
+	a, b := s.zip(4, runs[0], runs[1])
+	c, d := s.zip(4, runs[2], runs[3])
+	mixed[0], mixed[1] = s.zip(8, a, c)
+	mixed[2], mixed[3] = s.zip(8, b, d)
+	return mixed
 }
 
 // moved returns n bits of each byte, taken from one position to another.
@@ -134,7 +158,15 @@ func (s *step) moved(v vec.V, n, from, to int) vec.V {
 	if s.NEON && to == 0 && from+n == 8 {
 		return s.Shift(vec.Op{NEON: "ushr.16b", Opcode: 0x6f000400 | uint32(16-from)<<16}, v, from)
 	}
-	return s.And(s.ShiftWords(v, to-from), s.everyByte((1<<n-1)<<to))
+	return s.And(s.ShiftWords(v, to-from), s.mask((1<<n-1)<<to))
+}
+
+// mayStayShifted returns bits if the sink takes codes that are so far left, and otherwise 0.
+func (s *step) mayStayShifted(bits int) int {
+	if s.anyOrder && !s.NEON {
+		return bits
+	}
+	return 0
 }
 
 // smallFields emits the fields of 1 or 2 bits in each byte of some runs, where place(field) is each one's
@@ -147,12 +179,9 @@ func (s *step) smallFields(runs []codes, bits int, place func(field int) int) {
 		}
 		for odd := range 2 {
 			for i, r := range runs {
-				c := codes{at: r.at.plus(place(field + odd))}
-				if s.anyOrder && !s.NEON {
-					c.shift = bits * odd
-				}
+				c := codes{at: r.at.plus(place(field + odd)), shift: s.mayStayShifted(bits * odd)}
 				c.v = s.moved(shifted[i], bits, bits*odd, c.shift)
-				s.sink.take(c)
+				s.give(c)
 			}
 		}
 	}
@@ -160,7 +189,7 @@ func (s *step) smallFields(runs []codes, bits int, place func(field int) int) {
 
 // ifBit returns value in byte j if bit(j) of v is set, and otherwise 0.
 func (s *step) ifBit(v vec.V, value int, bit func(j int) int) vec.V {
-	spread, bits := s.pick(v, func(j int) int { return bit(j) / 8 }), s.hold(func(j int) int { return 1 << (bit(j) % 8) })
+	spread, bits := s.Rearrange(v, func(j int) int { return bit(j) / 8 }), s.hold(func(j int) int { return 1 << (bit(j) % 8) })
 	if s.NEON {
 		return s.And(s.Binary(vec.Op{NEON: "cmtst.16b", Opcode: 0x4e208c00}, spread, bits), s.everyByte(value))
 	}
@@ -170,9 +199,9 @@ func (s *step) ifBit(v vec.V, value int, bit func(j int) int) vec.V {
 
 // raisedFields returns eight words, of which word j holds, from bit 8 up, the n bits of v at bit(j).
 func (s *step) raisedFields(v vec.V, n int, bit func(j int) int) vec.V {
-	words := s.pick(v, func(j int) int { return min(15, bit(j/2)/8+j%2) })
-	raised := s.MulWords(words, s.constant(inWords(func(j int) int { return 256 >> (bit(j) % 8) })))
-	return s.And(raised, s.constant(inWords(func(int) int { return (1<<n - 1) << 8 })))
+	words := s.Rearrange(v, func(j int) int { return min(15, bit(j/2)/8+j%2) })
+	raised := s.MulWords(words, s.EveryPart(inWords(func(j int) int { return 256 >> (bit(j) % 8) })))
+	return s.And(raised, s.EveryPart(inWords(func(int) int { return (1<<n - 1) << 8 })))
 }
 
 // halves returns count f16 values of each row, stride bytes apart.
@@ -182,16 +211,16 @@ func (s *step) halves(offset, stride, count int) vec.V {
 
 // spread fills each part with one of its lanes.
 func (s *step) spread(v vec.V, lane int) vec.V {
-	return s.pick(v, func(j int) int { return 4*lane + j%4 })
+	return s.Rearrange(v, func(j int) int { return 4*lane + j%4 })
 }
 
 func (s *step) half(offset int) vec.V {
 	return s.SpreadHalves(func(part int) vec.Mem { return s.rows[part].At(offset) })
 }
 
-// dwords returns 32 bits from each of four blocks.
-func (s *step) dwords(offset, stride int) vec.V {
-	return s.LoadItems(4, func(part, item int) vec.Mem { return s.rows[part].At(offset + item*stride) })
+// items returns 4 bytes from each of four blocks, or 8 from each of two.
+func (s *step) items(size, offset, stride int) vec.V {
+	return s.LoadItems(size, func(part, item int) vec.Mem { return s.rows[part].At(offset + item*stride) })
 }
 
 // scales gives the groups' scales, four to a vector.
@@ -201,6 +230,19 @@ func (s *step) scales(vectors ...vec.V) { s.sink.takeScales(vectors, nil) }
 type wholeScales struct {
 	factor vec.V
 	words  []vec.V
+	// bytes, if set, has the same numbers in one vector.
+	bytes *vec.V
+}
+
+// unsignedScales takes a byte for each group.
+func (s *step) unsignedScales(factor, bytes vec.V) wholeScales {
+	first, second := s.Zip(1, bytes, s.Zero())
+	return wholeScales{factor, []vec.V{first, second}[:s.groups()/8], &bytes}
+}
+
+// wordScales takes a word for each group.
+func wordScales(factor vec.V, words ...vec.V) wholeScales {
+	return wholeScales{factor: factor, words: words}
 }
 
 // multiples gives the groups' scales, and perhaps minimums to subtract.
@@ -211,14 +253,14 @@ func (s *step) multiples(scales wholeScales, minimums *wholeScales) {
 	}
 	floats := func(w wholeScales) (out []vec.V) {
 		for i := range s.groups() / 4 {
-			doubled := s.pick(w.words[i/2], func(j int) int { return 8*(i%2) + j/4*2 + j%2 })
+			doubled := s.Rearrange(w.words[i/2], func(j int) int { return 8*(i%2) + j/4*2 + j%2 })
 			out = append(out, s.Mul(s.ToFloat(s.ShiftRightSigned(doubled, 16)), w.factor))
 		}
 		return out
 	}
 	var offsets []vec.V
 	if minimums != nil {
-		offsets = floats(wholeScales{s.Xor(minimums.factor, s.Bits(1<<31)), minimums.words})
+		offsets = floats(wordScales(s.Xor(minimums.factor, s.Bits(1<<31)), minimums.words...))
 	}
 	s.sink.takeScales(floats(scales), offsets)
 }

@@ -7,7 +7,6 @@ func init() {
 		widening  = "dst []float32, src []byte"
 		narrowing = "dst []byte, src []float32"
 		fourRows  = "sums *[4]float32, src []byte, gap int, x []float32"
-		decoding  = "dst []float32, src []byte, bits, groups, group int, picks *[16]uint32, scales, extra []float32"
 	)
 	loadF32 := func(k *vec.Kernel, m vec.Mem) vec.V { return k.Load(m) }
 	families["floats"] = []vec.Function{
@@ -21,9 +20,6 @@ func init() {
 		{Name: "DotF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadF16)},
 		{Name: "DotBF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadBF16)},
 		{Name: "ReadAll", Parameters: "mixed *uint32, src []byte, gap int", Body: readFourStreams},
-		{Name: "DecodeAffine", Parameters: decoding, Body: decodePacked(affineValues)},
-		{Name: "DecodeSixteen", Parameters: decoding, Body: decodePacked(valuesOfSixteen)},
-		{Name: "DecodeGathered", Parameters: decoding, Body: decodePacked(gatheredValues)},
 	}
 }
 
@@ -100,7 +96,7 @@ func dotFourRows(width int, load floatLoader) func(*vec.Kernel) {
 					}
 				}
 				for _, row := range rows {
-					k.Prefetch(row.At(readAhead))
+					k.Prefetch(row.At(readAhead / 2))
 					k.Advance(row, width*step)
 				}
 				k.Advance(x, 4*step)
@@ -110,7 +106,7 @@ func dotFourRows(width int, load floatLoader) func(*vec.Kernel) {
 	}
 }
 
-// readFourStreams reads as the fastest products do, and does next to nothing else.
+// readFourStreams does next to nothing but read. Its loads run far enough ahead by themselves, and prefetching slows them.
 func readFourStreams(k *vec.Kernel) {
 	streams, mixed := spaced(k, k.Arg("src"), k.Arg("gap"), 4), k.Zero()
 	k.Loop(k.Arg("gap"), 64, func() {
@@ -120,58 +116,8 @@ func readFourStreams(k *vec.Kernel) {
 				line = k.Xor(line, p.At(at))
 			}
 			k.Set(mixed, k.Xor(mixed, line))
-			k.Prefetch(p.At(readAhead))
 			k.Advance(p, 64)
 		}
 	})
 	k.StoreFirst(k.Arg("mixed").At(0), k.Reduce(mixed, k.Xor))
-}
-
-// A valuation sets up for a call, then for a group, and then gives the unscaled values of codes.
-type valuation func(k *vec.Kernel, extra vec.R) (group func() (values func(codes vec.V) vec.V))
-
-// decodePacked takes eight codes at a time. The first half of picks moves each code's bytes
-// to its lane, and the second half shifts the code up to bit 8.
-func decodePacked(value valuation) func(*vec.Kernel) {
-	return func(k *vec.Kernel) {
-		dst, src, bits, picks, scales := k.Arg("dst"), k.Arg("src"), k.Arg("bits"), k.Arg("picks"), k.Arg("scales")
-		mask := k.SubInt(k.ShiftLeftBy(k.Load(k.Bits(1)), k.Splat(k.FromRegister(bits))), k.Bits(1))
-		startGroup := value(k, k.Arg("extra"))
-		perGroup(k, k.Arg("groups"), []vec.R{scales}, func() {
-			scale, values := k.Broadcast(scales.At(0)), startGroup()
-			k.Loop(k.Arg("group"), 8, func() {
-				packed := k.LoadEight(src.At(0))
-				for at := 0; at < 32; at += k.Bytes {
-					raised := k.ShiftLeftBy(k.Shuffle(packed, picks.At(at)), picks.At(32+at))
-					k.Store(dst.At(at), k.Mul(values(k.And(k.ShiftRight(raised, 8), mask)), scale))
-				}
-				k.AdvanceBy(src, bits)
-				k.Advance(dst, 32)
-			})
-		})
-	}
-}
-
-func affineValues(k *vec.Kernel, zeros vec.R) func() func(vec.V) vec.V {
-	return func() func(vec.V) vec.V {
-		zero := k.Broadcast(zeros.At(0))
-		k.Advance(zeros, 4)
-		return func(codes vec.V) vec.V { return k.Sub(k.ToFloat(codes), zero) }
-	}
-}
-
-func valuesOfSixteen(k *vec.Kernel, table vec.R) func() func(vec.V) vec.V {
-	var held []vec.V
-	for at := 0; at < 64; at += k.Bytes {
-		held = append(held, k.Load(table.At(at)))
-	}
-	return func() func(vec.V) vec.V {
-		return func(codes vec.V) vec.V { return k.PickOfSixteen(held, codes) }
-	}
-}
-
-func gatheredValues(k *vec.Kernel, table vec.R) func() func(vec.V) vec.V {
-	return func() func(vec.V) vec.V {
-		return func(codes vec.V) vec.V { return k.GatherFloats(table, codes) }
-	}
 }

@@ -23,19 +23,14 @@ func byQuarterWidth(body func(k *vec.Kernel, width int)) func(*vec.Kernel) {
 }
 
 func packQuarters(k *vec.Kernel, width int) {
-	dst, codes, move := k.Arg("dst"), k.Arg("codes"), vec.Pick(k, "VMOVUPS", "FMOVQ")+" %v, %v"
-	load16 := func(offset int) vec.V {
-		v := k.Vector()
-		k.Emit(move, codes.At(offset), v.Low())
-		return v
-	}
+	dst, codes := k.Arg("dst"), k.Arg("codes")
 	k.Loop(k.Len("dst"), width, func() {
 		for at := 0; at < width; at += 16 {
-			packed := load16(at)
+			packed := k.LoadEveryPart(codes.At(at))
 			for quarter := 1; quarter < 4; quarter++ {
-				packed = k.Or(k.ShiftLeft(packed, 2), load16(at+quarter*width))
+				packed = k.Or(k.ShiftLeft(packed, 2), k.LoadEveryPart(codes.At(at+quarter*width)))
 			}
-			k.Emit(move, packed.Low(), dst.At(at))
+			k.StoreLow16(dst.At(at), packed)
 		}
 		k.Advance(codes, 4*width)
 		k.Advance(dst, width)

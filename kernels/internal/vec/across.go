@@ -20,11 +20,11 @@ func (k *Kernel) JumpIfNone(mask V, target Label) {
 	if k.NEON {
 		r := k.Register()
 		k.Emit("VMOV %v, %v", k.Unary(Op{"", "umaxv.4s", 0x6eb0a800}, mask).As("S[0]"), r)
-		k.Branch("CBZ %v,", target, r)
+		k.branch("CBZ %v,", target, r)
 		return
 	}
 	k.Emit("VTESTPS %[1]v, %[1]v", mask)
-	k.Branch("JEQ", target)
+	k.branch("JEQ", target)
 }
 
 // NarrowToInt16 returns the int32 lanes of a and then of b as int16, saturated.

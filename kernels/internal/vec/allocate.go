@@ -18,6 +18,23 @@ func generalNames(neon bool) []string {
 	return amd64General
 }
 
+// withoutUnused drops the instructions whose results nothing uses.
+func withoutUnused(code []instruction) []instruction {
+	mentions := map[*register]int{}
+	for _, in := range code {
+		for _, r := range in.registers() {
+			mentions[r]++
+		}
+	}
+	kept := slices.DeleteFunc(code, func(in instruction) bool {
+		return slices.ContainsFunc(in.registers(), func(r *register) bool { return r.result && mentions[r] == 1 })
+	})
+	if len(kept) < len(code) {
+		return withoutUnused(kept)
+	}
+	return kept
+}
+
 // allocate numbers every register by linear scan.
 func allocate(code []instruction, neon bool) {
 	all := lifetimes(code)
@@ -47,16 +64,12 @@ func allocate(code []instruction, neon bool) {
 // lifetimes returns the registers in order of first use.
 func lifetimes(code []instruction) (all []*register) {
 	for i, in := range code {
-		for _, operand := range in.operands {
-			if h, ok := operand.(holder); ok {
-				for _, r := range h.registers() {
-					if !r.seen {
-						r.seen, r.first = true, i
-						all = append(all, r)
-					}
-					r.last = i
-				}
+		for _, r := range in.registers() {
+			if !r.seen {
+				r.seen, r.first = true, i
+				all = append(all, r)
 			}
+			r.last = i
 		}
 	}
 

@@ -11,6 +11,15 @@ import (
 // Parts is the number of 16-byte parts in a vector.
 func (k *Kernel) Parts() int { return k.Bytes / 16 }
 
+// EveryPart returns the address of 16 constant bytes, repeated in every part.
+func (k *Kernel) EveryPart(byteAt func(j int) int) Mem {
+	data := make([]byte, k.Bytes)
+	for j := range data {
+		data[j] = byte(byteAt(j % 16))
+	}
+	return k.Table(data)
+}
+
 // LoadParts loads each part from its own address.
 func (k *Kernel) LoadParts(at func(part int) Mem) V {
 	if k.NEON {
@@ -106,6 +115,14 @@ func (k *Kernel) FirstHalves(a V) V {
 	return k.fromHalves(a)
 }
 
+// LastHalves converts the last four f16 values of each part.
+func (k *Kernel) LastHalves(a V) V {
+	if k.NEON {
+		return k.Unary(Op{"", "fcvtl2", 0x4e217800}, a)
+	}
+	return k.fromHalves(k.Unary(Op{AVX2: "VPERMQ $13,"}, a))
+}
+
 func (k *Kernel) moveUnsigned(size int, from any) R {
 	r, moves := k.Register(), Pick(k, []string{"MOVBLZX", "MOVWLZX", "MOVL", "MOVQ"}, []string{"MOVBU", "MOVHU", "MOVWU", "MOVD"})
 	k.Emit(moves[bits.TrailingZeros(uint(size))]+" %v, %v", from, r)
@@ -136,14 +153,32 @@ func (k *Kernel) Shuffle(a V, indices Src) V {
 	return k.Binary(Op{"VPSHUFB", "tbl", 0x4e000000}, a, indices)
 }
 
-// ZipBytes interleaves the bytes of the first halves of a and b, and of their second halves.
-func (k *Kernel) ZipBytes(a, b V) (first, second V) {
-	return k.Binary(Op{"VPUNPCKLBW", "zip1.16b", 0x4e003800}, a, b), k.Binary(Op{"VPUNPCKHBW", "zip2.16b", 0x4e007800}, a, b)
+// Rearrange is Shuffle with constant indices. On amd64, moving whole lanes needs no load.
+func (k *Kernel) Rearrange(a V, index func(j int) int) V {
+	same, whole, lanes := true, true, 0
+	for j := range 16 {
+		lane := index(j&^3) / 4
+		same, whole, lanes = same && index(j) == j, whole && lane < 4 && index(j) == 4*lane+j%4, lanes|lane<<(j/4*2)
+	}
+	switch {
+	case same:
+		return a
+	case whole && !k.NEON:
+		return k.Unary(Op{AVX2: fmt.Sprintf("VPSHUFD $%d,", lanes)}, a)
+	}
+	return k.Shuffle(a, k.EveryPart(index))
 }
 
-// ZipHalves joins the first 8 bytes of a and b, and their last 8.
-func (k *Kernel) ZipHalves(a, b V) (first, second V) {
-	return k.Binary(Op{"VPUNPCKLQDQ", "zip1.2d", 0x4ec03800}, a, b), k.Binary(Op{"VPUNPCKHQDQ", "zip2.2d", 0x4ec07800}, a, b)
+// Zip interleaves the items, of 1, 2, 4 or 8 bytes, of the first halves of a and b, and of their second halves.
+func (k *Kernel) Zip(size int, a, b V) (first, second V) {
+	kind := bits.TrailingZeros(uint(size))
+	items, arrangement, opcode := []string{"BW", "WD", "DQ", "QDQ"}[kind], []string{"16b", "8h", "4s", "2d"}[kind], 0x4e003800|uint32(kind)<<22
+	return k.Binary(Op{"VPUNPCKL" + items, "zip1." + arrangement, opcode}, a, b), k.Binary(Op{"VPUNPCKH" + items, "zip2." + arrangement, opcode | 0x4000}, a, b)
+}
+
+// Unzip returns the even lanes of a and then of b, and their odd lanes.
+func (k *Kernel) Unzip(a, b V) (even, odd V) {
+	return k.Binary(Op{"VSHUFPS $0x88,", "uzp1.4s", 0x4e801800}, a, b), k.Binary(Op{"VSHUFPS $0xdd,", "uzp2.4s", 0x4e805800}, a, b)
 }
 
 // AddBytes returns a+b in int8, wrapping.

@@ -30,5 +30,13 @@ func (k *Kernel) ShiftsRight(count R) func(V) V {
 		k.Emit("VMOVQ %v, %v", count, counts.Low())
 		counts = k.Splat(counts)
 	}
-	return func(a V) V { return k.Binary(Op{"VPSRLVD", "ushl.4s", 0x6ea04400}, a, counts) }
+	return func(a V) V { return k.Binary(shiftEach, a, counts) }
+}
+
+// shiftEach shifts right, on arm64 by the negative of the count.
+var shiftEach = Op{"VPSRLVD", "ushl.4s", 0x6ea04400}
+
+// ShiftLanesRight shifts each of a part's four lanes by its own count.
+func (k *Kernel) ShiftLanesRight(a V, counts ...int) V {
+	return k.Binary(shiftEach, a, k.EveryPart(func(j int) int { return Pick(k, 1, -1) * counts[j/4] >> (j % 4 * 8) }))
 }

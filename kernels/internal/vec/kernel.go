@@ -37,6 +37,15 @@ type instruction struct {
 	move bool
 }
 
+func (in instruction) registers() (used []*register) {
+	for _, operand := range in.operands {
+		if h, ok := operand.(holder); ok {
+			used = append(used, h.registers()...)
+		}
+	}
+	return used
+}
+
 // Emit appends one instruction. Each operand is printed with %v once registers are chosen.
 // A result may share a register with a source that this instruction is the last to use.
 func (k *Kernel) Emit(format string, operands ...any) {
@@ -59,6 +68,12 @@ func Pick[T any](k *Kernel, amd64, arm64 T) T {
 
 // Vector returns a fresh vector register, with no value yet.
 func (k *Kernel) Vector() V { return V{&register{vector: true, neon: k.NEON}} }
+
+func (k *Kernel) result() V {
+	v := k.Vector()
+	v.result = true
+	return v
+}
 
 // Register returns a fresh general register, with no value yet.
 func (k *Kernel) Register() R { return R{&register{neon: k.NEON}} }
@@ -107,6 +122,7 @@ func (k *Kernel) text() string {
 		k.Emit("VZEROUPPER")
 		k.Emit("RET")
 	}
+	k.code = withoutUnused(k.code)
 	allocate(k.code, k.NEON)
 
 	var out strings.Builder

@@ -10,7 +10,7 @@ type Op struct {
 
 // Binary returns op(a, b).
 func (k *Kernel) Binary(op Op, a V, b Src) V {
-	v := k.Vector()
+	v := k.result()
 	k.Into(op, v, a, b)
 	return v
 }
@@ -26,7 +26,7 @@ func (k *Kernel) Into(op Op, dst, a V, b Src) {
 
 // Unary returns op(a).
 func (k *Kernel) Unary(op Op, a Src) V {
-	v := k.Vector()
+	v := k.result()
 	if k.NEON {
 		k.Word(op.NEON, op.Opcode, v, k.Load(a))
 	} else {

@@ -42,7 +42,7 @@ func (k *Kernel) Splat(a V) V {
 
 // Zero returns a vector of zero bits.
 func (k *Kernel) Zero() V {
-	v := k.Vector()
+	v := k.result()
 	if k.NEON {
 		k.Word("movi #0", 0x6f00e400, v)
 	} else {

@@ -13,6 +13,8 @@ type register struct {
 	first, last int
 	seen        bool
 	number      int
+	// result marks a register that one instruction makes, and does nothing else.
+	result bool
 	// alias is the register that this one was merged into.
 	alias *register
 }

@@ -26,7 +26,7 @@ func (s PairSums) Multiply(a V, b Src) (add func()) {
 		return func() {}
 	}
 	product := k.Binary(Op{AVX2: "VPMADDWD"}, a, b)
-	return func() { k.Set(s.low, k.AddInt(s.low, product)) }
+	return func() { k.Into(Op{AVX2: "VPADDD"}, s.low, s.low, product) }
 }
 
 // Total returns the int32 sums.

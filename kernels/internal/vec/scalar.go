@@ -17,19 +17,19 @@ func (k *Kernel) Label() Label {
 // Mark puts a label at the next instruction.
 func (k *Kernel) Mark(l Label) { k.code = append(k.code, instruction{label: l}) }
 
-// Branch emits a jump instruction, whose target follows the operands.
+// branch emits a jump instruction, whose target follows the operands.
 // A value that is carried round a loop must be set before the loop.
-func (k *Kernel) Branch(format string, target Label, operands ...any) {
+func (k *Kernel) branch(format string, target Label, operands ...any) {
 	k.code = append(k.code, instruction{format: format + " " + string(target), operands: operands, jump: target})
 }
 
 // Jump always jumps.
-func (k *Kernel) Jump(target Label) { k.Branch("JMP", target) }
+func (k *Kernel) Jump(target Label) { k.branch("JMP", target) }
 
 // JumpIfBelow jumps if r < limit, signed.
 func (k *Kernel) JumpIfBelow(r R, limit int, target Label) {
 	k.Emit(Pick(k, "CMPQ %[1]v, $%[2]v", "CMP $%[2]v, %[1]v"), r, limit)
-	k.Branch(Pick(k, "JLT", "BLT"), target)
+	k.branch(Pick(k, "JLT", "BLT"), target)
 }
 
 // Loop runs body and takes step from count, for as long as count is at least step.
@@ -50,7 +50,7 @@ func (k *Kernel) Repeat(count R, body func()) {
 	k.Mark(top)
 	body()
 	k.Emit(Pick(k, "DECQ %v", "SUBS $1, %v"), count)
-	k.Branch(Pick(k, "JNE", "BNE"), top)
+	k.branch(Pick(k, "JNE", "BNE"), top)
 }
 
 // Int returns a register holding n.
@@ -102,5 +102,5 @@ func (k *Kernel) StoreInt(m Mem, r R) { k.Emit(Pick(k, "MOVQ", "MOVD")+" %v, %v"
 // JumpIfAtLeast jumps if r >= limit, signed.
 func (k *Kernel) JumpIfAtLeast(r R, limit int, target Label) {
 	k.Emit(Pick(k, "CMPQ %[1]v, $%[2]v", "CMP $%[2]v, %[1]v"), r, limit)
-	k.Branch(Pick(k, "JGE", "BGE"), target)
+	k.branch(Pick(k, "JGE", "BGE"), target)
 }

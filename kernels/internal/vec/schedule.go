@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Interleave emits body, which has no jumps and stores only to the stack, and on amd64 reorders it so that results
+// Interleave emits body, which has no jumps and reads back no store but from the stack, and on amd64 reorders it so that results
 // are made some cycles before their use. A core looks only so far ahead, and instructions that wait fill its queues.
 // held is how many vectors from before the body stay alive, whether it uses them or not.
 func (k *Kernel) Interleave(held int, body func()) {
@@ -21,7 +21,7 @@ func (k *Kernel) Interleave(held int, body func()) {
 		}
 	}
 	const (
-		issueWidth, lookAhead = 6, 100
+		issueWidth, lookAhead = 4, 100
 		spareGeneral          = 3
 	)
 	waiting := dependencies(k.code[start:], earlier)
@@ -58,15 +58,6 @@ type node struct {
 type span struct {
 	vector      bool
 	first, last int
-}
-
-func (in instruction) registers() (used []*register) {
-	for _, operand := range in.operands {
-		if h, ok := operand.(holder); ok {
-			used = append(used, h.registers()...)
-		}
-	}
-	return used
 }
 
 // dependencies relies on an instruction's last operand being the one that it writes.

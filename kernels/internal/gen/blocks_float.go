@@ -1,0 +1,126 @@
+package main
+
+import "qeval/kernels/internal/vec"
+
+// floatKernel unpacks a step to the stack, and then either stores its weights or multiplies them.
+func (f *blockFormat) floatKernel(k *vec.Kernel) {
+	dst := spaced(k, k.Arg("dst"), k.Arg("dstGap"), pair)
+	f.eachRow(k, pair, func() (func([]*step), func()) {
+		var sums [pair][]vec.V
+		for row := range sums {
+			for range 16 / k.Lanes {
+				sums[row] = append(sums[row], k.Zero())
+			}
+		}
+		multiply, end, done := k.Label(), k.Label(), k.Label()
+		body := func(steps []*step) {
+			staged := &stage{Kernel: k, blockFormat: f, codes: k.Stack(f.weights * pair), floats: k.Stack(stagedRow * pair)}
+			for _, s := range steps {
+				s.sink = stager{s, staged}
+			}
+			k.Interleave(pair*len(sums[0]), func() { f.unpackAll(steps, nil) })
+			k.JumpIfAtLeast(k.Arg("stride"), 1, multiply)
+			staged.eachVector(dst, func(row, at int, codes, scale vec.V, offset vec.Src) {
+				weights := k.Mul(codes, scale)
+				if offset != nil {
+					weights = k.Add(weights, offset)
+				}
+				k.Store(dst[row].At(at), weights)
+			})
+			k.Jump(end)
+			k.Mark(multiply)
+			x := k.Address(steps[0].record.At(recordHeader))
+			staged.eachVector([]vec.R{x}, func(row, at int, codes, scale vec.V, offset vec.Src) {
+				if offset != nil {
+					codes = k.Horner(codes, scale, offset)
+				} else {
+					codes = k.Mul(codes, scale)
+				}
+				k.MulAdd(sums[row][at%64/k.Bytes], codes, steps[0].shared(x.At(at)))
+			})
+			k.Mark(end)
+		}
+		return body, func() {
+			k.JumpIfBelow(k.Arg("stride"), 1, done)
+			for row, p := range dst {
+				total := sums[row][0]
+				for _, sum := range sums[row][1:] {
+					total = k.Add(total, sum)
+				}
+				storeSums(k, p.At(0), total)
+				k.Advance(p, 4)
+			}
+			k.Mark(done)
+		}
+	})
+}
+
+// A stage holds an unpacked step of each row on the stack, in the weights' own order. The rows alternate every 16 codes.
+type stage struct {
+	*vec.Kernel
+	*blockFormat
+	codes, floats vec.Mem
+	hasOffsets    bool
+}
+
+// Each row has 16 staged scales, and then 16 offsets.
+const stagedOffsets, stagedRow = 64, 128
+
+// unit is how many weights one turn of eachVector's loop takes.
+func (s *stage) unit() int { return min(s.group, 32) }
+
+// A stager is the sink that puts a step's rows on a stage.
+type stager struct {
+	*step
+	stage *stage
+}
+
+func (s stager) take(c codes) {
+	if !c.at.consecutive() || c.shift != 0 {
+		panic("staged codes must be in order")
+	}
+	if c.signs != nil {
+		c.v = s.SignBytes(c.v, *c.signs)
+	}
+	if s.zero != 0 {
+		c.v = s.AddBytes(c.v, s.everyByte(-s.zero))
+	}
+	s.Store(s.stage.codes.At(c.at[0]*pair+16*s.firstRow), c.v)
+}
+
+func (s stager) takeScales(scales, offsets []vec.V) {
+	for kind, vectors := range [][]vec.V{scales, offsets} {
+		for i := 0; i < s.weights/s.stage.unit()/4 && vectors != nil; i++ {
+			s.StoreParts(func(part int) vec.Mem {
+				return s.stage.floats.At((s.firstRow+part)*stagedRow + kind*stagedOffsets + 16*i)
+			}, vectors[i%len(vectors)])
+		}
+	}
+	s.stage.hasOffsets = offsets != nil
+}
+
+func (stager) finish() {}
+
+// eachVector loops over the step, and moves the pointers on by a float for each weight.
+func (s *stage) eachVector(pointers []vec.R, use func(row, at int, codes, scale vec.V, offset vec.Src)) {
+	from, floats := s.Address(s.codes), s.Address(s.floats)
+	s.Repeat(s.Int(s.weights/s.unit()), func() {
+		for row := range pair {
+			scale := s.Broadcast(floats.At(row * stagedRow))
+			var offset vec.Src
+			if s.hasOffsets {
+				offset = s.Broadcast(floats.At(row*stagedRow + stagedOffsets))
+			}
+			for at := 0; at < s.unit(); at += 16 {
+				for i, v := range s.LoadSixteen(from.At(at*pair + 16*row)) {
+					use(row, 4*at+i*s.Bytes, s.ToFloat(v), scale, offset)
+				}
+			}
+		}
+		s.Advance(from, s.unit()*pair)
+		s.Advance(floats, 4)
+		for _, p := range pointers {
+			s.Advance(p, 4*s.unit())
+		}
+	})
+}

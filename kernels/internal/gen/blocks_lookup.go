@@ -1,0 +1,101 @@
+package main
+
+import "qeval/kernels/internal/vec"
+
+// A lookup reads a step's points of dim weights from the codebook, in the order that suits the sink.
+type lookup struct {
+	*step
+	dim int
+	// mixed puts eight weights of each of two groups in a vector, so that more products share their scales.
+	mixed bool
+	// indexAt finds the index, of indexSize bytes, of the point that is looked up in some turn.
+	indexAt   func(part, turn int) vec.Mem
+	indexSize int
+	loaded    [2]vec.R
+}
+
+// weight returns the n-th weight in the order of the lookups.
+func (l *lookup) weight(n int) int {
+	if !l.mixed {
+		return n
+	}
+	within := n % (2 * l.group)
+	return n - within + within/8%2*l.group + within/16*8 + n%8
+}
+
+// point returns the point that is looked up in a turn.
+func (l *lookup) point(turn int) int { return l.weight(turn*l.dim) / l.dim }
+
+// byteIndices reads indices where they are, four neighbours at a time.
+func (s *step) byteIndices(dim int, offset func(point int) int) *lookup {
+	return &lookup{step: s, dim: dim, indexSize: 1, indexAt: func(part, point int) vec.Mem { return s.rows[part].At(offset(point)) }}
+}
+
+// wordIndices passes indices through the stack. words makes those of eight turns, from first on.
+// They take a while to come back, so a fragment then pauses, as soon as it holds few registers.
+func (s *step) wordIndices(dim int, words func(l *lookup, first int) vec.V) *lookup {
+	stack := s.Stack(s.weights / dim * 2 * s.Parts())
+	l := &lookup{step: s, dim: dim, mixed: s.anyOrder, indexSize: 2}
+	l.indexAt = func(part, turn int) vec.Mem { return stack.At(turn/8*s.Bytes + 16*part + turn%8*2) }
+	for first := 0; first < s.weights/dim; first += 8 {
+		s.Store(l.indexAt(0, first), words(l, first))
+	}
+	return l
+}
+
+// splitIndices joins a byte for each point, from offset on, with n more bits of high.
+func (s *step) splitIndices(dim, offset int, high vec.V, n int, bit func(point int) int) *lookup {
+	var low vec.V
+	return s.wordIndices(dim, func(l *lookup, first int) vec.V {
+		if first%16 == 0 {
+			low = s.load(offset + first)
+		}
+		bytes := s.Rearrange(low, func(j int) int { return []int{l.point(first+j/2) % 16, none}[j%2] })
+		return s.Or(bytes, s.raisedFields(high, n, func(j int) int { return bit(l.point(first + j)) }))
+	})
+}
+
+// points looks up the i-th sixteen weights. Plain loads beat the gather instructions, and as loads are what limits a lookup,
+// one serves several indices.
+func (l *lookup) points(i int) (c codes) {
+	const perLoad = 4
+	for j := range c.at {
+		c.at[j] = l.weight(16*i + j)
+	}
+	c.v = l.LoadItems(l.dim, func(part, item int) vec.Mem {
+		turn := 16/l.dim*i + item
+		if turn%perLoad == 0 {
+			l.loaded[part] = l.LoadUnsigned(l.indexAt(part, turn), perLoad*l.indexSize)
+		}
+		return l.Indexed(l.table, l.NextField(l.loaded[part], l.indexSize, turn%perLoad, turn%perLoad == perLoad-1), l.dim)
+	})
+	return c
+}
+
+// signedPoints emits the step's points. signs holds a bit for each weight, 128 to a vector.
+func (l *lookup) signedPoints(signs []vec.V) {
+	for i := range 16 {
+		c := l.points(i)
+		var factors vec.V
+		if l.NEON {
+			factors = l.Or(l.ifBit(signs[i/8], -1, func(j int) int { return c.at[j] % 128 }), l.everyByte(1))
+		} else {
+			// The bit, if set, carries into the sign; no sum is zero.
+			spread := l.Rearrange(signs[i/8], func(j int) int { return c.at[j] % 128 / 8 })
+			factors = l.AddBytes(l.And(spread, l.hold(func(j int) int { return 1 << (j % 8) })), l.hold(func(j int) int { return max(1, 0x80-1<<(j%8)) }))
+		}
+		c.signs = &factors
+		l.give(c)
+	}
+}
+
+// shiftedPoints emits the step's points, lowered where their bit of shifts is set.
+func (l *lookup) shiftedPoints(shifts vec.V, bit func(point int) int) {
+	for half := range 2 {
+		lowered := l.ifBit(shifts, -2, func(j int) int { return bit(16*half + j) })
+		for i := range 8 {
+			c := l.points(8*half + i)
+			l.emit(l.AddBytes(c.v, l.Rearrange(lowered, func(j int) int { return c.at[j] % 128 / 8 })), c.at)
+		}
+	}
+}
