@@ -40,10 +40,22 @@ bash-completion, and zsh needs compinit to have run.`,
 		ValidArgs: slices.Sorted(maps.Keys(scripts)),
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return scripts[args[0]](cmd.Root(), cmd.OutOrStdout())
+			var script strings.Builder
+			if err := scripts[args[0]](cmd.Root(), &script); err != nil {
+				return err
+			}
+			_, err := scriptFixes.WriteString(cmd.OutOrStdout(), script.String())
+			return err
 		},
 	}
 }
+
+// scriptFixes mend two faults of cobra 1.10's scripts. Bash's escapes a comma, and then repeats what stands
+// before a colon in a list. Fish's takes a word such as --formats=q4_k for an option of its own.
+var scriptFixes = strings.NewReplacer(
+	`__qeval_handle_special_char "$cur" :`, `COMPREPLY=("${COMPREPLY[@]//\\,/,}"); __qeval_handle_special_char "$cur" :`,
+	`string split --max 1 \t $`, `string split --max 1 -- \t $`,
+)
 
 // addCompletions goes by flags' names, which mean the same in every command.
 func addCompletions(cmd *cobra.Command) {

@@ -158,8 +158,15 @@ func layerFigure(rows []*eval.Row, o Options) *figure {
 func gaussianFigure(rows []*eval.Row, o Options) *figure {
 	// The limit is the gap of an error whose SQNR is 0.
 	limit := func(bits float64) float64 { return *metrics.WeightError{SQNR: new(0.0)}.GaussianGap(bits) }
+	// The gap says how many bits the tensors whose error was measured take.
+	bits := func(row *eval.Row) *metrics.Estimate {
+		if gap := metricOf("gaussian_gap_db")(row); gap != nil && row.BitsPerWeight > 0 {
+			return &metrics.Estimate{Value: (gap.Value + *row.Weights.SQNR) / limit(1)}
+		}
+		return nil
+	}
 	return scatter{
 		x: axis{title: "bits per weight"}, y: axis{title: "SQNR (dB)"}, guide: limit, guideLabel: "Gaussian limit",
-		dots: offFront(dots(rows, metricOf("bits_per_weight"), metricOf("sqnr_db"))),
+		dots: offFront(dots(rows, bits, metricOf("sqnr_db"))),
 	}.figure("gaussian", "Weight error against the best that any code can do on independent Gaussian weights", o)
 }

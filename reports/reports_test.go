@@ -148,6 +148,13 @@ func TestAWideTableContinuesBelowAndLosesNothing(t *testing.T) {
 	}
 }
 
+func TestASpeedGainsNoDigitsWhenItsIntervalIsDropped(t *testing.T) {
+	c := unitColumn("matvec", eval.UnitRate, eval.Higher, []*metrics.Estimate{new(metrics.Between(2.571e9, 1.6e9, 5.3e9))})
+	if c.dropIntervals(); c.cells[0].String() != "2.6" {
+		t.Errorf("got %s", c.cells[0])
+	}
+}
+
 func TestNoIntervalIsClaimedWhereThereIsNone(t *testing.T) {
 	r := sample(t, 1)
 	with := figures(r, Options{})[0].caption

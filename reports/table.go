@@ -102,7 +102,14 @@ func unitColumn(title string, unit eval.Unit, better eval.Direction, estimates [
 			largest = max(largest, e.Value)
 		}
 	}
-	return numberColumn(title, scaleOf(unit, largest), better, estimates)
+	c := numberColumn(title, scaleOf(unit, largest), better, estimates)
+	if unit == eval.UnitRate {
+		// Timings share no noise between rows, so further digits would not even rank them.
+		for i, cell := range c.cells {
+			c.cells[i].bare = number{value: cell.number.value, exponent: cell.number.exponent}
+		}
+	}
+	return c
 }
 
 func (c column) empty() bool {
