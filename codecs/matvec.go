@@ -62,16 +62,14 @@ func (p *Product) Prepare(m Encoded, x []float32, rounded bool) {
 // Into sets dst to the product, a value for each row. The values do not depend on threads.
 func (p *Product) Into(dst []float32, threads int) { p.rows.inParallel(dst, p.shape, threads) }
 
-// jobWeights is enough work to be worth waking a thread for.
-const jobWeights = 1 << 20
+// A job has at least enough weights to be worth waking a thread for. Memory is slow at the start of each, so they grow while
+// the threads can still be kept level, but not so far that a kernel's runs of rows come to collide in the cache.
+const leastJobWeights, mostJobWeights = 1 << 20, 1 << 23
 
 func (rows RowProducts) inParallel(dst []float32, shape Shape, threads int) {
-	// Memory is slow at the start of each job, so there are only as many as keep the threads level.
-	most := kernels.Threads(threads)
-	if most > 1 {
-		most *= 4
-	}
-	perJob := 4 * max(divideUp(jobWeights, 4*max(1, shape.Cols)), divideUp(shape.Rows, 4*most))
+	weights := min(max(leastJobWeights, shape.Len()/(4*kernels.Threads(threads))), mostJobWeights)
+	// Four runs of an odd number of rows do not all cross pages at once.
+	perJob := 4 * (divideUp(weights, 4*max(1, shape.Cols)) | 1)
 	kernels.Parallel(threads, divideUp(shape.Rows, perJob), func(_, job int) {
 		rows(dst[job*perJob:min(shape.Rows, (job+1)*perJob)], job*perJob)
 	})

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func blockFloatsQ2_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ2_K(SB), 0, $784-144
+TEXT ·blockFloatsQ2_K(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -34,17 +34,19 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVQ 0(R1), F8
-	MOVD $80(R1), R8
-	VLD1R (R8), [V9.H4]
+	MOVD $80(R1), R9
+	VLD1R (R9), [V9.H4]
 	WORD $0x0e217929 // fcvtl V9, V9
 	FMOVQ 0(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
 	WORD $0x6f00e40c // movi #0 V12
 	WORD $0x4e0c396d // zip1.16b V13, V11, V12
 	WORD $0x4e0c796b // zip2.16b V11, V11, V12
-	MOVD $82(R1), R8
-	VLD1R (R8), [V12.H4]
+	MOVD $82(R1), R9
+	VLD1R (R9), [V12.H4]
 	WORD $0x0e21798c // fcvtl V12, V12
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x6f00e40e // movi #0 V14
@@ -92,31 +94,31 @@ l5:
 	WORD $0x4f30056b // sshr.4s $16, V11, V11
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e29dd69 // fmul V9, V11, V9
-	FMOVQ F12, 528(RSP)
-	FMOVQ F13, 544(RSP)
-	FMOVQ F17, 560(RSP)
-	FMOVQ F9, 576(RSP)
-	FMOVQ F14, 592(RSP)
-	FMOVQ F15, 608(RSP)
-	FMOVQ F16, 624(RSP)
-	FMOVQ F8, 640(RSP)
+	FMOVQ F12, 512(R8)
+	FMOVQ F13, 528(R8)
+	FMOVQ F17, 544(R8)
+	FMOVQ F9, 560(R8)
+	FMOVQ F14, 576(R8)
+	FMOVQ F15, 592(R8)
+	FMOVQ F16, 608(R8)
+	FMOVQ F8, 624(R8)
 	FMOVQ 16(R1), F8
 	FMOVQ 32(R1), F9
 	FMOVQ 48(R1), F11
 	FMOVQ 64(R1), F12
 	FMOVQ 64(R26), F13
 	WORD $0x4e2d1d0e // and V14, V8, V13
-	FMOVQ F14, 16(RSP)
+	FMOVQ F14, 0(R8)
 	FMOVQ 0(R4), F14
-	MOVD $80(R4), R8
-	VLD1R (R8), [V15.H4]
+	MOVD $80(R4), R9
+	VLD1R (R9), [V15.H4]
 	WORD $0x0e2179ef // fcvtl V15, V15
 	WORD $0x4e2a1dca // and V10, V14, V10
 	WORD $0x6f00e410 // movi #0 V16
 	WORD $0x4e103951 // zip1.16b V17, V10, V16
 	WORD $0x4e10794a // zip2.16b V10, V10, V16
-	MOVD $82(R4), R8
-	VLD1R (R8), [V16.H4]
+	MOVD $82(R4), R9
+	VLD1R (R9), [V16.H4]
 	WORD $0x0e217a10 // fcvtl V16, V16
 	WORD $0x6f0c05ce // ushr.16b $4, V14, V14
 	WORD $0x6f00e412 // movi #0 V18
@@ -164,116 +166,116 @@ l5:
 	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e2fdd4a // fmul V10, V10, V15
-	FMOVQ F16, 656(RSP)
-	FMOVQ F17, 672(RSP)
-	FMOVQ F21, 688(RSP)
-	FMOVQ F10, 704(RSP)
-	FMOVQ F18, 720(RSP)
-	FMOVQ F19, 736(RSP)
-	FMOVQ F20, 752(RSP)
-	FMOVQ F14, 768(RSP)
+	FMOVQ F16, 640(R8)
+	FMOVQ F17, 656(R8)
+	FMOVQ F21, 672(R8)
+	FMOVQ F10, 688(R8)
+	FMOVQ F18, 704(R8)
+	FMOVQ F19, 720(R8)
+	FMOVQ F20, 736(R8)
+	FMOVQ F14, 752(R8)
 	FMOVQ 16(R4), F10
 	FMOVQ 32(R4), F14
 	FMOVQ 48(R4), F15
 	FMOVQ 64(R4), F16
 	WORD $0x4e2d1d51 // and V17, V10, V13
-	FMOVQ F17, 32(RSP)
+	FMOVQ F17, 16(R8)
 	WORD $0x4e2d1d31 // and V17, V9, V13
-	FMOVQ F17, 48(RSP)
+	FMOVQ F17, 32(R8)
 	WORD $0x4e2d1dd1 // and V17, V14, V13
-	FMOVQ F17, 64(RSP)
+	FMOVQ F17, 48(R8)
 	WORD $0x4e2d1d71 // and V17, V11, V13
-	FMOVQ F17, 272(RSP)
+	FMOVQ F17, 256(R8)
 	WORD $0x4e2d1df1 // and V17, V15, V13
-	FMOVQ F17, 288(RSP)
+	FMOVQ F17, 272(R8)
 	WORD $0x4e2d1d91 // and V17, V12, V13
-	FMOVQ F17, 304(RSP)
+	FMOVQ F17, 288(R8)
 	WORD $0x4e2d1e11 // and V17, V16, V13
-	FMOVQ F17, 320(RSP)
+	FMOVQ F17, 304(R8)
 	WORD $0x6f1e0511 // ushr.8h $2, V17, V8
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 80(RSP)
+	FMOVQ F17, 64(R8)
 	WORD $0x6f1e0551 // ushr.8h $2, V17, V10
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 96(RSP)
+	FMOVQ F17, 80(R8)
 	WORD $0x6f1e0531 // ushr.8h $2, V17, V9
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 112(RSP)
+	FMOVQ F17, 96(R8)
 	WORD $0x6f1e05d1 // ushr.8h $2, V17, V14
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 128(RSP)
+	FMOVQ F17, 112(R8)
 	WORD $0x6f1e0571 // ushr.8h $2, V17, V11
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 336(RSP)
+	FMOVQ F17, 320(R8)
 	WORD $0x6f1e05f1 // ushr.8h $2, V17, V15
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 352(RSP)
+	FMOVQ F17, 336(R8)
 	WORD $0x6f1e0591 // ushr.8h $2, V17, V12
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 368(RSP)
+	FMOVQ F17, 352(R8)
 	WORD $0x6f1e0611 // ushr.8h $2, V17, V16
 	WORD $0x4e2d1e31 // and V17, V17, V13
-	FMOVQ F17, 384(RSP)
+	FMOVQ F17, 368(R8)
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6f1c058c // ushr.8h $4, V12, V12
 	WORD $0x4e2d1d11 // and V17, V8, V13
-	FMOVQ F17, 144(RSP)
+	FMOVQ F17, 128(R8)
 	WORD $0x6f1c054a // ushr.8h $4, V10, V10
 	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
 	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x4e2d1d51 // and V17, V10, V13
-	FMOVQ F17, 160(RSP)
+	FMOVQ F17, 144(R8)
 	WORD $0x4e2d1d31 // and V17, V9, V13
-	FMOVQ F17, 176(RSP)
+	FMOVQ F17, 160(R8)
 	WORD $0x4e2d1dd1 // and V17, V14, V13
-	FMOVQ F17, 192(RSP)
+	FMOVQ F17, 176(R8)
 	WORD $0x4e2d1d71 // and V17, V11, V13
-	FMOVQ F17, 400(RSP)
+	FMOVQ F17, 384(R8)
 	WORD $0x4e2d1df1 // and V17, V15, V13
-	FMOVQ F17, 416(RSP)
+	FMOVQ F17, 400(R8)
 	WORD $0x4e2d1d91 // and V17, V12, V13
-	FMOVQ F17, 432(RSP)
+	FMOVQ F17, 416(R8)
 	WORD $0x4e2d1e11 // and V17, V16, V13
-	FMOVQ F17, 448(RSP)
+	FMOVQ F17, 432(R8)
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 256(RSP)
+	FMOVQ F8, 240(R8)
 	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 464(RSP)
+	FMOVQ F8, 448(R8)
 	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 480(RSP)
+	FMOVQ F8, 464(R8)
 	WORD $0x6f1e0588 // ushr.8h $2, V8, V12
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 496(RSP)
+	FMOVQ F8, 480(R8)
 	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
 	WORD $0x4e2d1d08 // and V8, V8, V13
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $16, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $16, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $64(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 0(R8), F10
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -296,11 +298,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 48(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $192(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 16(R8), F10
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -323,24 +325,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 48(R2)
-	ADD $32, R8
-	ADD $4, R9
+	ADD $32, R9
+	ADD $4, R10
 	ADD $64, R0
 	ADD $64, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $16, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
+	MOVD $64(R8), R12
 	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -350,27 +352,27 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R8), F12
+	FMOVQ 0(R9), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R8), F13
+	FMOVQ 32(R9), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e28cd49 // fmla V9, V10, V8
-	FMOVQ 48(R8), F8
+	FMOVQ 48(R9), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V9.S4]
-	MOVD $192(R10), R12
+	MOVD $192(R8), R12
 	VLD1R (R12), [V10.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -392,9 +394,9 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x4e29cd6a // fmla V10, V11, V9
 	WORD $0x4e28cd47 // fmla V7, V10, V8
-	ADD $32, R9
-	ADD $4, R10
-	ADD $64, R8
+	ADD $32, R10
+	ADD $4, R8
+	ADD $64, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -1345,20 +1347,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -2085,20 +2099,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -2107,7 +2133,7 @@ x2:
 	RET
 
 // func blockFloatsQ3_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ3_K(SB), 0, $784-144
+TEXT ·blockFloatsQ3_K(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -2136,25 +2162,27 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVQ 94(R1), F8
-	FMOVQ 160(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 176(R26), F10
-	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
 	FMOVQ 192(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
 	FMOVQ 208(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 224(R26), F10
 	WORD $0x6eaa4508 // ushl.4s V8, V8, V10
 	FMOVQ 0(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
 	WORD $0x4f145508 // shl.8h $4, V8, V8
-	FMOVQ 224(R26), F11
+	FMOVQ 240(R26), F11
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ 240(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e298508 // add.16b V8, V8, V9
-	MOVD $108(R1), R8
-	VLD1R (R8), [V9.H4]
+	MOVD $108(R1), R9
+	VLD1R (R9), [V9.H4]
 	WORD $0x0e217929 // fcvtl V9, V9
 	WORD $0x4e08390c // zip1.16b V12, V8, V8
 	WORD $0x4e087908 // zip2.16b V8, V8, V8
@@ -2180,56 +2208,56 @@ l5:
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F13, 528(RSP)
-	FMOVQ F12, 544(RSP)
-	FMOVQ F14, 560(RSP)
-	FMOVQ F8, 576(RSP)
+	FMOVQ F13, 512(R8)
+	FMOVQ F12, 528(R8)
+	FMOVQ F14, 544(R8)
+	FMOVQ F8, 560(R8)
 	FMOVQ 0(R1), F8
 	FMOVQ 16(R1), F9
 	FMOVQ 32(R1), F12
 	FMOVQ 48(R1), F13
 	WORD $0x4e2a1d0e // and V14, V8, V10
-	FMOVQ 256(R26), F15
+	FMOVQ 272(R26), F15
 	WORD $0x4e0e01ef // tbl V15, V15, V14
-	FMOVQ 272(R26), F16
+	FMOVQ 288(R26), F16
 	WORD $0x4e301d91 // and V17, V12, V16
 	WORD $0x4eaf1e2f // orr V15, V17, V15
-	FMOVQ 288(R26), F17
+	FMOVQ 304(R26), F17
 	WORD $0x4e0e022e // tbl V14, V17, V14
 	WORD $0x6f1e058c // ushr.8h $2, V12, V12
 	WORD $0x4e301d8c // and V12, V12, V16
 	WORD $0x4eae1d8c // orr V12, V12, V14
 	WORD $0x4e2a1d2e // and V14, V9, V10
-	FMOVQ 256(R26), F17
+	FMOVQ 272(R26), F17
 	WORD $0x4e0e0231 // tbl V17, V17, V14
 	WORD $0x4e301db2 // and V18, V13, V16
 	WORD $0x4eb11e51 // orr V17, V18, V17
-	FMOVQ 288(R26), F18
+	FMOVQ 304(R26), F18
 	WORD $0x4e0e024e // tbl V14, V18, V14
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
 	WORD $0x4e301dad // and V13, V13, V16
 	WORD $0x4eae1dad // orr V13, V13, V14
 	WORD $0x4e2a1dee // and V14, V15, V10
-	FMOVQ 304(R26), F18
+	FMOVQ 320(R26), F18
 	WORD $0x4e3285ce // add.16b V14, V14, V18
-	FMOVQ F14, 16(RSP)
+	FMOVQ F14, 0(R8)
 	FMOVQ 94(R4), F14
-	FMOVQ 160(R26), F19
+	FMOVQ 176(R26), F19
 	WORD $0x4e1301d3 // tbl V19, V14, V19
-	FMOVQ 176(R26), F20
-	WORD $0x6eb44673 // ushl.4s V19, V19, V20
 	FMOVQ 192(R26), F20
-	WORD $0x4e1401ce // tbl V14, V14, V20
+	WORD $0x6eb44673 // ushl.4s V19, V19, V20
 	FMOVQ 208(R26), F20
+	WORD $0x4e1401ce // tbl V14, V14, V20
+	FMOVQ 224(R26), F20
 	WORD $0x6eb445ce // ushl.4s V14, V14, V20
 	WORD $0x4e2a1e73 // and V19, V19, V10
 	WORD $0x4f1455ce // shl.8h $4, V14, V14
 	WORD $0x4e2b1dcb // and V11, V14, V11
 	WORD $0x4eab1e6b // orr V11, V19, V11
-	FMOVQ 240(R26), F14
+	FMOVQ 256(R26), F14
 	WORD $0x4e2e856b // add.16b V11, V11, V14
-	MOVD $108(R4), R8
-	VLD1R (R8), [V14.H4]
+	MOVD $108(R4), R9
+	VLD1R (R9), [V14.H4]
 	WORD $0x0e2179ce // fcvtl V14, V14
 	WORD $0x4e0b3973 // zip1.16b V19, V11, V11
 	WORD $0x4e0b796b // zip2.16b V11, V11, V11
@@ -2255,181 +2283,181 @@ l5:
 	WORD $0x4f30056b // sshr.4s $16, V11, V11
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e2edd6b // fmul V11, V11, V14
-	FMOVQ F20, 656(RSP)
-	FMOVQ F19, 672(RSP)
-	FMOVQ F21, 688(RSP)
-	FMOVQ F11, 704(RSP)
+	FMOVQ F20, 640(R8)
+	FMOVQ F19, 656(R8)
+	FMOVQ F21, 672(R8)
+	FMOVQ F11, 688(R8)
 	FMOVQ 0(R4), F11
 	FMOVQ 16(R4), F14
 	FMOVQ 32(R4), F19
 	FMOVQ 48(R4), F20
 	WORD $0x4e2a1d75 // and V21, V11, V10
-	FMOVQ 256(R26), F22
+	FMOVQ 272(R26), F22
 	WORD $0x4e1502d6 // tbl V22, V22, V21
 	WORD $0x4e301e77 // and V23, V19, V16
 	WORD $0x4eb61ef6 // orr V22, V23, V22
-	FMOVQ 288(R26), F23
+	FMOVQ 304(R26), F23
 	WORD $0x4e1502f5 // tbl V21, V23, V21
 	WORD $0x6f1e0673 // ushr.8h $2, V19, V19
 	WORD $0x4e301e73 // and V19, V19, V16
 	WORD $0x4eb51e73 // orr V19, V19, V21
 	WORD $0x4e2a1dd5 // and V21, V14, V10
-	FMOVQ 256(R26), F23
+	FMOVQ 272(R26), F23
 	WORD $0x4e1502f7 // tbl V23, V23, V21
 	WORD $0x4e301e98 // and V24, V20, V16
 	WORD $0x4eb71f17 // orr V23, V24, V23
-	FMOVQ 288(R26), F24
+	FMOVQ 304(R26), F24
 	WORD $0x4e150315 // tbl V21, V24, V21
 	WORD $0x6f1e0694 // ushr.8h $2, V20, V20
 	WORD $0x4e301e94 // and V20, V20, V16
 	WORD $0x4eb51e94 // orr V20, V20, V21
 	WORD $0x4e2a1ed5 // and V21, V22, V10
 	WORD $0x4e3286b5 // add.16b V21, V21, V18
-	FMOVQ F21, 32(RSP)
+	FMOVQ F21, 16(R8)
 	WORD $0x4e2a1e35 // and V21, V17, V10
 	WORD $0x4e3286b5 // add.16b V21, V21, V18
-	FMOVQ F21, 48(RSP)
+	FMOVQ F21, 32(R8)
 	WORD $0x4e2a1ef5 // and V21, V23, V10
 	WORD $0x4e3286b5 // add.16b V21, V21, V18
-	FMOVQ F21, 64(RSP)
+	FMOVQ F21, 48(R8)
 	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 144(RSP)
+	FMOVQ F15, 128(R8)
 	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 160(RSP)
+	FMOVQ F15, 144(R8)
 	WORD $0x6f0c062f // ushr.16b $4, V15, V17
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 176(RSP)
+	FMOVQ F15, 160(R8)
 	WORD $0x6f0c06ef // ushr.16b $4, V15, V23
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 192(RSP)
+	FMOVQ F15, 176(R8)
 	WORD $0x4e2a1d8f // and V15, V12, V10
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 80(RSP)
+	FMOVQ F15, 64(R8)
 	WORD $0x4e2a1e6f // and V15, V19, V10
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 96(RSP)
+	FMOVQ F15, 80(R8)
 	WORD $0x4e2a1daf // and V15, V13, V10
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 112(RSP)
+	FMOVQ F15, 96(R8)
 	WORD $0x4e2a1e8f // and V15, V20, V10
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 128(RSP)
+	FMOVQ F15, 112(R8)
 	WORD $0x6f0c058c // ushr.16b $4, V12, V12
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 208(RSP)
+	FMOVQ F12, 192(R8)
 	WORD $0x6f0c066c // ushr.16b $4, V12, V19
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 224(RSP)
+	FMOVQ F12, 208(R8)
 	WORD $0x6f0c05ac // ushr.16b $4, V12, V13
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 240(RSP)
+	FMOVQ F12, 224(R8)
 	WORD $0x6f0c068c // ushr.16b $4, V12, V20
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 256(RSP)
+	FMOVQ F12, 240(R8)
 	FMOVQ 64(R1), F12
 	FMOVQ 80(R1), F13
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 256(R26), F15
+	FMOVQ 272(R26), F15
 	WORD $0x4e0801ef // tbl V15, V15, V8
 	WORD $0x4e301d91 // and V17, V12, V16
 	WORD $0x4eaf1e2f // orr V15, V17, V15
-	FMOVQ 288(R26), F17
+	FMOVQ 304(R26), F17
 	WORD $0x4e080228 // tbl V8, V17, V8
 	WORD $0x6f1e058c // ushr.8h $2, V12, V12
 	WORD $0x4e301d8c // and V12, V12, V16
 	WORD $0x4ea81d88 // orr V8, V12, V8
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 256(R26), F12
+	FMOVQ 272(R26), F12
 	WORD $0x4e09018c // tbl V12, V12, V9
 	WORD $0x4e301db1 // and V17, V13, V16
 	WORD $0x4eac1e2c // orr V12, V17, V12
-	FMOVQ 288(R26), F17
+	FMOVQ 304(R26), F17
 	WORD $0x4e090229 // tbl V9, V17, V9
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
 	WORD $0x4e301dad // and V13, V13, V16
 	WORD $0x4ea91da9 // orr V9, V13, V9
 	WORD $0x4e2a1ded // and V13, V15, V10
 	WORD $0x4e3285ad // add.16b V13, V13, V18
-	FMOVQ F13, 272(RSP)
+	FMOVQ F13, 256(R8)
 	FMOVQ 64(R4), F13
 	FMOVQ 80(R4), F17
 	WORD $0x6f0c056b // ushr.16b $4, V11, V11
-	FMOVQ 256(R26), F19
+	FMOVQ 272(R26), F19
 	WORD $0x4e0b0273 // tbl V19, V19, V11
 	WORD $0x4e301db4 // and V20, V13, V16
 	WORD $0x4eb31e93 // orr V19, V20, V19
-	FMOVQ 288(R26), F20
+	FMOVQ 304(R26), F20
 	WORD $0x4e0b028b // tbl V11, V20, V11
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
 	WORD $0x4e301dad // and V13, V13, V16
 	WORD $0x4eab1dab // orr V11, V13, V11
 	WORD $0x6f0c05cd // ushr.16b $4, V13, V14
-	FMOVQ 256(R26), F14
+	FMOVQ 272(R26), F14
 	WORD $0x4e0d01ce // tbl V14, V14, V13
 	WORD $0x4e301e34 // and V20, V17, V16
 	WORD $0x4eae1e8e // orr V14, V20, V14
-	FMOVQ 288(R26), F20
+	FMOVQ 304(R26), F20
 	WORD $0x4e0d028d // tbl V13, V20, V13
 	WORD $0x6f1e0631 // ushr.8h $2, V17, V17
 	WORD $0x4e301e30 // and V16, V17, V16
 	WORD $0x4ead1e0d // orr V13, V16, V13
 	WORD $0x4e2a1e70 // and V16, V19, V10
 	WORD $0x4e328610 // add.16b V16, V16, V18
-	FMOVQ F16, 288(RSP)
+	FMOVQ F16, 272(R8)
 	WORD $0x4e2a1d90 // and V16, V12, V10
 	WORD $0x4e328610 // add.16b V16, V16, V18
-	FMOVQ F16, 304(RSP)
+	FMOVQ F16, 288(R8)
 	WORD $0x4e2a1dd0 // and V16, V14, V10
 	WORD $0x4e328610 // add.16b V16, V16, V18
-	FMOVQ F16, 320(RSP)
+	FMOVQ F16, 304(R8)
 	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 400(RSP)
+	FMOVQ F15, 384(R8)
 	WORD $0x6f0c066f // ushr.16b $4, V15, V19
 	WORD $0x4e3285ef // add.16b V15, V15, V18
-	FMOVQ F15, 416(RSP)
+	FMOVQ F15, 400(R8)
 	WORD $0x6f0c058c // ushr.16b $4, V12, V12
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 432(RSP)
+	FMOVQ F12, 416(R8)
 	WORD $0x6f0c05cc // ushr.16b $4, V12, V14
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 448(RSP)
+	FMOVQ F12, 432(R8)
 	WORD $0x4e2a1d0c // and V12, V8, V10
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 336(RSP)
+	FMOVQ F12, 320(R8)
 	WORD $0x4e2a1d6c // and V12, V11, V10
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 352(RSP)
+	FMOVQ F12, 336(R8)
 	WORD $0x4e2a1d2c // and V12, V9, V10
 	WORD $0x4e32858c // add.16b V12, V12, V18
-	FMOVQ F12, 368(RSP)
+	FMOVQ F12, 352(R8)
 	WORD $0x4e2a1daa // and V10, V13, V10
 	WORD $0x4e32854a // add.16b V10, V10, V18
-	FMOVQ F10, 384(RSP)
+	FMOVQ F10, 368(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e328508 // add.16b V8, V8, V18
-	FMOVQ F8, 464(RSP)
+	FMOVQ F8, 448(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
 	WORD $0x4e328508 // add.16b V8, V8, V18
-	FMOVQ F8, 480(RSP)
+	FMOVQ F8, 464(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e328508 // add.16b V8, V8, V18
-	FMOVQ F8, 496(RSP)
+	FMOVQ F8, 480(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
 	WORD $0x4e328508 // add.16b V8, V8, V18
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $16, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $16, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2448,9 +2476,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2469,22 +2497,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R2)
-	ADD $32, R8
-	ADD $4, R9
+	ADD $32, R9
+	ADD $4, R10
 	ADD $64, R0
 	ADD $64, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $16, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2493,23 +2521,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F10
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54e // sxtl.8h V14, V10
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -2528,9 +2556,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $32, R9
-	ADD $4, R10
-	ADD $64, R8
+	ADD $32, R10
+	ADD $4, R8
+	ADD $64, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -2577,513 +2605,1023 @@ TEXT ·blockInt8Q3_K(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 l2:
-	MOVWU 0(R4), R6
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	FMOVQ 94(R1), F3
-	FMOVQ 160(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	FMOVQ 176(R26), F5
-	WORD $0x6ea54484 // ushl.4s V4, V4, V5
-	FMOVQ 192(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	FMOVQ 208(R26), F5
-	WORD $0x6ea54463 // ushl.4s V3, V3, V5
-	WORD $0x4e201c84 // and V4, V4, V0
-	WORD $0x4f145463 // shl.8h $4, V3, V3
-	FMOVQ 224(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 240(R26), F4
-	WORD $0x4e248463 // add.16b V3, V3, V4
-	MOVD $108(R1), R7
-	VLD1R (R7), [V4.H4]
-	WORD $0x0e217884 // fcvtl V4, V4
-	WORD $0x4e033866 // zip1.16b V6, V3, V3
-	WORD $0x4e037863 // zip2.16b V3, V3, V3
-	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f180463 // sshr.8h $8, V3, V3
-	FMOVQ 32(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 48(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVQ 94(R1), F5
+	FMOVQ 176(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 192(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 208(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 224(R26), F7
+	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454a5 // shl.8h $4, V5, V5
+	FMOVQ 240(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 256(R26), F6
+	WORD $0x4e2684a5 // add.16b V5, V5, V6
+	MOVD $108(R1), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 48(R26), F9
-	WORD $0x4e090063 // tbl V3, V3, V9
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 288(R4), F4
-	WORD $0x6e24dce4 // fmul V4, V7, V4
-	FMOVQ 416(R4), F9
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	FMOVQ 304(R4), F7
-	WORD $0x6e27dcc7 // fmul V7, V6, V7
-	FMOVQ 432(R4), F9
-	WORD $0x4e29ccc1 // fmla V1, V6, V9
-	FMOVQ 320(R4), F6
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 448(R4), F9
-	WORD $0x4e29cd01 // fmla V1, V8, V9
-	FMOVQ 336(R4), F8
-	WORD $0x6e28dc68 // fmul V8, V3, V8
-	FMOVQ 464(R4), F9
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R1), F9
-	WORD $0x4ec9386a // zip1.2d V10, V3, V9
-	WORD $0x4ec97863 // zip2.2d V3, V3, V9
-	FMOVQ 32(R1), F9
-	FMOVQ 48(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d4b // and V11, V10, V0
-	FMOVQ 256(R26), F13
-	WORD $0x4e0b01ad // tbl V13, V13, V11
-	FMOVQ 272(R26), F14
-	WORD $0x4e2e1d8f // and V15, V12, V14
-	WORD $0x4ead1ded // orr V13, V15, V13
-	FMOVQ 288(R26), F15
-	WORD $0x4e0b01eb // tbl V11, V15, V11
-	WORD $0x6f1e058c // ushr.8h $2, V12, V12
-	WORD $0x4e2e1d8c // and V12, V12, V14
-	WORD $0x4eab1d8b // orr V11, V12, V11
-	WORD $0x4e201c6c // and V12, V3, V0
-	FMOVQ 256(R26), F15
-	WORD $0x4e0c01ef // tbl V15, V15, V12
-	WORD $0x4e2e1d30 // and V16, V9, V14
-	WORD $0x4eaf1e0f // orr V15, V16, V15
-	FMOVQ 288(R26), F16
-	WORD $0x4e0c020c // tbl V12, V16, V12
-	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R4), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c192 // smull.8h V18, V12, V16
-	WORD $0x4e30c18c // smull2.8h V12, V12, V16
-	WORD $0x4e6cbe4c // addp.8h V12, V18, V12
-	WORD $0x4e606991 // sadalp.4s V17, V12
-	FMOVQ 94(R3), F12
-	FMOVQ 160(R26), F18
-	WORD $0x4e120192 // tbl V18, V12, V18
-	FMOVQ 176(R26), F19
-	WORD $0x6eb34652 // ushl.4s V18, V18, V19
-	FMOVQ 192(R26), F19
-	WORD $0x4e13018c // tbl V12, V12, V19
-	FMOVQ 208(R26), F19
-	WORD $0x6eb3458c // ushl.4s V12, V12, V19
-	WORD $0x4e201e52 // and V18, V18, V0
-	WORD $0x4f14558c // shl.8h $4, V12, V12
-	WORD $0x4e251d85 // and V5, V12, V5
-	WORD $0x4ea51e45 // orr V5, V18, V5
-	FMOVQ 240(R26), F12
-	WORD $0x4e2c84a5 // add.16b V5, V5, V12
-	MOVD $108(R3), R7
-	VLD1R (R7), [V12.H4]
-	WORD $0x0e21798c // fcvtl V12, V12
-	WORD $0x4e0538b2 // zip1.16b V18, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f180652 // sshr.8h $8, V18, V18
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 32(R26), F19
-	WORD $0x4e130253 // tbl V19, V18, V19
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e2cde73 // fmul V19, V19, V12
-	FMOVQ 48(R26), F20
-	WORD $0x4e140252 // tbl V18, V18, V20
-	WORD $0x4f300652 // sshr.4s $16, V18, V18
-	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e2cde52 // fmul V18, V18, V12
-	FMOVQ 32(R26), F20
-	WORD $0x4e1400b4 // tbl V20, V5, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2cde94 // fmul V20, V20, V12
-	FMOVQ 48(R26), F21
-	WORD $0x4e1500a5 // tbl V5, V5, V21
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e2cdca5 // fmul V5, V5, V12
-	FMOVQ 288(R4), F12
-	WORD $0x6e2cde6c // fmul V12, V19, V12
-	FMOVQ 416(R4), F21
-	WORD $0x4e35ce62 // fmla V2, V19, V21
-	FMOVQ 304(R4), F19
-	WORD $0x6e33de53 // fmul V19, V18, V19
-	FMOVQ 432(R4), F21
-	WORD $0x4e35ce42 // fmla V2, V18, V21
-	FMOVQ 320(R4), F18
-	WORD $0x6e32de92 // fmul V18, V20, V18
-	FMOVQ 448(R4), F21
-	WORD $0x4e35ce82 // fmla V2, V20, V21
-	FMOVQ 336(R4), F20
-	WORD $0x6e34dcb4 // fmul V20, V5, V20
-	FMOVQ 464(R4), F21
-	WORD $0x4e35cca2 // fmla V2, V5, V21
-	FMOVQ 0(R3), F5
-	FMOVQ 16(R3), F21
-	WORD $0x4ed538b6 // zip1.2d V22, V5, V21
-	WORD $0x4ed578a5 // zip2.2d V5, V5, V21
-	FMOVQ 32(R3), F21
-	FMOVQ 48(R3), F23
-	WORD $0x4ed73ab8 // zip1.2d V24, V21, V23
-	WORD $0x4ed77ab5 // zip2.2d V21, V21, V23
-	WORD $0x4e201ed7 // and V23, V22, V0
-	FMOVQ 256(R26), F25
-	WORD $0x4e170339 // tbl V25, V25, V23
-	WORD $0x4e2e1f1a // and V26, V24, V14
-	WORD $0x4eb91f59 // orr V25, V26, V25
-	FMOVQ 288(R26), F26
-	WORD $0x4e170357 // tbl V23, V26, V23
-	WORD $0x6f1e0718 // ushr.8h $2, V24, V24
-	WORD $0x4e2e1f18 // and V24, V24, V14
-	WORD $0x4eb71f17 // orr V23, V24, V23
-	WORD $0x4e201cb8 // and V24, V5, V0
-	FMOVQ 256(R26), F26
-	WORD $0x4e18035a // tbl V26, V26, V24
-	WORD $0x4e2e1ebb // and V27, V21, V14
-	WORD $0x4eba1f7a // orr V26, V27, V26
-	FMOVQ 288(R26), F27
-	WORD $0x4e180378 // tbl V24, V27, V24
-	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
-	WORD $0x4e2e1eb5 // and V21, V21, V14
-	WORD $0x4eb81eb5 // orr V21, V21, V24
-	WORD $0x4e201f38 // and V24, V25, V0
-	WORD $0x6f00e41b // movi #0 V27
-	WORD $0x0e30c31c // smull.8h V28, V24, V16
-	WORD $0x4e30c310 // smull2.8h V16, V24, V16
-	WORD $0x4e70bf90 // addp.8h V16, V28, V16
-	WORD $0x4e606a1b // sadalp.4s V27, V16
-	WORD $0x4e201df0 // and V16, V15, V0
-	FMOVQ 48(R4), F24
-	WORD $0x0e38c21c // smull.8h V28, V16, V24
-	WORD $0x4e38c210 // smull2.8h V16, V16, V24
-	WORD $0x4e70bf90 // addp.8h V16, V28, V16
-	WORD $0x4e606a11 // sadalp.4s V17, V16
-	WORD $0x4e201f50 // and V16, V26, V0
-	WORD $0x0e38c21c // smull.8h V28, V16, V24
-	WORD $0x4e38c210 // smull2.8h V16, V16, V24
-	WORD $0x4e70bf90 // addp.8h V16, V28, V16
-	WORD $0x4e606a1b // sadalp.4s V27, V16
-	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
-	FMOVQ 320(R26), F16
-	WORD $0x4e100090 // tbl V16, V4, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce21 // fmla V1, V17, V16
-	FMOVQ 64(R4), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c1b8 // smull.8h V24, V13, V16
-	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
-	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
-	WORD $0x4e6069b1 // sadalp.4s V17, V13
-	WORD $0x6f0c072d // ushr.16b $4, V13, V25
-	FMOVQ 320(R26), F24
-	WORD $0x4e180198 // tbl V24, V12, V24
-	WORD $0x4e21db79 // scvtf V25, V27
-	WORD $0x4e38cf22 // fmla V2, V25, V24
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x0e30c1b9 // smull.8h V25, V13, V16
-	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
-	WORD $0x4e6dbf2d // addp.8h V13, V25, V13
-	WORD $0x4e6069b8 // sadalp.4s V24, V13
-	WORD $0x6f0c05ed // ushr.16b $4, V13, V15
-	FMOVQ 80(R4), F15
-	WORD $0x0e2fc1b0 // smull.8h V16, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbe0d // addp.8h V13, V16, V13
-	WORD $0x4e6069b1 // sadalp.4s V17, V13
-	WORD $0x6f0c074d // ushr.16b $4, V13, V26
-	WORD $0x0e2fc1b0 // smull.8h V16, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbe0d // addp.8h V13, V16, V13
-	WORD $0x4e6069b8 // sadalp.4s V24, V13
-	WORD $0x4e201d6d // and V13, V11, V0
-	FMOVQ 320(R26), F15
-	WORD $0x4e0f00ef // tbl V15, V7, V15
-	WORD $0x4e21da30 // scvtf V16, V17
-	WORD $0x4e2fce01 // fmla V1, V16, V15
-	FMOVQ 96(R4), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2fc1b1 // smull.8h V17, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
-	WORD $0x4e6069b0 // sadalp.4s V16, V13
-	WORD $0x4e201eed // and V13, V23, V0
-	FMOVQ 320(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4e21db18 // scvtf V24, V24
-	WORD $0x4e31cf02 // fmla V2, V24, V17
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
-	WORD $0x4e6069b1 // sadalp.4s V17, V13
-	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 112(R4), F15
-	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
-	WORD $0x4e6069b0 // sadalp.4s V16, V13
-	WORD $0x4e201ead // and V13, V21, V0
-	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
-	WORD $0x4e6069b1 // sadalp.4s V17, V13
-	WORD $0x6f0c056b // ushr.16b $4, V11, V11
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d0084 // tbl V4, V4, V13
-	WORD $0x4e21da0d // scvtf V13, V16
-	WORD $0x4e24cda1 // fmla V1, V13, V4
-	FMOVQ 128(R4), F4
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e24c16f // smull.8h V15, V11, V4
-	WORD $0x4e24c16b // smull2.8h V11, V11, V4
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	WORD $0x6f0c06eb // ushr.16b $4, V11, V23
-	FMOVQ 336(R26), F15
-	WORD $0x4e0f018c // tbl V12, V12, V15
-	WORD $0x4e21da2f // scvtf V15, V17
-	WORD $0x4e2ccde2 // fmla V2, V15, V12
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e24c16f // smull.8h V15, V11, V4
-	WORD $0x4e24c164 // smull2.8h V4, V11, V4
-	WORD $0x4e64bde4 // addp.8h V4, V15, V4
-	WORD $0x4e60688c // sadalp.4s V12, V4
-	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
-	FMOVQ 144(R4), F9
-	WORD $0x0e29c08b // smull.8h V11, V4, V9
-	WORD $0x4e29c084 // smull2.8h V4, V4, V9
-	WORD $0x4e64bd64 // addp.8h V4, V11, V4
-	WORD $0x4e60688d // sadalp.4s V13, V4
-	WORD $0x6f0c06a4 // ushr.16b $4, V4, V21
-	WORD $0x0e29c08b // smull.8h V11, V4, V9
-	WORD $0x4e29c084 // smull2.8h V4, V4, V9
-	WORD $0x4e64bd64 // addp.8h V4, V11, V4
-	WORD $0x4e60688c // sadalp.4s V12, V4
-	FMOVQ 64(R1), F4
-	FMOVQ 80(R1), F9
-	WORD $0x4ec9388b // zip1.2d V11, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	FMOVQ 256(R26), F10
-	WORD $0x4e09014a // tbl V10, V10, V9
-	WORD $0x4e2e1d6f // and V15, V11, V14
-	WORD $0x4eaa1dea // orr V10, V15, V10
-	FMOVQ 288(R26), F15
-	WORD $0x4e0901e9 // tbl V9, V15, V9
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dd26 // fmul V6, V9, V6
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd21 // fmla V1, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcaa // fmul V10, V5, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bcca1 // fmla V1, V5, V11
+	FMOVQ 0(R1), F5
+	FMOVQ 16(R1), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	FMOVQ 272(R26), F15
+	WORD $0x4e0d01ef // tbl V15, V15, V13
+	FMOVQ 288(R26), F16
+	WORD $0x4e301dd1 // and V17, V14, V16
+	WORD $0x4eaf1e2f // orr V15, V17, V15
+	FMOVQ 304(R26), F17
+	WORD $0x4e0d022d // tbl V13, V17, V13
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e301dce // and V14, V14, V16
+	WORD $0x4ead1dcd // orr V13, V14, V13
+	WORD $0x4e201cae // and V14, V5, V0
+	FMOVQ 272(R26), F17
+	WORD $0x4e0e0231 // tbl V17, V17, V14
+	WORD $0x4e301d72 // and V18, V11, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	FMOVQ 304(R26), F18
+	WORD $0x4e0e024e // tbl V14, V18, V14
 	WORD $0x6f1e056b // ushr.8h $2, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4ea91d69 // orr V9, V11, V9
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 256(R26), F11
-	WORD $0x4e03016b // tbl V11, V11, V3
-	WORD $0x4e2e1c8f // and V15, V4, V14
-	WORD $0x4eab1deb // orr V11, V15, V11
-	FMOVQ 288(R26), F15
-	WORD $0x4e0301e3 // tbl V3, V15, V3
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e2e1c84 // and V4, V4, V14
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	WORD $0x4e201d44 // and V4, V10, V0
-	FMOVQ 336(R26), F15
-	WORD $0x4e0f00e7 // tbl V7, V7, V15
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e27cda1 // fmla V1, V13, V7
-	FMOVQ 160(R4), F7
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e27c08f // smull.8h V15, V4, V7
-	WORD $0x4e27c084 // smull2.8h V4, V4, V7
-	WORD $0x4e64bde4 // addp.8h V4, V15, V4
-	WORD $0x4e60688d // sadalp.4s V13, V4
-	FMOVQ 64(R3), F4
-	FMOVQ 80(R3), F15
-	WORD $0x4ecf3890 // zip1.2d V16, V4, V15
-	WORD $0x4ecf7884 // zip2.2d V4, V4, V15
-	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
-	FMOVQ 256(R26), F17
-	WORD $0x4e0f0231 // tbl V17, V17, V15
-	WORD $0x4e2e1e15 // and V21, V16, V14
-	WORD $0x4eb11eb1 // orr V17, V21, V17
-	FMOVQ 288(R26), F21
-	WORD $0x4e0f02af // tbl V15, V21, V15
-	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
-	WORD $0x4e2e1e10 // and V16, V16, V14
-	WORD $0x4eaf1e0f // orr V15, V16, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	WORD $0x4e201dee // and V14, V15, V0
+	FMOVQ 32(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e32c1d4 // smull.8h V20, V14, V18
+	WORD $0x4e32c1ce // smull2.8h V14, V14, V18
+	WORD $0x4e6ebe8e // addp.8h V14, V20, V14
+	WORD $0x4e6069d3 // sadalp.4s V19, V14
+	FMOVQ 94(R3), F14
+	FMOVQ 176(R26), F20
+	WORD $0x4e1401d4 // tbl V20, V14, V20
+	FMOVQ 192(R26), F21
+	WORD $0x6eb54694 // ushl.4s V20, V20, V21
+	FMOVQ 208(R26), F21
+	WORD $0x4e1501ce // tbl V14, V14, V21
+	FMOVQ 224(R26), F21
+	WORD $0x6eb545ce // ushl.4s V14, V14, V21
+	WORD $0x4e201e94 // and V20, V20, V0
+	WORD $0x4f1455ce // shl.8h $4, V14, V14
+	WORD $0x4e271dc7 // and V7, V14, V7
+	WORD $0x4ea71e87 // orr V7, V20, V7
+	FMOVQ 256(R26), F14
+	WORD $0x4e2e84e7 // add.16b V7, V7, V14
+	MOVD $108(R3), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180694 // sshr.8h $8, V20, V20
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F21
+	WORD $0x4e150295 // tbl V21, V20, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160294 // tbl V20, V20, V22
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 32(R26), F22
+	WORD $0x4e1600f6 // tbl V22, V7, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e2eded6 // fmul V22, V22, V14
+	FMOVQ 48(R26), F23
+	WORD $0x4e1700e7 // tbl V7, V7, V23
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e2edce7 // fmul V7, V7, V14
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edeae // fmul V14, V21, V14
+	FMOVQ 416(R6), F23
+	WORD $0x4e37cea2 // fmla V2, V21, V23
+	FMOVQ 304(R6), F21
+	WORD $0x6e35de95 // fmul V21, V20, V21
+	FMOVQ 432(R6), F23
+	WORD $0x4e37ce82 // fmla V2, V20, V23
+	FMOVQ 320(R6), F20
+	WORD $0x6e34ded4 // fmul V20, V22, V20
+	FMOVQ 448(R6), F23
+	WORD $0x4e37cec2 // fmla V2, V22, V23
+	FMOVQ 336(R6), F22
+	WORD $0x6e36dcf6 // fmul V22, V7, V22
+	FMOVQ 464(R6), F23
+	WORD $0x4e37cce2 // fmla V2, V7, V23
+	FMOVQ 0(R3), F7
+	FMOVQ 16(R3), F23
+	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
+	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
+	FMOVQ 32(R3), F23
+	FMOVQ 48(R3), F25
+	WORD $0x4ed93afa // zip1.2d V26, V23, V25
+	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
+	WORD $0x4e201f19 // and V25, V24, V0
+	FMOVQ 272(R26), F27
+	WORD $0x4e19037b // tbl V27, V27, V25
+	WORD $0x4e301f5c // and V28, V26, V16
+	WORD $0x4ebb1f9b // orr V27, V28, V27
+	FMOVQ 304(R26), F28
+	WORD $0x4e190399 // tbl V25, V28, V25
+	WORD $0x6f1e075a // ushr.8h $2, V26, V26
+	WORD $0x4e301f5a // and V26, V26, V16
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	WORD $0x4e201cfa // and V26, V7, V0
+	FMOVQ 272(R26), F28
+	WORD $0x4e1a039c // tbl V28, V28, V26
+	WORD $0x4e301efd // and V29, V23, V16
+	WORD $0x4ebc1fbc // orr V28, V29, V28
+	FMOVQ 304(R26), F29
+	WORD $0x4e1a03ba // tbl V26, V29, V26
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e301ef7 // and V23, V23, V16
+	WORD $0x4eba1ef7 // orr V23, V23, V26
+	WORD $0x4e201f7a // and V26, V27, V0
+	WORD $0x6f00e41d // movi #0 V29
+	WORD $0x0e32c35e // smull.8h V30, V26, V18
+	WORD $0x4e32c352 // smull2.8h V18, V26, V18
+	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
+	WORD $0x4e606a5d // sadalp.4s V29, V18
+	WORD $0x4e201e32 // and V18, V17, V0
+	FMOVQ 48(R6), F26
+	WORD $0x0e3ac25e // smull.8h V30, V18, V26
+	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
+	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
+	WORD $0x4e606a53 // sadalp.4s V19, V18
+	WORD $0x4e201f92 // and V18, V28, V0
+	WORD $0x0e3ac25e // smull.8h V30, V18, V26
+	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
+	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
+	WORD $0x4e606a5d // sadalp.4s V29, V18
+	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
+	FMOVQ 336(R26), F18
+	WORD $0x4e1200d2 // tbl V18, V6, V18
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x4e32ce61 // fmla V1, V19, V18
+	FMOVQ 64(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e32c1fa // smull.8h V26, V15, V18
+	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x6f0c076f // ushr.16b $4, V15, V27
+	FMOVQ 336(R26), F26
+	WORD $0x4e1a01da // tbl V26, V14, V26
+	WORD $0x4e21dbbb // scvtf V27, V29
+	WORD $0x4e3acf62 // fmla V2, V27, V26
+	WORD $0x6f00e41a // movi #0 V26
+	WORD $0x0e32c1fb // smull.8h V27, V15, V18
+	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
+	WORD $0x4e6fbf6f // addp.8h V15, V27, V15
+	WORD $0x4e6069fa // sadalp.4s V26, V15
+	WORD $0x6f0c062f // ushr.16b $4, V15, V17
+	FMOVQ 80(R6), F17
+	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x6f0c078f // ushr.16b $4, V15, V28
+	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
+	WORD $0x4e6069fa // sadalp.4s V26, V15
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 336(R26), F17
+	WORD $0x4e110131 // tbl V17, V9, V17
+	WORD $0x4e21da72 // scvtf V18, V19
+	WORD $0x4e31ce41 // fmla V1, V18, V17
+	FMOVQ 96(R6), F17
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x0e31c1f3 // smull.8h V19, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbe6f // addp.8h V15, V19, V15
+	WORD $0x4e6069f2 // sadalp.4s V18, V15
+	WORD $0x4e201f2f // and V15, V25, V0
+	FMOVQ 336(R26), F19
+	WORD $0x4e1302b3 // tbl V19, V21, V19
+	WORD $0x4e21db5a // scvtf V26, V26
+	WORD $0x4e33cf42 // fmla V2, V26, V19
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e31c1fa // smull.8h V26, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 112(R6), F17
+	WORD $0x0e31c1fa // smull.8h V26, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f2 // sadalp.4s V18, V15
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x0e31c1fa // smull.8h V26, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00c6 // tbl V6, V6, V15
+	WORD $0x4e21da4f // scvtf V15, V18
+	WORD $0x4e26cde1 // fmla V1, V15, V6
+	FMOVQ 128(R6), F6
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
+	WORD $0x4e26c1ad // smull2.8h V13, V13, V6
+	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
+	WORD $0x4e6069af // sadalp.4s V15, V13
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101ce // tbl V14, V14, V17
+	WORD $0x4e21da71 // scvtf V17, V19
+	WORD $0x4e2ece22 // fmla V2, V17, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
+	WORD $0x4e26c1a6 // smull2.8h V6, V13, V6
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068ce // sadalp.4s V14, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	FMOVQ 144(R6), F11
+	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bda6 // addp.8h V6, V13, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
+	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bda6 // addp.8h V6, V13, V6
+	WORD $0x4e6068ce // sadalp.4s V14, V6
+	FMOVQ 64(R1), F6
+	FMOVQ 80(R1), F11
+	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	WORD $0x6f0c058b // ushr.16b $4, V11, V12
+	FMOVQ 272(R26), F12
+	WORD $0x4e0b018c // tbl V12, V12, V11
+	WORD $0x4e301db1 // and V17, V13, V16
+	WORD $0x4eac1e2c // orr V12, V17, V12
+	FMOVQ 304(R26), F17
+	WORD $0x4e0b022b // tbl V11, V17, V11
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4eab1dab // orr V11, V13, V11
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 256(R26), F16
-	WORD $0x4e050210 // tbl V16, V16, V5
-	WORD $0x4e2e1c95 // and V21, V4, V14
-	WORD $0x4eb01eb0 // orr V16, V21, V16
-	FMOVQ 288(R26), F21
-	WORD $0x4e0502a5 // tbl V5, V21, V5
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e2e1c84 // and V4, V4, V14
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x4e201e25 // and V5, V17, V0
-	FMOVQ 336(R26), F14
-	WORD $0x4e0e026e // tbl V14, V19, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	FMOVQ 272(R26), F13
+	WORD $0x4e0501ad // tbl V13, V13, V5
+	WORD $0x4e301cd1 // and V17, V6, V16
+	WORD $0x4ead1e2d // orr V13, V17, V13
+	FMOVQ 304(R26), F17
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	WORD $0x4e201d86 // and V6, V12, V0
+	FMOVQ 352(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e29cde1 // fmla V1, V15, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	FMOVQ 64(R3), F6
+	FMOVQ 80(R3), F17
+	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
+	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
+	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
+	FMOVQ 272(R26), F19
+	WORD $0x4e110273 // tbl V19, V19, V17
+	WORD $0x4e301e57 // and V23, V18, V16
+	WORD $0x4eb31ef3 // orr V19, V23, V19
+	FMOVQ 304(R26), F23
+	WORD $0x4e1102f1 // tbl V17, V23, V17
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 272(R26), F18
+	WORD $0x4e070252 // tbl V18, V18, V7
+	WORD $0x4e301cd7 // and V23, V6, V16
+	WORD $0x4eb21ef2 // orr V18, V23, V18
+	FMOVQ 304(R26), F23
+	WORD $0x4e0702e7 // tbl V7, V23, V7
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e201e67 // and V7, V19, V0
+	FMOVQ 352(R26), F16
+	WORD $0x4e1002b0 // tbl V16, V21, V16
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be07 // addp.8h V7, V16, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x4e201da7 // and V7, V13, V0
+	FMOVQ 176(R6), F9
+	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be07 // addp.8h V7, V16, V7
+	WORD $0x4e6068ef // sadalp.4s V15, V7
+	WORD $0x4e201e47 // and V7, V18, V0
+	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be07 // addp.8h V7, V16, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
+	FMOVQ 336(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 192(R6), F9
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e27c0ae // smull.8h V14, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x4e201d65 // and V5, V11, V0
-	FMOVQ 176(R4), F7
-	WORD $0x0e27c0ae // smull.8h V14, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	WORD $0x4e201e05 // and V5, V16, V0
-	WORD $0x0e27c0ae // smull.8h V14, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 320(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4e21d9aa // scvtf V10, V13
-	WORD $0x4e27cd41 // fmla V1, V10, V7
-	FMOVQ 192(R4), F7
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e27c0ad // smull.8h V13, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c0625 // ushr.16b $4, V5, V17
-	FMOVQ 320(R26), F13
-	WORD $0x4e0d024d // tbl V13, V18, V13
+	WORD $0x0e29c0ef // smull.8h V15, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bde7 // addp.8h V7, V15, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f028f // tbl V15, V20, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c0ef // smull.8h V15, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bde7 // addp.8h V7, V15, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
+	FMOVQ 208(R6), F9
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x4e201d67 // and V7, V11, V0
+	FMOVQ 336(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
 	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 224(R6), F9
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e27c0ad // smull.8h V13, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
-	FMOVQ 208(R4), F7
-	WORD $0x0e27c0ab // smull.8h V11, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	WORD $0x0e27c0ab // smull.8h V11, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x4e201d25 // and V5, V9, V0
-	FMOVQ 320(R26), F7
-	WORD $0x4e070107 // tbl V7, V8, V7
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e27cd41 // fmla V1, V10, V7
-	FMOVQ 224(R4), F7
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e27c0ab // smull.8h V11, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x4e201de5 // and V5, V15, V0
-	FMOVQ 320(R26), F11
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x4e201e27 // and V7, V17, V0
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d02cd // tbl V13, V22, V13
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c0ee // smull.8h V14, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 240(R6), F9
+	WORD $0x0e29c0ee // smull.8h V14, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x0e29c0ee // smull.8h V14, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	FMOVQ 352(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 256(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
+	FMOVQ 352(R26), F11
 	WORD $0x4e0b028b // tbl V11, V20, V11
-	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
 	WORD $0x4e2bcd82 // fmla V2, V12, V11
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e27c0ac // smull.8h V12, V5, V7
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R6), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 240(R4), F7
-	WORD $0x0e27c0ac // smull.8h V12, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x0e27c0ac // smull.8h V12, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 336(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	WORD $0x4e21d947 // scvtf V7, V10
-	WORD $0x4e26cce1 // fmla V1, V7, V6
-	FMOVQ 256(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
-	FMOVQ 336(R26), F9
-	WORD $0x4e090249 // tbl V9, V18, V9
-	WORD $0x4e21d96a // scvtf V10, V11
-	WORD $0x4e29cd42 // fmla V2, V10, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c0aa // smull.8h V10, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 272(R4), F5
-	WORD $0x0e25c066 // smull.8h V6, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
-	WORD $0x4e606867 // sadalp.4s V7, V3
-	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
-	WORD $0x0e25c064 // smull.8h V4, V3, V5
-	WORD $0x4e25c063 // smull2.8h V3, V3, V5
-	WORD $0x4e63bc83 // addp.8h V3, V4, V3
-	WORD $0x4e606869 // sadalp.4s V9, V3
-	FMOVQ 336(R26), F3
-	WORD $0x4e030103 // tbl V3, V8, V3
-	WORD $0x4e21d8e4 // scvtf V4, V7
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	FMOVQ 336(R26), F3
-	WORD $0x4e030283 // tbl V3, V20, V3
-	WORD $0x4e21d924 // scvtf V4, V9
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	ADD R6, R1
-	ADD R6, R3
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x0e27c0a6 // smull.8h V6, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	FMOVQ 352(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 352(R26), F5
+	WORD $0x4e0502c5 // tbl V5, V22, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 94(R4), F5
+	FMOVQ 176(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 192(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 208(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 224(R26), F7
+	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454a5 // shl.8h $4, V5, V5
+	FMOVQ 240(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 256(R26), F6
+	WORD $0x4e2684a5 // add.16b V5, V5, V6
+	MOVD $108(R4), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dd26 // fmul V6, V9, V6
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd23 // fmla V3, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd03 // fmla V3, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcaa // fmul V10, V5, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	FMOVQ 0(R4), F5
+	FMOVQ 16(R4), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	FMOVQ 272(R26), F15
+	WORD $0x4e0d01ef // tbl V15, V15, V13
+	FMOVQ 288(R26), F16
+	WORD $0x4e301dd1 // and V17, V14, V16
+	WORD $0x4eaf1e2f // orr V15, V17, V15
+	FMOVQ 304(R26), F17
+	WORD $0x4e0d022d // tbl V13, V17, V13
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e301dce // and V14, V14, V16
+	WORD $0x4ead1dcd // orr V13, V14, V13
+	WORD $0x4e201cae // and V14, V5, V0
+	FMOVQ 272(R26), F17
+	WORD $0x4e0e0231 // tbl V17, V17, V14
+	WORD $0x4e301d72 // and V18, V11, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	FMOVQ 304(R26), F18
+	WORD $0x4e0e024e // tbl V14, V18, V14
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	WORD $0x4e201dee // and V14, V15, V0
+	FMOVQ 32(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e32c1d4 // smull.8h V20, V14, V18
+	WORD $0x4e32c1ce // smull2.8h V14, V14, V18
+	WORD $0x4e6ebe8e // addp.8h V14, V20, V14
+	WORD $0x4e6069d3 // sadalp.4s V19, V14
+	FMOVQ 94(R5), F14
+	FMOVQ 176(R26), F20
+	WORD $0x4e1401d4 // tbl V20, V14, V20
+	FMOVQ 192(R26), F21
+	WORD $0x6eb54694 // ushl.4s V20, V20, V21
+	FMOVQ 208(R26), F21
+	WORD $0x4e1501ce // tbl V14, V14, V21
+	FMOVQ 224(R26), F21
+	WORD $0x6eb545ce // ushl.4s V14, V14, V21
+	WORD $0x4e201e94 // and V20, V20, V0
+	WORD $0x4f1455ce // shl.8h $4, V14, V14
+	WORD $0x4e271dc7 // and V7, V14, V7
+	WORD $0x4ea71e87 // orr V7, V20, V7
+	FMOVQ 256(R26), F14
+	WORD $0x4e2e84e7 // add.16b V7, V7, V14
+	MOVD $108(R5), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180694 // sshr.8h $8, V20, V20
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F21
+	WORD $0x4e150295 // tbl V21, V20, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160294 // tbl V20, V20, V22
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 32(R26), F22
+	WORD $0x4e1600f6 // tbl V22, V7, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e2eded6 // fmul V22, V22, V14
+	FMOVQ 48(R26), F23
+	WORD $0x4e1700e7 // tbl V7, V7, V23
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e2edce7 // fmul V7, V7, V14
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edeae // fmul V14, V21, V14
+	FMOVQ 416(R6), F23
+	WORD $0x4e37cea4 // fmla V4, V21, V23
+	FMOVQ 304(R6), F21
+	WORD $0x6e35de95 // fmul V21, V20, V21
+	FMOVQ 432(R6), F23
+	WORD $0x4e37ce84 // fmla V4, V20, V23
+	FMOVQ 320(R6), F20
+	WORD $0x6e34ded4 // fmul V20, V22, V20
+	FMOVQ 448(R6), F23
+	WORD $0x4e37cec4 // fmla V4, V22, V23
+	FMOVQ 336(R6), F22
+	WORD $0x6e36dcf6 // fmul V22, V7, V22
+	FMOVQ 464(R6), F23
+	WORD $0x4e37cce4 // fmla V4, V7, V23
+	FMOVQ 0(R5), F7
+	FMOVQ 16(R5), F23
+	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
+	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
+	FMOVQ 32(R5), F23
+	FMOVQ 48(R5), F25
+	WORD $0x4ed93afa // zip1.2d V26, V23, V25
+	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
+	WORD $0x4e201f19 // and V25, V24, V0
+	FMOVQ 272(R26), F27
+	WORD $0x4e19037b // tbl V27, V27, V25
+	WORD $0x4e301f5c // and V28, V26, V16
+	WORD $0x4ebb1f9b // orr V27, V28, V27
+	FMOVQ 304(R26), F28
+	WORD $0x4e190399 // tbl V25, V28, V25
+	WORD $0x6f1e075a // ushr.8h $2, V26, V26
+	WORD $0x4e301f5a // and V26, V26, V16
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	WORD $0x4e201cfa // and V26, V7, V0
+	FMOVQ 272(R26), F28
+	WORD $0x4e1a039c // tbl V28, V28, V26
+	WORD $0x4e301efd // and V29, V23, V16
+	WORD $0x4ebc1fbc // orr V28, V29, V28
+	FMOVQ 304(R26), F29
+	WORD $0x4e1a03ba // tbl V26, V29, V26
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e301ef7 // and V23, V23, V16
+	WORD $0x4eba1ef7 // orr V23, V23, V26
+	WORD $0x4e201f7a // and V26, V27, V0
+	WORD $0x6f00e41d // movi #0 V29
+	WORD $0x0e32c35e // smull.8h V30, V26, V18
+	WORD $0x4e32c352 // smull2.8h V18, V26, V18
+	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
+	WORD $0x4e606a5d // sadalp.4s V29, V18
+	WORD $0x4e201e32 // and V18, V17, V0
+	FMOVQ 48(R6), F26
+	WORD $0x0e3ac25e // smull.8h V30, V18, V26
+	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
+	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
+	WORD $0x4e606a53 // sadalp.4s V19, V18
+	WORD $0x4e201f92 // and V18, V28, V0
+	WORD $0x0e3ac25e // smull.8h V30, V18, V26
+	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
+	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
+	WORD $0x4e606a5d // sadalp.4s V29, V18
+	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
+	FMOVQ 336(R26), F18
+	WORD $0x4e1200d2 // tbl V18, V6, V18
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x4e32ce63 // fmla V3, V19, V18
+	FMOVQ 64(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e32c1fa // smull.8h V26, V15, V18
+	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x6f0c076f // ushr.16b $4, V15, V27
+	FMOVQ 336(R26), F26
+	WORD $0x4e1a01da // tbl V26, V14, V26
+	WORD $0x4e21dbbb // scvtf V27, V29
+	WORD $0x4e3acf64 // fmla V4, V27, V26
+	WORD $0x6f00e41a // movi #0 V26
+	WORD $0x0e32c1fb // smull.8h V27, V15, V18
+	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
+	WORD $0x4e6fbf6f // addp.8h V15, V27, V15
+	WORD $0x4e6069fa // sadalp.4s V26, V15
+	WORD $0x6f0c062f // ushr.16b $4, V15, V17
+	FMOVQ 80(R6), F17
+	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x6f0c078f // ushr.16b $4, V15, V28
+	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
+	WORD $0x4e6069fa // sadalp.4s V26, V15
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 336(R26), F17
+	WORD $0x4e110131 // tbl V17, V9, V17
+	WORD $0x4e21da72 // scvtf V18, V19
+	WORD $0x4e31ce43 // fmla V3, V18, V17
+	FMOVQ 96(R6), F17
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x0e31c1f3 // smull.8h V19, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbe6f // addp.8h V15, V19, V15
+	WORD $0x4e6069f2 // sadalp.4s V18, V15
+	WORD $0x4e201f2f // and V15, V25, V0
+	FMOVQ 336(R26), F19
+	WORD $0x4e1302b3 // tbl V19, V21, V19
+	WORD $0x4e21db5a // scvtf V26, V26
+	WORD $0x4e33cf44 // fmla V4, V26, V19
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e31c1fa // smull.8h V26, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 112(R6), F17
+	WORD $0x0e31c1fa // smull.8h V26, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f2 // sadalp.4s V18, V15
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x0e31c1fa // smull.8h V26, V15, V17
+	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
+	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
+	WORD $0x4e6069f3 // sadalp.4s V19, V15
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00c6 // tbl V6, V6, V15
+	WORD $0x4e21da4f // scvtf V15, V18
+	WORD $0x4e26cde3 // fmla V3, V15, V6
+	FMOVQ 128(R6), F6
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
+	WORD $0x4e26c1ad // smull2.8h V13, V13, V6
+	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
+	WORD $0x4e6069af // sadalp.4s V15, V13
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101ce // tbl V14, V14, V17
+	WORD $0x4e21da71 // scvtf V17, V19
+	WORD $0x4e2ece24 // fmla V4, V17, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
+	WORD $0x4e26c1a6 // smull2.8h V6, V13, V6
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068ce // sadalp.4s V14, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	FMOVQ 144(R6), F11
+	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bda6 // addp.8h V6, V13, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
+	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bda6 // addp.8h V6, V13, V6
+	WORD $0x4e6068ce // sadalp.4s V14, V6
+	FMOVQ 64(R4), F6
+	FMOVQ 80(R4), F11
+	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	WORD $0x6f0c058b // ushr.16b $4, V11, V12
+	FMOVQ 272(R26), F12
+	WORD $0x4e0b018c // tbl V12, V12, V11
+	WORD $0x4e301db1 // and V17, V13, V16
+	WORD $0x4eac1e2c // orr V12, V17, V12
+	FMOVQ 304(R26), F17
+	WORD $0x4e0b022b // tbl V11, V17, V11
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4eab1dab // orr V11, V13, V11
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R26), F13
+	WORD $0x4e0501ad // tbl V13, V13, V5
+	WORD $0x4e301cd1 // and V17, V6, V16
+	WORD $0x4ead1e2d // orr V13, V17, V13
+	FMOVQ 304(R26), F17
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	WORD $0x4e201d86 // and V6, V12, V0
+	FMOVQ 352(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e29cde3 // fmla V3, V15, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	FMOVQ 64(R5), F6
+	FMOVQ 80(R5), F17
+	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
+	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
+	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
+	FMOVQ 272(R26), F19
+	WORD $0x4e110273 // tbl V19, V19, V17
+	WORD $0x4e301e57 // and V23, V18, V16
+	WORD $0x4eb31ef3 // orr V19, V23, V19
+	FMOVQ 304(R26), F23
+	WORD $0x4e1102f1 // tbl V17, V23, V17
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 272(R26), F18
+	WORD $0x4e070252 // tbl V18, V18, V7
+	WORD $0x4e301cd7 // and V23, V6, V16
+	WORD $0x4eb21ef2 // orr V18, V23, V18
+	FMOVQ 304(R26), F23
+	WORD $0x4e0702e7 // tbl V7, V23, V7
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e201e67 // and V7, V19, V0
+	FMOVQ 352(R26), F16
+	WORD $0x4e1002b0 // tbl V16, V21, V16
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e30cdc4 // fmla V4, V14, V16
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be07 // addp.8h V7, V16, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x4e201da7 // and V7, V13, V0
+	FMOVQ 176(R6), F9
+	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be07 // addp.8h V7, V16, V7
+	WORD $0x4e6068ef // sadalp.4s V15, V7
+	WORD $0x4e201e47 // and V7, V18, V0
+	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be07 // addp.8h V7, V16, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
+	FMOVQ 336(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e29cd83 // fmla V3, V12, V9
+	FMOVQ 192(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c0ef // smull.8h V15, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bde7 // addp.8h V7, V15, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f028f // tbl V15, V20, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc4 // fmla V4, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c0ef // smull.8h V15, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bde7 // addp.8h V7, V15, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
+	FMOVQ 208(R6), F9
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x4e201d67 // and V7, V11, V0
+	FMOVQ 336(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd83 // fmla V3, V12, V9
+	FMOVQ 224(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x4e201e27 // and V7, V17, V0
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d02cd // tbl V13, V22, V13
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2dcdc4 // fmla V4, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c0ee // smull.8h V14, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 240(R6), F9
+	WORD $0x0e29c0ee // smull.8h V14, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x0e29c0ee // smull.8h V14, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	FMOVQ 352(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 256(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
+	FMOVQ 352(R26), F11
+	WORD $0x4e0b028b // tbl V11, V20, V11
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e2bcd84 // fmla V4, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R6), F7
+	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x0e27c0a6 // smull.8h V6, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	FMOVQ 352(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 352(R26), F5
+	WORD $0x4e0502c5 // tbl V5, V22, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE l2
-	MOVD $0(R0), R4
-	MOVD dstGap+24(FP), R5
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R4)
-	ADD R5, R4
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R4)
-	ADD R5, R4
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3096,424 +3634,838 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
+	MOVD $0(R3), R4
+	ADD R2, R4
+	MOVD $0(R4), R5
+	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R4
+	MOVD records_base+80(FP), R6
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	MOVD steps+72(FP), R5
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	MOVD steps+72(FP), R7
 x2:
-	MOVWU 0(R4), R6
+	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	FMOVQ 94(R1), F3
-	FMOVQ 160(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	FMOVQ 176(R26), F5
-	WORD $0x6ea54484 // ushl.4s V4, V4, V5
-	FMOVQ 192(R26), F5
-	WORD $0x4e050063 // tbl V3, V3, V5
-	FMOVQ 208(R26), F5
-	WORD $0x6ea54463 // ushl.4s V3, V3, V5
-	WORD $0x4e201c84 // and V4, V4, V0
-	WORD $0x4f145463 // shl.8h $4, V3, V3
-	FMOVQ 224(R26), F5
-	WORD $0x4e251c63 // and V3, V3, V5
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	FMOVQ 240(R26), F4
-	WORD $0x4e248463 // add.16b V3, V3, V4
-	MOVD $108(R1), R7
-	VLD1R (R7), [V4.H4]
-	WORD $0x0e217884 // fcvtl V4, V4
-	WORD $0x4e033866 // zip1.16b V6, V3, V3
-	WORD $0x4e037863 // zip2.16b V3, V3, V3
-	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
-	WORD $0x4f180463 // sshr.8h $8, V3, V3
-	FMOVQ 32(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e24dce7 // fmul V7, V7, V4
-	FMOVQ 48(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e24dcc6 // fmul V6, V6, V4
-	FMOVQ 32(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
+	PRFM 1024(R4), PLDL1KEEP
+	PRFM 1088(R4), PLDL1KEEP
+	PRFM 1024(R5), PLDL1KEEP
+	PRFM 1088(R5), PLDL1KEEP
+	FMOVQ 94(R1), F5
+	FMOVQ 176(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 192(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 208(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 224(R26), F7
+	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454a5 // shl.8h $4, V5, V5
+	FMOVQ 240(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 256(R26), F6
+	WORD $0x4e2684a5 // add.16b V5, V5, V6
+	MOVD $108(R1), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e24dd08 // fmul V8, V8, V4
-	FMOVQ 48(R26), F9
-	WORD $0x4e090063 // tbl V3, V3, V9
-	WORD $0x4f300463 // sshr.4s $16, V3, V3
-	WORD $0x4e21d863 // scvtf V3, V3
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 288(R4), F4
-	WORD $0x6e24dce4 // fmul V4, V7, V4
-	FMOVQ 416(R4), F9
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	FMOVQ 304(R4), F7
-	WORD $0x6e27dcc7 // fmul V7, V6, V7
-	FMOVQ 432(R4), F9
-	WORD $0x4e29ccc1 // fmla V1, V6, V9
-	FMOVQ 320(R4), F6
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 448(R4), F9
-	WORD $0x4e29cd01 // fmla V1, V8, V9
-	FMOVQ 336(R4), F8
-	WORD $0x6e28dc68 // fmul V8, V3, V8
-	FMOVQ 464(R4), F9
-	WORD $0x4e29cc61 // fmla V1, V3, V9
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R1), F9
-	WORD $0x4ec9386a // zip1.2d V10, V3, V9
-	WORD $0x4ec97863 // zip2.2d V3, V3, V9
-	FMOVQ 32(R1), F9
-	FMOVQ 48(R1), F11
-	WORD $0x4ecb392c // zip1.2d V12, V9, V11
-	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
-	WORD $0x4e201d4b // and V11, V10, V0
-	FMOVQ 256(R26), F13
-	WORD $0x4e0b01ad // tbl V13, V13, V11
-	FMOVQ 272(R26), F14
-	WORD $0x4e2e1d8f // and V15, V12, V14
-	WORD $0x4ead1ded // orr V13, V15, V13
-	FMOVQ 288(R26), F15
-	WORD $0x4e0b01eb // tbl V11, V15, V11
-	WORD $0x6f1e058c // ushr.8h $2, V12, V12
-	WORD $0x4e2e1d8c // and V12, V12, V14
-	WORD $0x4eab1d8b // orr V11, V12, V11
-	WORD $0x4e201c6c // and V12, V3, V0
-	FMOVQ 256(R26), F15
-	WORD $0x4e0c01ef // tbl V15, V15, V12
-	WORD $0x4e2e1d30 // and V16, V9, V14
-	WORD $0x4eaf1e0f // orr V15, V16, V15
-	FMOVQ 288(R26), F16
-	WORD $0x4e0c020c // tbl V12, V16, V12
-	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4eac1d29 // orr V9, V9, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R4), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e909591 // sdot V17, V12, V16
-	FMOVQ 94(R3), F12
-	FMOVQ 160(R26), F18
-	WORD $0x4e120192 // tbl V18, V12, V18
-	FMOVQ 176(R26), F19
-	WORD $0x6eb34652 // ushl.4s V18, V18, V19
-	FMOVQ 192(R26), F19
-	WORD $0x4e13018c // tbl V12, V12, V19
-	FMOVQ 208(R26), F19
-	WORD $0x6eb3458c // ushl.4s V12, V12, V19
-	WORD $0x4e201e52 // and V18, V18, V0
-	WORD $0x4f14558c // shl.8h $4, V12, V12
-	WORD $0x4e251d85 // and V5, V12, V5
-	WORD $0x4ea51e45 // orr V5, V18, V5
-	FMOVQ 240(R26), F12
-	WORD $0x4e2c84a5 // add.16b V5, V5, V12
-	MOVD $108(R3), R7
-	VLD1R (R7), [V12.H4]
-	WORD $0x0e21798c // fcvtl V12, V12
-	WORD $0x4e0538b2 // zip1.16b V18, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f180652 // sshr.8h $8, V18, V18
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 32(R26), F19
-	WORD $0x4e130253 // tbl V19, V18, V19
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e2cde73 // fmul V19, V19, V12
-	FMOVQ 48(R26), F20
-	WORD $0x4e140252 // tbl V18, V18, V20
-	WORD $0x4f300652 // sshr.4s $16, V18, V18
-	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e2cde52 // fmul V18, V18, V12
-	FMOVQ 32(R26), F20
-	WORD $0x4e1400b4 // tbl V20, V5, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2cde94 // fmul V20, V20, V12
-	FMOVQ 48(R26), F21
-	WORD $0x4e1500a5 // tbl V5, V5, V21
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
 	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
 	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e2cdca5 // fmul V5, V5, V12
-	FMOVQ 288(R4), F12
-	WORD $0x6e2cde6c // fmul V12, V19, V12
-	FMOVQ 416(R4), F21
-	WORD $0x4e35ce62 // fmla V2, V19, V21
-	FMOVQ 304(R4), F19
-	WORD $0x6e33de53 // fmul V19, V18, V19
-	FMOVQ 432(R4), F21
-	WORD $0x4e35ce42 // fmla V2, V18, V21
-	FMOVQ 320(R4), F18
-	WORD $0x6e32de92 // fmul V18, V20, V18
-	FMOVQ 448(R4), F21
-	WORD $0x4e35ce82 // fmla V2, V20, V21
-	FMOVQ 336(R4), F20
-	WORD $0x6e34dcb4 // fmul V20, V5, V20
-	FMOVQ 464(R4), F21
-	WORD $0x4e35cca2 // fmla V2, V5, V21
-	FMOVQ 0(R3), F5
-	FMOVQ 16(R3), F21
-	WORD $0x4ed538b6 // zip1.2d V22, V5, V21
-	WORD $0x4ed578a5 // zip2.2d V5, V5, V21
-	FMOVQ 32(R3), F21
-	FMOVQ 48(R3), F23
-	WORD $0x4ed73ab8 // zip1.2d V24, V21, V23
-	WORD $0x4ed77ab5 // zip2.2d V21, V21, V23
-	WORD $0x4e201ed7 // and V23, V22, V0
-	FMOVQ 256(R26), F25
-	WORD $0x4e170339 // tbl V25, V25, V23
-	WORD $0x4e2e1f1a // and V26, V24, V14
-	WORD $0x4eb91f59 // orr V25, V26, V25
-	FMOVQ 288(R26), F26
-	WORD $0x4e170357 // tbl V23, V26, V23
-	WORD $0x6f1e0718 // ushr.8h $2, V24, V24
-	WORD $0x4e2e1f18 // and V24, V24, V14
-	WORD $0x4eb71f17 // orr V23, V24, V23
-	WORD $0x4e201cb8 // and V24, V5, V0
-	FMOVQ 256(R26), F26
-	WORD $0x4e18035a // tbl V26, V26, V24
-	WORD $0x4e2e1ebb // and V27, V21, V14
-	WORD $0x4eba1f7a // orr V26, V27, V26
-	FMOVQ 288(R26), F27
-	WORD $0x4e180378 // tbl V24, V27, V24
-	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
-	WORD $0x4e2e1eb5 // and V21, V21, V14
-	WORD $0x4eb81eb5 // orr V21, V21, V24
-	WORD $0x4e201f38 // and V24, V25, V0
-	WORD $0x6f00e41b // movi #0 V27
-	WORD $0x4e90971b // sdot V27, V24, V16
-	WORD $0x4e201df0 // and V16, V15, V0
-	FMOVQ 48(R4), F24
-	WORD $0x4e989611 // sdot V17, V16, V24
-	WORD $0x4e201f50 // and V16, V26, V0
-	WORD $0x4e98961b // sdot V27, V16, V24
-	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
-	FMOVQ 320(R26), F16
-	WORD $0x4e100090 // tbl V16, V4, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce21 // fmla V1, V17, V16
-	FMOVQ 64(R4), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e9095b1 // sdot V17, V13, V16
-	WORD $0x6f0c072d // ushr.16b $4, V13, V25
-	FMOVQ 320(R26), F24
-	WORD $0x4e180198 // tbl V24, V12, V24
-	WORD $0x4e21db79 // scvtf V25, V27
-	WORD $0x4e38cf22 // fmla V2, V25, V24
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x4e9095b8 // sdot V24, V13, V16
-	WORD $0x6f0c05ed // ushr.16b $4, V13, V15
-	FMOVQ 80(R4), F15
-	WORD $0x4e8f95b1 // sdot V17, V13, V15
-	WORD $0x6f0c074d // ushr.16b $4, V13, V26
-	WORD $0x4e8f95b8 // sdot V24, V13, V15
-	WORD $0x4e201d6d // and V13, V11, V0
-	FMOVQ 320(R26), F15
-	WORD $0x4e0f00ef // tbl V15, V7, V15
-	WORD $0x4e21da30 // scvtf V16, V17
-	WORD $0x4e2fce01 // fmla V1, V16, V15
-	FMOVQ 96(R4), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8f95b0 // sdot V16, V13, V15
-	WORD $0x4e201eed // and V13, V23, V0
-	FMOVQ 320(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4e21db18 // scvtf V24, V24
-	WORD $0x4e31cf02 // fmla V2, V24, V17
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e8f95b1 // sdot V17, V13, V15
-	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 112(R4), F15
-	WORD $0x4e8f95b0 // sdot V16, V13, V15
-	WORD $0x4e201ead // and V13, V21, V0
-	WORD $0x4e8f95b1 // sdot V17, V13, V15
-	WORD $0x6f0c056b // ushr.16b $4, V11, V11
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d0084 // tbl V4, V4, V13
-	WORD $0x4e21da0d // scvtf V13, V16
-	WORD $0x4e24cda1 // fmla V1, V13, V4
-	FMOVQ 128(R4), F4
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e84956d // sdot V13, V11, V4
-	WORD $0x6f0c06eb // ushr.16b $4, V11, V23
-	FMOVQ 336(R26), F15
-	WORD $0x4e0f018c // tbl V12, V12, V15
-	WORD $0x4e21da2f // scvtf V15, V17
-	WORD $0x4e2ccde2 // fmla V2, V15, V12
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e84956c // sdot V12, V11, V4
-	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
-	FMOVQ 144(R4), F9
-	WORD $0x4e89948d // sdot V13, V4, V9
-	WORD $0x6f0c06a4 // ushr.16b $4, V4, V21
-	WORD $0x4e89948c // sdot V12, V4, V9
-	FMOVQ 64(R1), F4
-	FMOVQ 80(R1), F9
-	WORD $0x4ec9388b // zip1.2d V11, V4, V9
-	WORD $0x4ec97884 // zip2.2d V4, V4, V9
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	FMOVQ 256(R26), F10
-	WORD $0x4e09014a // tbl V10, V10, V9
-	WORD $0x4e2e1d6f // and V15, V11, V14
-	WORD $0x4eaa1dea // orr V10, V15, V10
-	FMOVQ 288(R26), F15
-	WORD $0x4e0901e9 // tbl V9, V15, V9
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dd26 // fmul V6, V9, V6
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd21 // fmla V1, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcaa // fmul V10, V5, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bcca1 // fmla V1, V5, V11
+	FMOVQ 0(R1), F5
+	FMOVQ 16(R1), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	FMOVQ 272(R26), F15
+	WORD $0x4e0d01ef // tbl V15, V15, V13
+	FMOVQ 288(R26), F16
+	WORD $0x4e301dd1 // and V17, V14, V16
+	WORD $0x4eaf1e2f // orr V15, V17, V15
+	FMOVQ 304(R26), F17
+	WORD $0x4e0d022d // tbl V13, V17, V13
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e301dce // and V14, V14, V16
+	WORD $0x4ead1dcd // orr V13, V14, V13
+	WORD $0x4e201cae // and V14, V5, V0
+	FMOVQ 272(R26), F17
+	WORD $0x4e0e0231 // tbl V17, V17, V14
+	WORD $0x4e301d72 // and V18, V11, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	FMOVQ 304(R26), F18
+	WORD $0x4e0e024e // tbl V14, V18, V14
 	WORD $0x6f1e056b // ushr.8h $2, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4ea91d69 // orr V9, V11, V9
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 256(R26), F11
-	WORD $0x4e03016b // tbl V11, V11, V3
-	WORD $0x4e2e1c8f // and V15, V4, V14
-	WORD $0x4eab1deb // orr V11, V15, V11
-	FMOVQ 288(R26), F15
-	WORD $0x4e0301e3 // tbl V3, V15, V3
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e2e1c84 // and V4, V4, V14
-	WORD $0x4ea31c83 // orr V3, V4, V3
-	WORD $0x4e201d44 // and V4, V10, V0
-	FMOVQ 336(R26), F15
-	WORD $0x4e0f00e7 // tbl V7, V7, V15
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e27cda1 // fmla V1, V13, V7
-	FMOVQ 160(R4), F7
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e87948d // sdot V13, V4, V7
-	FMOVQ 64(R3), F4
-	FMOVQ 80(R3), F15
-	WORD $0x4ecf3890 // zip1.2d V16, V4, V15
-	WORD $0x4ecf7884 // zip2.2d V4, V4, V15
-	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
-	FMOVQ 256(R26), F17
-	WORD $0x4e0f0231 // tbl V17, V17, V15
-	WORD $0x4e2e1e15 // and V21, V16, V14
-	WORD $0x4eb11eb1 // orr V17, V21, V17
-	FMOVQ 288(R26), F21
-	WORD $0x4e0f02af // tbl V15, V21, V15
-	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
-	WORD $0x4e2e1e10 // and V16, V16, V14
-	WORD $0x4eaf1e0f // orr V15, V16, V15
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	WORD $0x4e201dee // and V14, V15, V0
+	FMOVQ 32(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e9295d3 // sdot V19, V14, V18
+	FMOVQ 94(R3), F14
+	FMOVQ 176(R26), F20
+	WORD $0x4e1401d4 // tbl V20, V14, V20
+	FMOVQ 192(R26), F21
+	WORD $0x6eb54694 // ushl.4s V20, V20, V21
+	FMOVQ 208(R26), F21
+	WORD $0x4e1501ce // tbl V14, V14, V21
+	FMOVQ 224(R26), F21
+	WORD $0x6eb545ce // ushl.4s V14, V14, V21
+	WORD $0x4e201e94 // and V20, V20, V0
+	WORD $0x4f1455ce // shl.8h $4, V14, V14
+	WORD $0x4e271dc7 // and V7, V14, V7
+	WORD $0x4ea71e87 // orr V7, V20, V7
+	FMOVQ 256(R26), F14
+	WORD $0x4e2e84e7 // add.16b V7, V7, V14
+	MOVD $108(R3), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180694 // sshr.8h $8, V20, V20
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F21
+	WORD $0x4e150295 // tbl V21, V20, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160294 // tbl V20, V20, V22
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 32(R26), F22
+	WORD $0x4e1600f6 // tbl V22, V7, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e2eded6 // fmul V22, V22, V14
+	FMOVQ 48(R26), F23
+	WORD $0x4e1700e7 // tbl V7, V7, V23
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e2edce7 // fmul V7, V7, V14
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edeae // fmul V14, V21, V14
+	FMOVQ 416(R6), F23
+	WORD $0x4e37cea2 // fmla V2, V21, V23
+	FMOVQ 304(R6), F21
+	WORD $0x6e35de95 // fmul V21, V20, V21
+	FMOVQ 432(R6), F23
+	WORD $0x4e37ce82 // fmla V2, V20, V23
+	FMOVQ 320(R6), F20
+	WORD $0x6e34ded4 // fmul V20, V22, V20
+	FMOVQ 448(R6), F23
+	WORD $0x4e37cec2 // fmla V2, V22, V23
+	FMOVQ 336(R6), F22
+	WORD $0x6e36dcf6 // fmul V22, V7, V22
+	FMOVQ 464(R6), F23
+	WORD $0x4e37cce2 // fmla V2, V7, V23
+	FMOVQ 0(R3), F7
+	FMOVQ 16(R3), F23
+	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
+	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
+	FMOVQ 32(R3), F23
+	FMOVQ 48(R3), F25
+	WORD $0x4ed93afa // zip1.2d V26, V23, V25
+	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
+	WORD $0x4e201f19 // and V25, V24, V0
+	FMOVQ 272(R26), F27
+	WORD $0x4e19037b // tbl V27, V27, V25
+	WORD $0x4e301f5c // and V28, V26, V16
+	WORD $0x4ebb1f9b // orr V27, V28, V27
+	FMOVQ 304(R26), F28
+	WORD $0x4e190399 // tbl V25, V28, V25
+	WORD $0x6f1e075a // ushr.8h $2, V26, V26
+	WORD $0x4e301f5a // and V26, V26, V16
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	WORD $0x4e201cfa // and V26, V7, V0
+	FMOVQ 272(R26), F28
+	WORD $0x4e1a039c // tbl V28, V28, V26
+	WORD $0x4e301efd // and V29, V23, V16
+	WORD $0x4ebc1fbc // orr V28, V29, V28
+	FMOVQ 304(R26), F29
+	WORD $0x4e1a03ba // tbl V26, V29, V26
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e301ef7 // and V23, V23, V16
+	WORD $0x4eba1ef7 // orr V23, V23, V26
+	WORD $0x4e201f7a // and V26, V27, V0
+	WORD $0x6f00e41d // movi #0 V29
+	WORD $0x4e92975d // sdot V29, V26, V18
+	WORD $0x4e201e32 // and V18, V17, V0
+	FMOVQ 48(R6), F26
+	WORD $0x4e9a9653 // sdot V19, V18, V26
+	WORD $0x4e201f92 // and V18, V28, V0
+	WORD $0x4e9a965d // sdot V29, V18, V26
+	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
+	FMOVQ 336(R26), F18
+	WORD $0x4e1200d2 // tbl V18, V6, V18
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x4e32ce61 // fmla V1, V19, V18
+	FMOVQ 64(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e9295f3 // sdot V19, V15, V18
+	WORD $0x6f0c076f // ushr.16b $4, V15, V27
+	FMOVQ 336(R26), F26
+	WORD $0x4e1a01da // tbl V26, V14, V26
+	WORD $0x4e21dbbb // scvtf V27, V29
+	WORD $0x4e3acf62 // fmla V2, V27, V26
+	WORD $0x6f00e41a // movi #0 V26
+	WORD $0x4e9295fa // sdot V26, V15, V18
+	WORD $0x6f0c062f // ushr.16b $4, V15, V17
+	FMOVQ 80(R6), F17
+	WORD $0x4e9195f3 // sdot V19, V15, V17
+	WORD $0x6f0c078f // ushr.16b $4, V15, V28
+	WORD $0x4e9195fa // sdot V26, V15, V17
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 336(R26), F17
+	WORD $0x4e110131 // tbl V17, V9, V17
+	WORD $0x4e21da72 // scvtf V18, V19
+	WORD $0x4e31ce41 // fmla V1, V18, V17
+	FMOVQ 96(R6), F17
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e9195f2 // sdot V18, V15, V17
+	WORD $0x4e201f2f // and V15, V25, V0
+	FMOVQ 336(R26), F19
+	WORD $0x4e1302b3 // tbl V19, V21, V19
+	WORD $0x4e21db5a // scvtf V26, V26
+	WORD $0x4e33cf42 // fmla V2, V26, V19
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e9195f3 // sdot V19, V15, V17
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 112(R6), F17
+	WORD $0x4e9195f2 // sdot V18, V15, V17
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x4e9195f3 // sdot V19, V15, V17
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00c6 // tbl V6, V6, V15
+	WORD $0x4e21da4f // scvtf V15, V18
+	WORD $0x4e26cde1 // fmla V1, V15, V6
+	FMOVQ 128(R6), F6
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8695af // sdot V15, V13, V6
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101ce // tbl V14, V14, V17
+	WORD $0x4e21da71 // scvtf V17, V19
+	WORD $0x4e2ece22 // fmla V2, V17, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8695ae // sdot V14, V13, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	FMOVQ 144(R6), F11
+	WORD $0x4e8b94cf // sdot V15, V6, V11
+	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
+	WORD $0x4e8b94ce // sdot V14, V6, V11
+	FMOVQ 64(R1), F6
+	FMOVQ 80(R1), F11
+	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	WORD $0x6f0c058b // ushr.16b $4, V11, V12
+	FMOVQ 272(R26), F12
+	WORD $0x4e0b018c // tbl V12, V12, V11
+	WORD $0x4e301db1 // and V17, V13, V16
+	WORD $0x4eac1e2c // orr V12, V17, V12
+	FMOVQ 304(R26), F17
+	WORD $0x4e0b022b // tbl V11, V17, V11
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4eab1dab // orr V11, V13, V11
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 256(R26), F16
-	WORD $0x4e050210 // tbl V16, V16, V5
-	WORD $0x4e2e1c95 // and V21, V4, V14
-	WORD $0x4eb01eb0 // orr V16, V21, V16
-	FMOVQ 288(R26), F21
-	WORD $0x4e0502a5 // tbl V5, V21, V5
-	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
-	WORD $0x4e2e1c84 // and V4, V4, V14
-	WORD $0x4ea51c84 // orr V4, V4, V5
-	WORD $0x4e201e25 // and V5, V17, V0
-	FMOVQ 336(R26), F14
-	WORD $0x4e0e026e // tbl V14, V19, V14
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	FMOVQ 272(R26), F13
+	WORD $0x4e0501ad // tbl V13, V13, V5
+	WORD $0x4e301cd1 // and V17, V6, V16
+	WORD $0x4ead1e2d // orr V13, V17, V13
+	FMOVQ 304(R26), F17
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	WORD $0x4e201d86 // and V6, V12, V0
+	FMOVQ 352(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e29cde1 // fmla V1, V15, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8994cf // sdot V15, V6, V9
+	FMOVQ 64(R3), F6
+	FMOVQ 80(R3), F17
+	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
+	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
+	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
+	FMOVQ 272(R26), F19
+	WORD $0x4e110273 // tbl V19, V19, V17
+	WORD $0x4e301e57 // and V23, V18, V16
+	WORD $0x4eb31ef3 // orr V19, V23, V19
+	FMOVQ 304(R26), F23
+	WORD $0x4e1102f1 // tbl V17, V23, V17
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 272(R26), F18
+	WORD $0x4e070252 // tbl V18, V18, V7
+	WORD $0x4e301cd7 // and V23, V6, V16
+	WORD $0x4eb21ef2 // orr V18, V23, V18
+	FMOVQ 304(R26), F23
+	WORD $0x4e0702e7 // tbl V7, V23, V7
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e201e67 // and V7, V19, V0
+	FMOVQ 352(R26), F16
+	WORD $0x4e1002b0 // tbl V16, V21, V16
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x4e201da7 // and V7, V13, V0
+	FMOVQ 176(R6), F9
+	WORD $0x4e8994ef // sdot V15, V7, V9
+	WORD $0x4e201e47 // and V7, V18, V0
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
+	FMOVQ 336(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 192(R6), F9
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8794ac // sdot V12, V5, V7
-	WORD $0x4e201d65 // and V5, V11, V0
-	FMOVQ 176(R4), F7
-	WORD $0x4e8794ad // sdot V13, V5, V7
-	WORD $0x4e201e05 // and V5, V16, V0
-	WORD $0x4e8794ac // sdot V12, V5, V7
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 320(R26), F7
-	WORD $0x4e0700c7 // tbl V7, V6, V7
-	WORD $0x4e21d9aa // scvtf V10, V13
-	WORD $0x4e27cd41 // fmla V1, V10, V7
-	FMOVQ 192(R4), F7
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8794aa // sdot V10, V5, V7
-	WORD $0x6f0c0625 // ushr.16b $4, V5, V17
-	FMOVQ 320(R26), F13
-	WORD $0x4e0d024d // tbl V13, V18, V13
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f028f // tbl V15, V20, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
+	FMOVQ 208(R6), F9
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x4e201d67 // and V7, V11, V0
+	FMOVQ 336(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
 	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 224(R6), F9
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8794ac // sdot V12, V5, V7
-	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
-	FMOVQ 208(R4), F7
-	WORD $0x4e8794aa // sdot V10, V5, V7
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	WORD $0x4e8794ac // sdot V12, V5, V7
-	WORD $0x4e201d25 // and V5, V9, V0
-	FMOVQ 320(R26), F7
-	WORD $0x4e070107 // tbl V7, V8, V7
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e27cd41 // fmla V1, V10, V7
-	FMOVQ 224(R4), F7
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8794aa // sdot V10, V5, V7
-	WORD $0x4e201de5 // and V5, V15, V0
-	FMOVQ 320(R26), F11
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x4e201e27 // and V7, V17, V0
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d02cd // tbl V13, V22, V13
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8994ed // sdot V13, V7, V9
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 240(R6), F9
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x4e8994ed // sdot V13, V7, V9
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	FMOVQ 352(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 256(R6), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
+	FMOVQ 352(R26), F11
 	WORD $0x4e0b028b // tbl V11, V20, V11
-	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
 	WORD $0x4e2bcd82 // fmla V2, V12, V11
 	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8894eb // sdot V11, V7, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R6), F7
+	WORD $0x4e8794a9 // sdot V9, V5, V7
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e8794ab // sdot V11, V5, V7
-	WORD $0x4e201c65 // and V5, V3, V0
-	FMOVQ 240(R4), F7
-	WORD $0x4e8794aa // sdot V10, V5, V7
-	WORD $0x4e201c85 // and V5, V4, V0
-	WORD $0x4e8794ab // sdot V11, V5, V7
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 336(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	WORD $0x4e21d947 // scvtf V7, V10
-	WORD $0x4e26cce1 // fmla V1, V7, V6
-	FMOVQ 256(R4), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
+	FMOVQ 352(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc1 // fmla V1, V6, V5
+	FMOVQ 352(R26), F5
+	WORD $0x4e0502c5 // tbl V5, V22, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	FMOVQ 94(R4), F5
+	FMOVQ 176(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
+	FMOVQ 192(R26), F7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
+	FMOVQ 208(R26), F7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
+	FMOVQ 224(R26), F7
+	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4f1454a5 // shl.8h $4, V5, V5
+	FMOVQ 240(R26), F7
+	WORD $0x4e271ca5 // and V5, V5, V7
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	FMOVQ 256(R26), F6
+	WORD $0x4e2684a5 // add.16b V5, V5, V6
+	MOVD $108(R4), R9
+	VLD1R (R9), [V6.H4]
+	WORD $0x0e2178c6 // fcvtl V6, V6
+	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180508 // sshr.8h $8, V8, V8
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4f300529 // sshr.4s $16, V9, V9
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e26dd29 // fmul V9, V9, V6
+	FMOVQ 48(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e26dd08 // fmul V8, V8, V6
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e26dd4a // fmul V10, V10, V6
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 288(R6), F6
+	WORD $0x6e26dd26 // fmul V6, V9, V6
+	FMOVQ 416(R6), F11
+	WORD $0x4e2bcd23 // fmla V3, V9, V11
+	FMOVQ 304(R6), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 432(R6), F11
+	WORD $0x4e2bcd03 // fmla V3, V8, V11
+	FMOVQ 320(R6), F8
+	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 448(R6), F11
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	FMOVQ 336(R6), F10
+	WORD $0x6e2adcaa // fmul V10, V5, V10
+	FMOVQ 464(R6), F11
+	WORD $0x4e2bcca3 // fmla V3, V5, V11
+	FMOVQ 0(R4), F5
+	FMOVQ 16(R4), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F13
+	WORD $0x4ecd396e // zip1.2d V14, V11, V13
+	WORD $0x4ecd796b // zip2.2d V11, V11, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	FMOVQ 272(R26), F15
+	WORD $0x4e0d01ef // tbl V15, V15, V13
+	FMOVQ 288(R26), F16
+	WORD $0x4e301dd1 // and V17, V14, V16
+	WORD $0x4eaf1e2f // orr V15, V17, V15
+	FMOVQ 304(R26), F17
+	WORD $0x4e0d022d // tbl V13, V17, V13
+	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
+	WORD $0x4e301dce // and V14, V14, V16
+	WORD $0x4ead1dcd // orr V13, V14, V13
+	WORD $0x4e201cae // and V14, V5, V0
+	FMOVQ 272(R26), F17
+	WORD $0x4e0e0231 // tbl V17, V17, V14
+	WORD $0x4e301d72 // and V18, V11, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	FMOVQ 304(R26), F18
+	WORD $0x4e0e024e // tbl V14, V18, V14
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x4e301d6b // and V11, V11, V16
+	WORD $0x4eae1d6b // orr V11, V11, V14
+	WORD $0x4e201dee // and V14, V15, V0
+	FMOVQ 32(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e9295d3 // sdot V19, V14, V18
+	FMOVQ 94(R5), F14
+	FMOVQ 176(R26), F20
+	WORD $0x4e1401d4 // tbl V20, V14, V20
+	FMOVQ 192(R26), F21
+	WORD $0x6eb54694 // ushl.4s V20, V20, V21
+	FMOVQ 208(R26), F21
+	WORD $0x4e1501ce // tbl V14, V14, V21
+	FMOVQ 224(R26), F21
+	WORD $0x6eb545ce // ushl.4s V14, V14, V21
+	WORD $0x4e201e94 // and V20, V20, V0
+	WORD $0x4f1455ce // shl.8h $4, V14, V14
+	WORD $0x4e271dc7 // and V7, V14, V7
+	WORD $0x4ea71e87 // orr V7, V20, V7
+	FMOVQ 256(R26), F14
+	WORD $0x4e2e84e7 // add.16b V7, V7, V14
+	MOVD $108(R5), R9
+	VLD1R (R9), [V14.H4]
+	WORD $0x0e2179ce // fcvtl V14, V14
+	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
+	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
+	WORD $0x4f180694 // sshr.8h $8, V20, V20
+	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
+	FMOVQ 32(R26), F21
+	WORD $0x4e150295 // tbl V21, V20, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2edeb5 // fmul V21, V21, V14
+	FMOVQ 48(R26), F22
+	WORD $0x4e160294 // tbl V20, V20, V22
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2ede94 // fmul V20, V20, V14
+	FMOVQ 32(R26), F22
+	WORD $0x4e1600f6 // tbl V22, V7, V22
+	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x6e2eded6 // fmul V22, V22, V14
+	FMOVQ 48(R26), F23
+	WORD $0x4e1700e7 // tbl V7, V7, V23
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e2edce7 // fmul V7, V7, V14
+	FMOVQ 288(R6), F14
+	WORD $0x6e2edeae // fmul V14, V21, V14
+	FMOVQ 416(R6), F23
+	WORD $0x4e37cea4 // fmla V4, V21, V23
+	FMOVQ 304(R6), F21
+	WORD $0x6e35de95 // fmul V21, V20, V21
+	FMOVQ 432(R6), F23
+	WORD $0x4e37ce84 // fmla V4, V20, V23
+	FMOVQ 320(R6), F20
+	WORD $0x6e34ded4 // fmul V20, V22, V20
+	FMOVQ 448(R6), F23
+	WORD $0x4e37cec4 // fmla V4, V22, V23
+	FMOVQ 336(R6), F22
+	WORD $0x6e36dcf6 // fmul V22, V7, V22
+	FMOVQ 464(R6), F23
+	WORD $0x4e37cce4 // fmla V4, V7, V23
+	FMOVQ 0(R5), F7
+	FMOVQ 16(R5), F23
+	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
+	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
+	FMOVQ 32(R5), F23
+	FMOVQ 48(R5), F25
+	WORD $0x4ed93afa // zip1.2d V26, V23, V25
+	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
+	WORD $0x4e201f19 // and V25, V24, V0
+	FMOVQ 272(R26), F27
+	WORD $0x4e19037b // tbl V27, V27, V25
+	WORD $0x4e301f5c // and V28, V26, V16
+	WORD $0x4ebb1f9b // orr V27, V28, V27
+	FMOVQ 304(R26), F28
+	WORD $0x4e190399 // tbl V25, V28, V25
+	WORD $0x6f1e075a // ushr.8h $2, V26, V26
+	WORD $0x4e301f5a // and V26, V26, V16
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	WORD $0x4e201cfa // and V26, V7, V0
+	FMOVQ 272(R26), F28
+	WORD $0x4e1a039c // tbl V28, V28, V26
+	WORD $0x4e301efd // and V29, V23, V16
+	WORD $0x4ebc1fbc // orr V28, V29, V28
+	FMOVQ 304(R26), F29
+	WORD $0x4e1a03ba // tbl V26, V29, V26
+	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
+	WORD $0x4e301ef7 // and V23, V23, V16
+	WORD $0x4eba1ef7 // orr V23, V23, V26
+	WORD $0x4e201f7a // and V26, V27, V0
+	WORD $0x6f00e41d // movi #0 V29
+	WORD $0x4e92975d // sdot V29, V26, V18
+	WORD $0x4e201e32 // and V18, V17, V0
+	FMOVQ 48(R6), F26
+	WORD $0x4e9a9653 // sdot V19, V18, V26
+	WORD $0x4e201f92 // and V18, V28, V0
+	WORD $0x4e9a965d // sdot V29, V18, V26
+	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
+	FMOVQ 336(R26), F18
+	WORD $0x4e1200d2 // tbl V18, V6, V18
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x4e32ce63 // fmla V3, V19, V18
+	FMOVQ 64(R6), F18
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e9295f3 // sdot V19, V15, V18
+	WORD $0x6f0c076f // ushr.16b $4, V15, V27
+	FMOVQ 336(R26), F26
+	WORD $0x4e1a01da // tbl V26, V14, V26
+	WORD $0x4e21dbbb // scvtf V27, V29
+	WORD $0x4e3acf64 // fmla V4, V27, V26
+	WORD $0x6f00e41a // movi #0 V26
+	WORD $0x4e9295fa // sdot V26, V15, V18
+	WORD $0x6f0c062f // ushr.16b $4, V15, V17
+	FMOVQ 80(R6), F17
+	WORD $0x4e9195f3 // sdot V19, V15, V17
+	WORD $0x6f0c078f // ushr.16b $4, V15, V28
+	WORD $0x4e9195fa // sdot V26, V15, V17
+	WORD $0x4e201daf // and V15, V13, V0
+	FMOVQ 336(R26), F17
+	WORD $0x4e110131 // tbl V17, V9, V17
+	WORD $0x4e21da72 // scvtf V18, V19
+	WORD $0x4e31ce43 // fmla V3, V18, V17
+	FMOVQ 96(R6), F17
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e9195f2 // sdot V18, V15, V17
+	WORD $0x4e201f2f // and V15, V25, V0
+	FMOVQ 336(R26), F19
+	WORD $0x4e1302b3 // tbl V19, V21, V19
+	WORD $0x4e21db5a // scvtf V26, V26
+	WORD $0x4e33cf44 // fmla V4, V26, V19
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e9195f3 // sdot V19, V15, V17
+	WORD $0x4e201d6f // and V15, V11, V0
+	FMOVQ 112(R6), F17
+	WORD $0x4e9195f2 // sdot V18, V15, V17
+	WORD $0x4e201eef // and V15, V23, V0
+	WORD $0x4e9195f3 // sdot V19, V15, V17
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00c6 // tbl V6, V6, V15
+	WORD $0x4e21da4f // scvtf V15, V18
+	WORD $0x4e26cde3 // fmla V3, V15, V6
+	FMOVQ 128(R6), F6
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8695af // sdot V15, V13, V6
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 352(R26), F17
+	WORD $0x4e1101ce // tbl V14, V14, V17
+	WORD $0x4e21da71 // scvtf V17, V19
+	WORD $0x4e2ece24 // fmla V4, V17, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8695ae // sdot V14, V13, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	FMOVQ 144(R6), F11
+	WORD $0x4e8b94cf // sdot V15, V6, V11
+	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
+	WORD $0x4e8b94ce // sdot V14, V6, V11
+	FMOVQ 64(R4), F6
+	FMOVQ 80(R4), F11
+	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
+	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
+	WORD $0x6f0c058b // ushr.16b $4, V11, V12
+	FMOVQ 272(R26), F12
+	WORD $0x4e0b018c // tbl V12, V12, V11
+	WORD $0x4e301db1 // and V17, V13, V16
+	WORD $0x4eac1e2c // orr V12, V17, V12
+	FMOVQ 304(R26), F17
+	WORD $0x4e0b022b // tbl V11, V17, V11
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e301dad // and V13, V13, V16
+	WORD $0x4eab1dab // orr V11, V13, V11
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R26), F13
+	WORD $0x4e0501ad // tbl V13, V13, V5
+	WORD $0x4e301cd1 // and V17, V6, V16
+	WORD $0x4ead1e2d // orr V13, V17, V13
+	FMOVQ 304(R26), F17
+	WORD $0x4e050225 // tbl V5, V17, V5
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea51cc5 // orr V5, V6, V5
+	WORD $0x4e201d86 // and V6, V12, V0
+	FMOVQ 352(R26), F17
+	WORD $0x4e110129 // tbl V9, V9, V17
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e29cde3 // fmla V3, V15, V9
+	FMOVQ 160(R6), F9
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8994cf // sdot V15, V6, V9
+	FMOVQ 64(R5), F6
+	FMOVQ 80(R5), F17
+	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
+	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
+	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
+	FMOVQ 272(R26), F19
+	WORD $0x4e110273 // tbl V19, V19, V17
+	WORD $0x4e301e57 // and V23, V18, V16
+	WORD $0x4eb31ef3 // orr V19, V23, V19
+	FMOVQ 304(R26), F23
+	WORD $0x4e1102f1 // tbl V17, V23, V17
+	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
+	WORD $0x4e301e52 // and V18, V18, V16
+	WORD $0x4eb11e51 // orr V17, V18, V17
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 272(R26), F18
+	WORD $0x4e070252 // tbl V18, V18, V7
+	WORD $0x4e301cd7 // and V23, V6, V16
+	WORD $0x4eb21ef2 // orr V18, V23, V18
+	FMOVQ 304(R26), F23
+	WORD $0x4e0702e7 // tbl V7, V23, V7
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e301cc6 // and V6, V6, V16
+	WORD $0x4ea71cc6 // orr V6, V6, V7
+	WORD $0x4e201e67 // and V7, V19, V0
+	FMOVQ 352(R26), F16
+	WORD $0x4e1002b0 // tbl V16, V21, V16
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e30cdc4 // fmla V4, V14, V16
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x4e201da7 // and V7, V13, V0
+	FMOVQ 176(R6), F9
+	WORD $0x4e8994ef // sdot V15, V7, V9
+	WORD $0x4e201e47 // and V7, V18, V0
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
 	FMOVQ 336(R26), F9
-	WORD $0x4e090249 // tbl V9, V18, V9
-	WORD $0x4e21d96a // scvtf V10, V11
-	WORD $0x4e29cd42 // fmla V2, V10, V9
+	WORD $0x4e090109 // tbl V9, V8, V9
+	WORD $0x4e21d9ec // scvtf V12, V15
+	WORD $0x4e29cd83 // fmla V3, V12, V9
+	FMOVQ 192(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f028f // tbl V15, V20, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc4 // fmla V4, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
+	FMOVQ 208(R6), F9
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x4e201d67 // and V7, V11, V0
+	FMOVQ 336(R26), F9
+	WORD $0x4e090149 // tbl V9, V10, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd83 // fmla V3, V12, V9
+	FMOVQ 224(R6), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x4e201e27 // and V7, V17, V0
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d02cd // tbl V13, V22, V13
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2dcdc4 // fmla V4, V14, V13
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8994ed // sdot V13, V7, V9
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 240(R6), F9
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	WORD $0x4e201cc7 // and V7, V6, V0
+	WORD $0x4e8994ed // sdot V13, V7, V9
+	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	FMOVQ 352(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd23 // fmla V3, V9, V8
+	FMOVQ 256(R6), F8
 	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8694a9 // sdot V9, V5, V6
-	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
-	FMOVQ 272(R4), F5
-	WORD $0x4e859467 // sdot V7, V3, V5
-	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
-	WORD $0x4e859469 // sdot V9, V3, V5
-	FMOVQ 336(R26), F3
-	WORD $0x4e030103 // tbl V3, V8, V3
-	WORD $0x4e21d8e4 // scvtf V4, V7
-	WORD $0x4e23cc81 // fmla V1, V4, V3
-	FMOVQ 336(R26), F3
-	WORD $0x4e030283 // tbl V3, V20, V3
-	WORD $0x4e21d924 // scvtf V4, V9
-	WORD $0x4e23cc82 // fmla V2, V4, V3
-	ADD R6, R1
-	ADD R6, R3
-	MOVD stride+104(FP), R6
-	ADD R6, R4
-	SUBS $1, R5
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
+	FMOVQ 352(R26), F11
+	WORD $0x4e0b028b // tbl V11, V20, V11
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e2bcd84 // fmla V4, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8894eb // sdot V11, V7, V8
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R6), F7
+	WORD $0x4e8794a9 // sdot V9, V5, V7
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e8794ab // sdot V11, V5, V7
+	FMOVQ 352(R26), F5
+	WORD $0x4e050145 // tbl V5, V10, V5
+	WORD $0x4e21d926 // scvtf V6, V9
+	WORD $0x4e25ccc3 // fmla V3, V6, V5
+	FMOVQ 352(R26), F5
+	WORD $0x4e0502c5 // tbl V5, V22, V5
+	WORD $0x4e21d966 // scvtf V6, V11
+	WORD $0x4e25ccc4 // fmla V4, V6, V5
+	ADD R8, R1
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	MOVD stride+104(FP), R8
+	ADD R8, R6
+	SUBS $1, R7
 	BNE x2
-	MOVD $0(R0), R4
-	MOVD dstGap+24(FP), R5
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R4)
-	ADD R5, R4
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	FMOVS F1, 0(R4)
-	ADD R5, R4
+	MOVD $0(R0), R6
+	MOVD dstGap+24(FP), R7
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	FMOVS F1, 0(R6)
+	ADD R7, R6
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
+	FMOVS F1, 0(R6)
+	ADD R7, R6
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
 	RET
 
 // func blockFloatsQ4_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_K(SB), 0, $784-144
+TEXT ·blockFloatsQ4_K(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -3544,27 +4496,29 @@ l5:
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
 	PRFM 1152(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVQ 0(R1), F8
-	FMOVQ 352(R26), F9
+	FMOVQ 368(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 368(R26), F10
-	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
 	FMOVQ 384(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
 	FMOVQ 400(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 416(R26), F10
 	WORD $0x4e0a010a // tbl V10, V8, V10
 	WORD $0x6f1e054a // ushr.8h $2, V10, V10
-	FMOVQ 416(R26), F11
+	FMOVQ 432(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
 	WORD $0x0e217908 // fcvtl V8, V8
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a010a // tbl V10, V8, V10
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e0b392b // zip1.16b V11, V9, V11
-	FMOVQ 448(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
 	FMOVQ 464(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 480(R26), F12
 	WORD $0x4e0c0129 // tbl V9, V9, V12
 	FMOVQ 16(R26), F12
 	WORD $0x6e2c1d08 // eor V8, V8, V12
@@ -3588,36 +4542,36 @@ l5:
 	WORD $0x4f30056b // sshr.4s $16, V11, V11
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e2add6a // fmul V10, V11, V10
-	FMOVQ F9, 528(RSP)
-	FMOVQ F10, 544(RSP)
-	FMOVQ F12, 592(RSP)
-	FMOVQ F8, 608(RSP)
+	FMOVQ F9, 512(R8)
+	FMOVQ F10, 528(R8)
+	FMOVQ F12, 576(R8)
+	FMOVQ F8, 592(R8)
 	FMOVQ 16(R1), F8
 	FMOVQ 32(R1), F9
 	FMOVQ 0(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 16(RSP)
+	FMOVQ F11, 0(R8)
 	FMOVQ 0(R4), F11
-	FMOVQ 352(R26), F12
+	FMOVQ 368(R26), F12
 	WORD $0x4e0c016c // tbl V12, V11, V12
-	FMOVQ 368(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 384(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 400(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 416(R26), F13
 	WORD $0x4e0d016d // tbl V13, V11, V13
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 416(R26), F14
+	FMOVQ 432(R26), F14
 	WORD $0x4e2e1dad // and V13, V13, V14
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x0e21796b // fcvtl V11, V11
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d016d // tbl V13, V11, V13
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 448(R26), F15
-	WORD $0x4e0f016b // tbl V11, V11, V15
 	FMOVQ 464(R26), F15
+	WORD $0x4e0f016b // tbl V11, V11, V15
+	FMOVQ 480(R26), F15
 	WORD $0x4e0f018c // tbl V12, V12, V15
 	FMOVQ 16(R26), F15
 	WORD $0x6e2f1d6b // eor V11, V11, V15
@@ -3641,98 +4595,98 @@ l5:
 	WORD $0x4f3005ce // sshr.4s $16, V14, V14
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e2dddcd // fmul V13, V14, V13
-	FMOVQ F12, 656(RSP)
-	FMOVQ F13, 672(RSP)
-	FMOVQ F15, 720(RSP)
-	FMOVQ F11, 736(RSP)
+	FMOVQ F12, 640(R8)
+	FMOVQ F13, 656(R8)
+	FMOVQ F15, 704(R8)
+	FMOVQ F11, 720(R8)
 	FMOVQ 16(R4), F11
 	FMOVQ 32(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 32(RSP)
+	FMOVQ F13, 16(R8)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 48(RSP)
+	FMOVQ F13, 32(R8)
 	WORD $0x4e2a1d8d // and V13, V12, V10
-	FMOVQ F13, 64(RSP)
+	FMOVQ F13, 48(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 48(R1), F8
 	FMOVQ 64(R1), F9
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 48(R4), F11
 	FMOVQ 64(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 160(RSP)
+	FMOVQ F13, 144(R8)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 176(RSP)
+	FMOVQ F13, 160(R8)
 	WORD $0x4e2a1d8d // and V13, V12, V10
-	FMOVQ F13, 192(RSP)
+	FMOVQ F13, 176(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
-	FMOVQ F8, 256(RSP)
+	FMOVQ F8, 240(R8)
 	FMOVQ 80(R1), F8
 	FMOVQ 96(R1), F9
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 272(RSP)
+	FMOVQ F11, 256(R8)
 	FMOVQ 80(R4), F11
 	FMOVQ 96(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 288(RSP)
+	FMOVQ F13, 272(R8)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 304(RSP)
+	FMOVQ F13, 288(R8)
 	WORD $0x4e2a1d8d // and V13, V12, V10
-	FMOVQ F13, 320(RSP)
+	FMOVQ F13, 304(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ F8, 336(RSP)
+	FMOVQ F8, 320(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ F8, 352(RSP)
+	FMOVQ F8, 336(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	FMOVQ F8, 368(RSP)
+	FMOVQ F8, 352(R8)
 	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
-	FMOVQ F8, 384(RSP)
+	FMOVQ F8, 368(R8)
 	FMOVQ 112(R1), F8
 	FMOVQ 128(R1), F9
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 400(RSP)
+	FMOVQ F11, 384(R8)
 	FMOVQ 112(R4), F11
 	FMOVQ 128(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 416(RSP)
+	FMOVQ F13, 400(R8)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 432(RSP)
+	FMOVQ F13, 416(R8)
 	WORD $0x4e2a1d8a // and V10, V12, V10
-	FMOVQ F10, 448(RSP)
+	FMOVQ F10, 432(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ F8, 464(RSP)
+	FMOVQ F8, 448(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ F8, 480(RSP)
+	FMOVQ F8, 464(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	FMOVQ F8, 496(RSP)
+	FMOVQ F8, 480(R8)
 	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $8, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $8, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $64(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 0(R8), F10
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3755,7 +4709,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R8), F10
+	FMOVQ 32(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3778,11 +4732,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $192(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 16(R8), F10
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3805,7 +4759,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3828,24 +4782,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $8, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
+	MOVD $64(R8), R12
 	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3855,24 +4809,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R8), F12
+	FMOVQ 0(R9), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R8), F13
+	FMOVQ 32(R9), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R9), F14
+	FMOVQ 32(R10), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -3882,27 +4836,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R8), F16
+	FMOVQ 64(R9), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R8), F17
+	FMOVQ 96(R9), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R8), F8
+	FMOVQ 112(R9), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V9.S4]
-	MOVD $192(R10), R12
+	MOVD $192(R8), R12
 	VLD1R (R12), [V14.S4]
-	FMOVQ 16(R9), F18
+	FMOVQ 16(R10), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -3925,7 +4879,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3948,9 +4902,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -4025,26 +4979,26 @@ l2:
 	PRFM 1088(R5), PLDL1KEEP
 	PRFM 1152(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -4086,26 +5040,26 @@ l2:
 	WORD $0x4e69bd89 // addp.8h V9, V12, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	FMOVQ 0(R3), F9
-	FMOVQ 352(R26), F12
+	FMOVQ 368(R26), F12
 	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 368(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 384(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 400(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 416(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 416(R26), F14
+	FMOVQ 432(R26), F14
 	WORD $0x4e2e1dad // and V13, V13, V14
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 448(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
 	FMOVQ 464(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 480(R26), F15
 	WORD $0x4e0f018c // tbl V12, V12, V15
 	FMOVQ 16(R26), F15
 	WORD $0x6e2f1d29 // eor V9, V9, V15
@@ -4157,7 +5111,7 @@ l2:
 	WORD $0x4e6abe2a // addp.8h V10, V17, V10
 	WORD $0x4e606950 // sadalp.4s V16, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -4168,7 +5122,7 @@ l2:
 	WORD $0x4e65bde5 // addp.8h V5, V15, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e090189 // tbl V9, V12, V9
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e29cde2 // fmla V2, V15, V9
@@ -4191,7 +5145,7 @@ l2:
 	FMOVQ 48(R1), F5
 	FMOVQ 64(R1), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ecd61 // fmla V1, V11, V14
@@ -4204,7 +5158,7 @@ l2:
 	FMOVQ 48(R3), F10
 	FMOVQ 64(R3), F15
 	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 448(R26), F17
+	FMOVQ 464(R26), F17
 	WORD $0x4e110191 // tbl V17, V12, V17
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e31cd22 // fmla V2, V9, V17
@@ -4225,7 +5179,7 @@ l2:
 	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
 	WORD $0x4e606969 // sadalp.4s V9, V11
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
@@ -4236,7 +5190,7 @@ l2:
 	WORD $0x4e65be05 // addp.8h V5, V16, V5
 	WORD $0x4e6068ae // sadalp.4s V14, V5
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a018a // tbl V10, V12, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd22 // fmla V2, V9, V10
@@ -4259,7 +5213,7 @@ l2:
 	FMOVQ 80(R1), F5
 	FMOVQ 96(R1), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 496(R26), F11
+	FMOVQ 512(R26), F11
 	WORD $0x4e0b00c6 // tbl V6, V6, V11
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x4e26cd61 // fmla V1, V11, V6
@@ -4272,7 +5226,7 @@ l2:
 	FMOVQ 80(R3), F10
 	FMOVQ 96(R3), F14
 	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 496(R26), F16
+	FMOVQ 512(R26), F16
 	WORD $0x4e10018c // tbl V12, V12, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ccd22 // fmla V2, V9, V12
@@ -4293,7 +5247,7 @@ l2:
 	WORD $0x4e66bde6 // addp.8h V6, V15, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F6
+	FMOVQ 448(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e26cd61 // fmla V1, V11, V6
@@ -4304,7 +5258,7 @@ l2:
 	WORD $0x4e65bd85 // addp.8h V5, V12, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a01aa // tbl V10, V13, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd22 // fmla V2, V9, V10
@@ -4327,7 +5281,7 @@ l2:
 	FMOVQ 112(R1), F5
 	FMOVQ 128(R1), F6
 	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -4340,7 +5294,7 @@ l2:
 	FMOVQ 112(R3), F8
 	FMOVQ 128(R3), F12
 	WORD $0x4e201d0e // and V14, V8, V0
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f01af // tbl V15, V13, V15
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2fcd22 // fmla V2, V9, V15
@@ -4361,7 +5315,7 @@ l2:
 	WORD $0x4e6abdea // addp.8h V10, V15, V10
 	WORD $0x4e606949 // sadalp.4s V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -4372,7 +5326,7 @@ l2:
 	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 480(R26), F8
+	FMOVQ 496(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e28cd22 // fmla V2, V9, V8
@@ -4392,35 +5346,35 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0501a5 // tbl V5, V13, V5
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -4462,26 +5416,26 @@ l2:
 	WORD $0x4e69bd89 // addp.8h V9, V12, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	FMOVQ 0(R5), F9
-	FMOVQ 352(R26), F12
+	FMOVQ 368(R26), F12
 	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 368(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 384(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 400(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 416(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 416(R26), F14
+	FMOVQ 432(R26), F14
 	WORD $0x4e2e1dad // and V13, V13, V14
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 448(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
 	FMOVQ 464(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 480(R26), F15
 	WORD $0x4e0f018c // tbl V12, V12, V15
 	FMOVQ 16(R26), F15
 	WORD $0x6e2f1d29 // eor V9, V9, V15
@@ -4533,7 +5487,7 @@ l2:
 	WORD $0x4e6abe2a // addp.8h V10, V17, V10
 	WORD $0x4e606950 // sadalp.4s V16, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -4544,7 +5498,7 @@ l2:
 	WORD $0x4e65bde5 // addp.8h V5, V15, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e090189 // tbl V9, V12, V9
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e29cde4 // fmla V4, V15, V9
@@ -4567,7 +5521,7 @@ l2:
 	FMOVQ 48(R4), F5
 	FMOVQ 64(R4), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ecd63 // fmla V3, V11, V14
@@ -4580,7 +5534,7 @@ l2:
 	FMOVQ 48(R5), F10
 	FMOVQ 64(R5), F15
 	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 448(R26), F17
+	FMOVQ 464(R26), F17
 	WORD $0x4e110191 // tbl V17, V12, V17
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e31cd24 // fmla V4, V9, V17
@@ -4601,7 +5555,7 @@ l2:
 	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
 	WORD $0x4e606969 // sadalp.4s V9, V11
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e2bcdc3 // fmla V3, V14, V11
@@ -4612,7 +5566,7 @@ l2:
 	WORD $0x4e65be05 // addp.8h V5, V16, V5
 	WORD $0x4e6068ae // sadalp.4s V14, V5
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a018a // tbl V10, V12, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd24 // fmla V4, V9, V10
@@ -4635,7 +5589,7 @@ l2:
 	FMOVQ 80(R4), F5
 	FMOVQ 96(R4), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 496(R26), F11
+	FMOVQ 512(R26), F11
 	WORD $0x4e0b00c6 // tbl V6, V6, V11
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x4e26cd63 // fmla V3, V11, V6
@@ -4648,7 +5602,7 @@ l2:
 	FMOVQ 80(R5), F10
 	FMOVQ 96(R5), F14
 	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 496(R26), F16
+	FMOVQ 512(R26), F16
 	WORD $0x4e10018c // tbl V12, V12, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ccd24 // fmla V4, V9, V12
@@ -4669,7 +5623,7 @@ l2:
 	WORD $0x4e66bde6 // addp.8h V6, V15, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F6
+	FMOVQ 448(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e26cd63 // fmla V3, V11, V6
@@ -4680,7 +5634,7 @@ l2:
 	WORD $0x4e65bd85 // addp.8h V5, V12, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a01aa // tbl V10, V13, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd24 // fmla V4, V9, V10
@@ -4703,7 +5657,7 @@ l2:
 	FMOVQ 112(R4), F5
 	FMOVQ 128(R4), F6
 	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -4716,7 +5670,7 @@ l2:
 	FMOVQ 112(R5), F8
 	FMOVQ 128(R5), F12
 	WORD $0x4e201d0e // and V14, V8, V0
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f01af // tbl V15, V13, V15
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2fcd24 // fmla V4, V9, V15
@@ -4737,7 +5691,7 @@ l2:
 	WORD $0x4e6abdea // addp.8h V10, V15, V10
 	WORD $0x4e606949 // sadalp.4s V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -4748,7 +5702,7 @@ l2:
 	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 480(R26), F8
+	FMOVQ 496(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e28cd24 // fmla V4, V9, V8
@@ -4768,11 +5722,11 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0501a5 // tbl V5, V13, V5
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -4786,20 +5740,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -4842,26 +5808,26 @@ x2:
 	PRFM 1088(R5), PLDL1KEEP
 	PRFM 1152(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -4900,26 +5866,26 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	FMOVQ 0(R3), F9
-	FMOVQ 352(R26), F12
+	FMOVQ 368(R26), F12
 	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 368(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 384(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 400(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 416(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 416(R26), F14
+	FMOVQ 432(R26), F14
 	WORD $0x4e2e1dad // and V13, V13, V14
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 448(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
 	FMOVQ 464(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 480(R26), F15
 	WORD $0x4e0f018c // tbl V12, V12, V15
 	FMOVQ 16(R26), F15
 	WORD $0x6e2f1d29 // eor V9, V9, V15
@@ -4962,7 +5928,7 @@ x2:
 	WORD $0x4e201dca // and V10, V14, V0
 	WORD $0x4e8f9550 // sdot V16, V10, V15
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -4970,7 +5936,7 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a94ab // sdot V11, V5, V10
 	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e090189 // tbl V9, V12, V9
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e29cde2 // fmla V2, V15, V9
@@ -4984,7 +5950,7 @@ x2:
 	FMOVQ 48(R1), F5
 	FMOVQ 64(R1), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ecd61 // fmla V1, V11, V14
@@ -4994,7 +5960,7 @@ x2:
 	FMOVQ 48(R3), F10
 	FMOVQ 64(R3), F15
 	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 448(R26), F17
+	FMOVQ 464(R26), F17
 	WORD $0x4e110191 // tbl V17, V12, V17
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e31cd22 // fmla V2, V9, V17
@@ -5006,7 +5972,7 @@ x2:
 	WORD $0x4e201deb // and V11, V15, V0
 	WORD $0x4e909569 // sdot V9, V11, V16
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
@@ -5014,7 +5980,7 @@ x2:
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x4e8b94ae // sdot V14, V5, V11
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a018a // tbl V10, V12, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd22 // fmla V2, V9, V10
@@ -5028,7 +5994,7 @@ x2:
 	FMOVQ 80(R1), F5
 	FMOVQ 96(R1), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 496(R26), F11
+	FMOVQ 512(R26), F11
 	WORD $0x4e0b00c6 // tbl V6, V6, V11
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x4e26cd61 // fmla V1, V11, V6
@@ -5038,7 +6004,7 @@ x2:
 	FMOVQ 80(R3), F10
 	FMOVQ 96(R3), F14
 	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 496(R26), F16
+	FMOVQ 512(R26), F16
 	WORD $0x4e10018c // tbl V12, V12, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ccd22 // fmla V2, V9, V12
@@ -5050,7 +6016,7 @@ x2:
 	WORD $0x4e201dc6 // and V6, V14, V0
 	WORD $0x4e8c94c9 // sdot V9, V6, V12
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F6
+	FMOVQ 448(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e26cd61 // fmla V1, V11, V6
@@ -5058,7 +6024,7 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a01aa // tbl V10, V13, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd22 // fmla V2, V9, V10
@@ -5072,7 +6038,7 @@ x2:
 	FMOVQ 112(R1), F5
 	FMOVQ 128(R1), F6
 	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -5082,7 +6048,7 @@ x2:
 	FMOVQ 112(R3), F8
 	FMOVQ 128(R3), F12
 	WORD $0x4e201d0e // and V14, V8, V0
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f01af // tbl V15, V13, V15
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2fcd22 // fmla V2, V9, V15
@@ -5094,7 +6060,7 @@ x2:
 	WORD $0x4e201d8a // and V10, V12, V0
 	WORD $0x4e8e9549 // sdot V9, V10, V14
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -5102,7 +6068,7 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a94ab // sdot V11, V5, V10
 	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 480(R26), F8
+	FMOVQ 496(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e28cd22 // fmla V2, V9, V8
@@ -5113,35 +6079,35 @@ x2:
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0501a5 // tbl V5, V13, V5
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -5180,26 +6146,26 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	FMOVQ 0(R5), F9
-	FMOVQ 352(R26), F12
+	FMOVQ 368(R26), F12
 	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 368(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 384(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
+	WORD $0x6ead458c // ushl.4s V12, V12, V13
 	FMOVQ 400(R26), F13
+	WORD $0x4e2d1d8c // and V12, V12, V13
+	FMOVQ 416(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 416(R26), F14
+	FMOVQ 432(R26), F14
 	WORD $0x4e2e1dad // and V13, V13, V14
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 448(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
 	FMOVQ 464(R26), F15
+	WORD $0x4e0f0129 // tbl V9, V9, V15
+	FMOVQ 480(R26), F15
 	WORD $0x4e0f018c // tbl V12, V12, V15
 	FMOVQ 16(R26), F15
 	WORD $0x6e2f1d29 // eor V9, V9, V15
@@ -5242,7 +6208,7 @@ x2:
 	WORD $0x4e201dca // and V10, V14, V0
 	WORD $0x4e8f9550 // sdot V16, V10, V15
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -5250,7 +6216,7 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a94ab // sdot V11, V5, V10
 	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e090189 // tbl V9, V12, V9
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e29cde4 // fmla V4, V15, V9
@@ -5264,7 +6230,7 @@ x2:
 	FMOVQ 48(R4), F5
 	FMOVQ 64(R4), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2ecd63 // fmla V3, V11, V14
@@ -5274,7 +6240,7 @@ x2:
 	FMOVQ 48(R5), F10
 	FMOVQ 64(R5), F15
 	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 448(R26), F17
+	FMOVQ 464(R26), F17
 	WORD $0x4e110191 // tbl V17, V12, V17
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e31cd24 // fmla V4, V9, V17
@@ -5286,7 +6252,7 @@ x2:
 	WORD $0x4e201deb // and V11, V15, V0
 	WORD $0x4e909569 // sdot V9, V11, V16
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e2bcdc3 // fmla V3, V14, V11
@@ -5294,7 +6260,7 @@ x2:
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x4e8b94ae // sdot V14, V5, V11
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a018a // tbl V10, V12, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd24 // fmla V4, V9, V10
@@ -5308,7 +6274,7 @@ x2:
 	FMOVQ 80(R4), F5
 	FMOVQ 96(R4), F8
 	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 496(R26), F11
+	FMOVQ 512(R26), F11
 	WORD $0x4e0b00c6 // tbl V6, V6, V11
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x4e26cd63 // fmla V3, V11, V6
@@ -5318,7 +6284,7 @@ x2:
 	FMOVQ 80(R5), F10
 	FMOVQ 96(R5), F14
 	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 496(R26), F16
+	FMOVQ 512(R26), F16
 	WORD $0x4e10018c // tbl V12, V12, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ccd24 // fmla V4, V9, V12
@@ -5330,7 +6296,7 @@ x2:
 	WORD $0x4e201dc6 // and V6, V14, V0
 	WORD $0x4e8c94c9 // sdot V9, V6, V12
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 432(R26), F6
+	FMOVQ 448(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e26cd63 // fmla V3, V11, V6
@@ -5338,7 +6304,7 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a01aa // tbl V10, V13, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd24 // fmla V4, V9, V10
@@ -5352,7 +6318,7 @@ x2:
 	FMOVQ 112(R4), F5
 	FMOVQ 128(R4), F6
 	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -5362,7 +6328,7 @@ x2:
 	FMOVQ 112(R5), F8
 	FMOVQ 128(R5), F12
 	WORD $0x4e201d0e // and V14, V8, V0
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f01af // tbl V15, V13, V15
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2fcd24 // fmla V4, V9, V15
@@ -5374,7 +6340,7 @@ x2:
 	WORD $0x4e201d8a // and V10, V12, V0
 	WORD $0x4e8e9549 // sdot V9, V10, V14
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -5382,7 +6348,7 @@ x2:
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a94ab // sdot V11, V5, V10
 	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 480(R26), F8
+	FMOVQ 496(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e28cd24 // fmla V4, V9, V8
@@ -5393,11 +6359,11 @@ x2:
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
 	WORD $0x4e8694a8 // sdot V8, V5, V6
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0501a5 // tbl V5, V13, V5
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -5411,20 +6377,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -5433,7 +6411,7 @@ x2:
 	RET
 
 // func blockFloatsQ5_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_K(SB), 0, $784-144
+TEXT ·blockFloatsQ5_K(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -5464,27 +6442,29 @@ l5:
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
 	PRFM 1152(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVQ 0(R1), F8
-	FMOVQ 352(R26), F9
+	FMOVQ 368(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 368(R26), F10
-	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
 	FMOVQ 384(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x6eaa4529 // ushl.4s V9, V9, V10
 	FMOVQ 400(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 416(R26), F10
 	WORD $0x4e0a010a // tbl V10, V8, V10
 	WORD $0x6f1e054a // ushr.8h $2, V10, V10
-	FMOVQ 416(R26), F11
+	FMOVQ 432(R26), F11
 	WORD $0x4e2b1d4a // and V10, V10, V11
 	WORD $0x4eaa1d29 // orr V9, V9, V10
 	WORD $0x0e217908 // fcvtl V8, V8
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e0a010a // tbl V10, V8, V10
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e0b392b // zip1.16b V11, V9, V11
-	FMOVQ 448(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
 	FMOVQ 464(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 480(R26), F12
 	WORD $0x4e0c0129 // tbl V9, V9, V12
 	FMOVQ 16(R26), F12
 	WORD $0x6e2c1d08 // eor V8, V8, V12
@@ -5508,10 +6488,10 @@ l5:
 	WORD $0x4f30056b // sshr.4s $16, V11, V11
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e2add6a // fmul V10, V11, V10
-	FMOVQ F9, 528(RSP)
-	FMOVQ F10, 544(RSP)
-	FMOVQ F12, 592(RSP)
-	FMOVQ F8, 608(RSP)
+	FMOVQ F9, 512(R8)
+	FMOVQ F10, 528(R8)
+	FMOVQ F12, 576(R8)
+	FMOVQ F8, 592(R8)
 	FMOVQ 16(R1), F8
 	FMOVQ 32(R1), F9
 	FMOVQ 48(R1), F10
@@ -5520,31 +6500,31 @@ l5:
 	WORD $0x4f14552d // shl.8h $4, V13, V9
 	FMOVQ 0(R26), F14
 	WORD $0x4e2e1d4f // and V15, V10, V14
-	FMOVQ 512(R26), F16
+	FMOVQ 528(R26), F16
 	WORD $0x4e301d91 // and V17, V12, V16
 	WORD $0x4eb11def // orr V15, V15, V17
-	FMOVQ F15, 16(RSP)
+	FMOVQ F15, 0(R8)
 	FMOVQ 0(R4), F15
-	FMOVQ 352(R26), F17
+	FMOVQ 368(R26), F17
 	WORD $0x4e1101f1 // tbl V17, V15, V17
-	FMOVQ 368(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 384(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 400(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 416(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 416(R26), F19
+	FMOVQ 432(R26), F19
 	WORD $0x4e331e52 // and V18, V18, V19
 	WORD $0x4eb21e31 // orr V17, V17, V18
 	WORD $0x0e2179ef // fcvtl V15, V15
-	FMOVQ 432(R26), F18
+	FMOVQ 448(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x6f00e413 // movi #0 V19
 	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 448(R26), F20
-	WORD $0x4e1401ef // tbl V15, V15, V20
 	FMOVQ 464(R26), F20
+	WORD $0x4e1401ef // tbl V15, V15, V20
+	FMOVQ 480(R26), F20
 	WORD $0x4e140231 // tbl V17, V17, V20
 	FMOVQ 16(R26), F20
 	WORD $0x6e341def // eor V15, V15, V20
@@ -5568,10 +6548,10 @@ l5:
 	WORD $0x4f300673 // sshr.4s $16, V19, V19
 	WORD $0x4e21da73 // scvtf V19, V19
 	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ F17, 656(RSP)
-	FMOVQ F18, 672(RSP)
-	FMOVQ F20, 720(RSP)
-	FMOVQ F15, 736(RSP)
+	FMOVQ F17, 640(R8)
+	FMOVQ F18, 656(R8)
+	FMOVQ F20, 704(R8)
+	FMOVQ F15, 720(R8)
 	FMOVQ 16(R4), F15
 	FMOVQ 32(R4), F17
 	FMOVQ 48(R4), F18
@@ -5581,35 +6561,35 @@ l5:
 	WORD $0x4e2e1e56 // and V22, V18, V14
 	WORD $0x4e301e97 // and V23, V20, V16
 	WORD $0x4eb71ed6 // orr V22, V22, V23
-	FMOVQ F22, 32(RSP)
+	FMOVQ F22, 16(R8)
 	WORD $0x4e2e1d76 // and V22, V11, V14
 	WORD $0x4e301db7 // and V23, V13, V16
 	WORD $0x4eb71ed6 // orr V22, V22, V23
-	FMOVQ F22, 48(RSP)
+	FMOVQ F22, 32(R8)
 	WORD $0x4e2e1e76 // and V22, V19, V14
 	WORD $0x4e301eb7 // and V23, V21, V16
 	WORD $0x4eb71ed6 // orr V22, V22, V23
-	FMOVQ F22, 64(RSP)
+	FMOVQ F22, 48(R8)
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
 	WORD $0x6f1f058c // ushr.8h $1, V12, V12
 	WORD $0x4e301d8c // and V12, V12, V16
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ F10, 80(RSP)
+	FMOVQ F10, 64(R8)
 	WORD $0x6f0c064a // ushr.16b $4, V10, V18
 	WORD $0x6f1f068c // ushr.8h $1, V12, V20
 	WORD $0x4e301d8c // and V12, V12, V16
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ F10, 96(RSP)
+	FMOVQ F10, 80(R8)
 	WORD $0x6f0c056a // ushr.16b $4, V10, V11
 	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ F10, 112(RSP)
+	FMOVQ F10, 96(R8)
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
 	WORD $0x6f1f06ab // ushr.8h $1, V11, V21
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ F10, 128(RSP)
+	FMOVQ F10, 112(R8)
 	FMOVQ 80(R1), F10
 	FMOVQ 96(R1), F11
 	WORD $0x4f12550c // shl.8h $2, V12, V8
@@ -5617,7 +6597,7 @@ l5:
 	WORD $0x4e2e1d52 // and V18, V10, V14
 	WORD $0x4e301d93 // and V19, V12, V16
 	WORD $0x4eb31e52 // orr V18, V18, V19
-	FMOVQ F18, 144(RSP)
+	FMOVQ F18, 128(R8)
 	FMOVQ 80(R4), F18
 	FMOVQ 96(R4), F19
 	WORD $0x4f1255f4 // shl.8h $2, V20, V15
@@ -5625,75 +6605,75 @@ l5:
 	WORD $0x4e2e1e56 // and V22, V18, V14
 	WORD $0x4e301e97 // and V23, V20, V16
 	WORD $0x4eb71ed6 // orr V22, V22, V23
-	FMOVQ F22, 160(RSP)
+	FMOVQ F22, 144(R8)
 	WORD $0x4e2e1d76 // and V22, V11, V14
 	WORD $0x4e301db7 // and V23, V13, V16
 	WORD $0x4eb71ed6 // orr V22, V22, V23
-	FMOVQ F22, 176(RSP)
+	FMOVQ F22, 160(R8)
 	WORD $0x4e2e1e76 // and V22, V19, V14
 	WORD $0x4e301eb7 // and V23, V21, V16
 	WORD $0x4eb71ed6 // orr V22, V22, V23
-	FMOVQ F22, 192(RSP)
+	FMOVQ F22, 176(R8)
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
 	WORD $0x6f1f058c // ushr.8h $1, V12, V12
 	WORD $0x4e301d8c // and V12, V12, V16
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ F10, 208(RSP)
+	FMOVQ F10, 192(R8)
 	WORD $0x6f0c064a // ushr.16b $4, V10, V18
 	WORD $0x6f1f068c // ushr.8h $1, V12, V20
 	WORD $0x4e301d8c // and V12, V12, V16
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ F10, 224(RSP)
+	FMOVQ F10, 208(R8)
 	WORD $0x6f0c056a // ushr.16b $4, V10, V11
 	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ F10, 240(RSP)
+	FMOVQ F10, 224(R8)
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
 	WORD $0x6f1f06ab // ushr.8h $1, V11, V21
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ F10, 256(RSP)
+	FMOVQ F10, 240(R8)
 	FMOVQ 112(R1), F10
 	FMOVQ 128(R1), F11
 	WORD $0x4e2e1d4c // and V12, V10, V14
 	WORD $0x4e301d0d // and V13, V8, V16
 	WORD $0x4ead1d8c // orr V12, V12, V13
-	FMOVQ F12, 272(RSP)
+	FMOVQ F12, 256(R8)
 	FMOVQ 112(R4), F12
 	FMOVQ 128(R4), F13
 	WORD $0x4e2e1d92 // and V18, V12, V14
 	WORD $0x4e301df3 // and V19, V15, V16
 	WORD $0x4eb31e52 // orr V18, V18, V19
-	FMOVQ F18, 288(RSP)
+	FMOVQ F18, 272(R8)
 	WORD $0x4e2e1d72 // and V18, V11, V14
 	WORD $0x4e301d33 // and V19, V9, V16
 	WORD $0x4eb31e52 // orr V18, V18, V19
-	FMOVQ F18, 304(RSP)
+	FMOVQ F18, 288(R8)
 	WORD $0x4e2e1db2 // and V18, V13, V14
 	WORD $0x4e301e33 // and V19, V17, V16
 	WORD $0x4eb31e52 // orr V18, V18, V19
-	FMOVQ F18, 320(RSP)
+	FMOVQ F18, 304(R8)
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
 	WORD $0x6f1f0512 // ushr.8h $1, V18, V8
 	WORD $0x4e301e52 // and V18, V18, V16
 	WORD $0x4eb21d4a // orr V10, V10, V18
-	FMOVQ F10, 336(RSP)
+	FMOVQ F10, 320(R8)
 	WORD $0x6f0c058a // ushr.16b $4, V10, V12
 	WORD $0x6f1f05ec // ushr.8h $1, V12, V15
 	WORD $0x4e301d8c // and V12, V12, V16
 	WORD $0x4eac1d4a // orr V10, V10, V12
-	FMOVQ F10, 352(RSP)
+	FMOVQ F10, 336(R8)
 	WORD $0x6f0c056a // ushr.16b $4, V10, V11
 	WORD $0x6f1f052b // ushr.8h $1, V11, V9
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ F10, 368(RSP)
+	FMOVQ F10, 352(R8)
 	WORD $0x6f0c05aa // ushr.16b $4, V10, V13
 	WORD $0x6f1f062b // ushr.8h $1, V11, V17
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ F10, 384(RSP)
+	FMOVQ F10, 368(R8)
 	FMOVQ 144(R1), F10
 	FMOVQ 160(R1), F11
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
@@ -5701,7 +6681,7 @@ l5:
 	WORD $0x4e2e1d4c // and V12, V10, V14
 	WORD $0x4e301d0d // and V13, V8, V16
 	WORD $0x4ead1d8c // orr V12, V12, V13
-	FMOVQ F12, 400(RSP)
+	FMOVQ F12, 384(R8)
 	FMOVQ 144(R4), F12
 	FMOVQ 160(R4), F13
 	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
@@ -5709,47 +6689,47 @@ l5:
 	WORD $0x4e2e1d92 // and V18, V12, V14
 	WORD $0x4e301df3 // and V19, V15, V16
 	WORD $0x4eb31e52 // orr V18, V18, V19
-	FMOVQ F18, 416(RSP)
+	FMOVQ F18, 400(R8)
 	WORD $0x4e2e1d72 // and V18, V11, V14
 	WORD $0x4e301d33 // and V19, V9, V16
 	WORD $0x4eb31e52 // orr V18, V18, V19
-	FMOVQ F18, 432(RSP)
+	FMOVQ F18, 416(R8)
 	WORD $0x4e2e1dae // and V14, V13, V14
 	WORD $0x4e301e32 // and V18, V17, V16
 	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ F14, 448(RSP)
+	FMOVQ F14, 432(R8)
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
 	WORD $0x6f1f0508 // ushr.8h $1, V8, V8
 	WORD $0x4e301d08 // and V8, V8, V16
 	WORD $0x4ea81d48 // orr V8, V10, V8
-	FMOVQ F8, 464(RSP)
+	FMOVQ F8, 448(R8)
 	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
 	WORD $0x6f1f05ea // ushr.8h $1, V10, V15
 	WORD $0x4e301d4a // and V10, V10, V16
 	WORD $0x4eaa1d08 // orr V8, V8, V10
-	FMOVQ F8, 480(RSP)
+	FMOVQ F8, 464(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
 	WORD $0x6f1f0529 // ushr.8h $1, V9, V9
 	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ F8, 496(RSP)
+	FMOVQ F8, 480(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
 	WORD $0x6f1f0629 // ushr.8h $1, V9, V17
 	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $8, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $8, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $64(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 0(R8), F10
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5772,7 +6752,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R8), F10
+	FMOVQ 32(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5795,11 +6775,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $192(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 16(R8), F10
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5822,7 +6802,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5845,24 +6825,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $8, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
+	MOVD $64(R8), R12
 	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5872,24 +6852,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R8), F12
+	FMOVQ 0(R9), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R8), F13
+	FMOVQ 32(R9), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R9), F14
+	FMOVQ 32(R10), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -5899,27 +6879,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R8), F16
+	FMOVQ 64(R9), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R8), F17
+	FMOVQ 96(R9), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R8), F8
+	FMOVQ 112(R9), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V9.S4]
-	MOVD $192(R10), R12
+	MOVD $192(R8), R12
 	VLD1R (R12), [V14.S4]
-	FMOVQ 16(R9), F18
+	FMOVQ 16(R10), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -5942,7 +6922,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5965,9 +6945,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -6042,26 +7022,26 @@ l2:
 	PRFM 1088(R5), PLDL1KEEP
 	PRFM 1152(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -6100,7 +7080,7 @@ l2:
 	WORD $0x4f1454ab // shl.8h $4, V11, V5
 	WORD $0x4f14550c // shl.8h $4, V12, V8
 	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4e2e1d6f // and V15, V11, V14
 	WORD $0x4eaf1dad // orr V13, V13, V15
 	FMOVQ 32(R6), F15
@@ -6110,26 +7090,26 @@ l2:
 	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
 	WORD $0x4e6069b0 // sadalp.4s V16, V13
 	FMOVQ 0(R3), F13
-	FMOVQ 352(R26), F17
+	FMOVQ 368(R26), F17
 	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 368(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 384(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 400(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 416(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 416(R26), F19
+	FMOVQ 432(R26), F19
 	WORD $0x4e331e52 // and V18, V18, V19
 	WORD $0x4eb21e31 // orr V17, V17, V18
 	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 432(R26), F18
+	FMOVQ 448(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f00e413 // movi #0 V19
 	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 448(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
 	FMOVQ 464(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 480(R26), F20
 	WORD $0x4e140231 // tbl V17, V17, V20
 	FMOVQ 16(R26), F20
 	WORD $0x6e341dad // eor V13, V13, V20
@@ -6194,7 +7174,7 @@ l2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e2bcde1 // fmla V1, V15, V11
@@ -6208,7 +7188,7 @@ l2:
 	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
 	WORD $0x4e2e1e10 // and V16, V16, V14
 	WORD $0x4eb01d29 // orr V9, V9, V16
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100230 // tbl V16, V17, V16
 	WORD $0x4e21db34 // scvtf V20, V25
 	WORD $0x4e30ce82 // fmla V2, V20, V16
@@ -6241,7 +7221,7 @@ l2:
 	WORD $0x4e201d34 // and V20, V9, V0
 	WORD $0x4e2e1d75 // and V21, V11, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 448(R26), F21
+	FMOVQ 464(R26), F21
 	WORD $0x4e1500d5 // tbl V21, V6, V21
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e35cde1 // fmla V1, V15, V21
@@ -6258,7 +7238,7 @@ l2:
 	WORD $0x4e201e99 // and V25, V20, V0
 	WORD $0x4e2e1efa // and V26, V23, V14
 	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 448(R26), F26
+	FMOVQ 464(R26), F26
 	WORD $0x4e1a023a // tbl V26, V17, V26
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e3ace02 // fmla V2, V16, V26
@@ -6286,7 +7266,7 @@ l2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21daaf // scvtf V15, V21
 	WORD $0x4e2bcde1 // fmla V1, V15, V11
@@ -6300,7 +7280,7 @@ l2:
 	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
 	WORD $0x4e2e1e94 // and V20, V20, V14
 	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 480(R26), F20
+	FMOVQ 496(R26), F20
 	WORD $0x4e140234 // tbl V20, V17, V20
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e34ce02 // fmla V2, V16, V20
@@ -6331,7 +7311,7 @@ l2:
 	WORD $0x4e201d2b // and V11, V9, V0
 	WORD $0x4e2e1cac // and V12, V5, V14
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00c6 // tbl V6, V6, V12
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd81 // fmla V1, V12, V6
@@ -6346,7 +7326,7 @@ l2:
 	WORD $0x4e201d74 // and V20, V11, V0
 	WORD $0x4e2e1db5 // and V21, V13, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 496(R26), F21
+	FMOVQ 512(R26), F21
 	WORD $0x4e150231 // tbl V17, V17, V21
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e31ce02 // fmla V2, V16, V17
@@ -6374,7 +7354,7 @@ l2:
 	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e29cd81 // fmla V1, V12, V9
@@ -6388,7 +7368,7 @@ l2:
 	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b024b // tbl V11, V18, V11
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2bce02 // fmla V2, V16, V11
@@ -6421,7 +7401,7 @@ l2:
 	WORD $0x4e201cca // and V10, V6, V0
 	WORD $0x4e2e1caf // and V15, V5, V14
 	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f00ef // tbl V15, V7, V15
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2fcd81 // fmla V1, V12, V15
@@ -6438,7 +7418,7 @@ l2:
 	WORD $0x4e201d53 // and V19, V10, V0
 	WORD $0x4e2e1db4 // and V20, V13, V14
 	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 448(R26), F20
+	FMOVQ 464(R26), F20
 	WORD $0x4e140254 // tbl V20, V18, V20
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e34cd62 // fmla V2, V11, V20
@@ -6466,7 +7446,7 @@ l2:
 	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e2e1ca5 // and V5, V5, V14
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 480(R26), F6
+	FMOVQ 496(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd81 // fmla V1, V12, V6
@@ -6480,7 +7460,7 @@ l2:
 	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
 	WORD $0x4e2e1d4a // and V10, V10, V14
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a024a // tbl V10, V18, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd62 // fmla V2, V11, V10
@@ -6506,35 +7486,35 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068aa // sadalp.4s V10, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d986 // scvtf V6, V12
 	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e050245 // tbl V5, V18, V5
 	WORD $0x4e21d946 // scvtf V6, V10
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -6573,7 +7553,7 @@ l2:
 	WORD $0x4f1454ab // shl.8h $4, V11, V5
 	WORD $0x4f14550c // shl.8h $4, V12, V8
 	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4e2e1d6f // and V15, V11, V14
 	WORD $0x4eaf1dad // orr V13, V13, V15
 	FMOVQ 32(R6), F15
@@ -6583,26 +7563,26 @@ l2:
 	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
 	WORD $0x4e6069b0 // sadalp.4s V16, V13
 	FMOVQ 0(R5), F13
-	FMOVQ 352(R26), F17
+	FMOVQ 368(R26), F17
 	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 368(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 384(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 400(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 416(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 416(R26), F19
+	FMOVQ 432(R26), F19
 	WORD $0x4e331e52 // and V18, V18, V19
 	WORD $0x4eb21e31 // orr V17, V17, V18
 	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 432(R26), F18
+	FMOVQ 448(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f00e413 // movi #0 V19
 	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 448(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
 	FMOVQ 464(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 480(R26), F20
 	WORD $0x4e140231 // tbl V17, V17, V20
 	FMOVQ 16(R26), F20
 	WORD $0x6e341dad // eor V13, V13, V20
@@ -6667,7 +7647,7 @@ l2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e2bcde3 // fmla V3, V15, V11
@@ -6681,7 +7661,7 @@ l2:
 	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
 	WORD $0x4e2e1e10 // and V16, V16, V14
 	WORD $0x4eb01d29 // orr V9, V9, V16
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100230 // tbl V16, V17, V16
 	WORD $0x4e21db34 // scvtf V20, V25
 	WORD $0x4e30ce84 // fmla V4, V20, V16
@@ -6714,7 +7694,7 @@ l2:
 	WORD $0x4e201d34 // and V20, V9, V0
 	WORD $0x4e2e1d75 // and V21, V11, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 448(R26), F21
+	FMOVQ 464(R26), F21
 	WORD $0x4e1500d5 // tbl V21, V6, V21
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e35cde3 // fmla V3, V15, V21
@@ -6731,7 +7711,7 @@ l2:
 	WORD $0x4e201e99 // and V25, V20, V0
 	WORD $0x4e2e1efa // and V26, V23, V14
 	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 448(R26), F26
+	FMOVQ 464(R26), F26
 	WORD $0x4e1a023a // tbl V26, V17, V26
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e3ace04 // fmla V4, V16, V26
@@ -6759,7 +7739,7 @@ l2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21daaf // scvtf V15, V21
 	WORD $0x4e2bcde3 // fmla V3, V15, V11
@@ -6773,7 +7753,7 @@ l2:
 	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
 	WORD $0x4e2e1e94 // and V20, V20, V14
 	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 480(R26), F20
+	FMOVQ 496(R26), F20
 	WORD $0x4e140234 // tbl V20, V17, V20
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e34ce04 // fmla V4, V16, V20
@@ -6804,7 +7784,7 @@ l2:
 	WORD $0x4e201d2b // and V11, V9, V0
 	WORD $0x4e2e1cac // and V12, V5, V14
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00c6 // tbl V6, V6, V12
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd83 // fmla V3, V12, V6
@@ -6819,7 +7799,7 @@ l2:
 	WORD $0x4e201d74 // and V20, V11, V0
 	WORD $0x4e2e1db5 // and V21, V13, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 496(R26), F21
+	FMOVQ 512(R26), F21
 	WORD $0x4e150231 // tbl V17, V17, V21
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e31ce04 // fmla V4, V16, V17
@@ -6847,7 +7827,7 @@ l2:
 	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e29cd83 // fmla V3, V12, V9
@@ -6861,7 +7841,7 @@ l2:
 	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b024b // tbl V11, V18, V11
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2bce04 // fmla V4, V16, V11
@@ -6894,7 +7874,7 @@ l2:
 	WORD $0x4e201cca // and V10, V6, V0
 	WORD $0x4e2e1caf // and V15, V5, V14
 	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f00ef // tbl V15, V7, V15
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2fcd83 // fmla V3, V12, V15
@@ -6911,7 +7891,7 @@ l2:
 	WORD $0x4e201d53 // and V19, V10, V0
 	WORD $0x4e2e1db4 // and V20, V13, V14
 	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 448(R26), F20
+	FMOVQ 464(R26), F20
 	WORD $0x4e140254 // tbl V20, V18, V20
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e34cd64 // fmla V4, V11, V20
@@ -6939,7 +7919,7 @@ l2:
 	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e2e1ca5 // and V5, V5, V14
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 480(R26), F6
+	FMOVQ 496(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd83 // fmla V3, V12, V6
@@ -6953,7 +7933,7 @@ l2:
 	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
 	WORD $0x4e2e1d4a // and V10, V10, V14
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a024a // tbl V10, V18, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd64 // fmla V4, V11, V10
@@ -6979,11 +7959,11 @@ l2:
 	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068aa // sadalp.4s V10, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d986 // scvtf V6, V12
 	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e050245 // tbl V5, V18, V5
 	WORD $0x4e21d946 // scvtf V6, V10
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -6997,20 +7977,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -7053,26 +8045,26 @@ x2:
 	PRFM 1088(R5), PLDL1KEEP
 	PRFM 1152(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -7111,33 +8103,33 @@ x2:
 	WORD $0x4f1454ab // shl.8h $4, V11, V5
 	WORD $0x4f14550c // shl.8h $4, V12, V8
 	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4e2e1d6f // and V15, V11, V14
 	WORD $0x4eaf1dad // orr V13, V13, V15
 	FMOVQ 32(R6), F15
 	WORD $0x6f00e410 // movi #0 V16
 	WORD $0x4e8f95b0 // sdot V16, V13, V15
 	FMOVQ 0(R3), F13
-	FMOVQ 352(R26), F17
+	FMOVQ 368(R26), F17
 	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 368(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 384(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 400(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 416(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 416(R26), F19
+	FMOVQ 432(R26), F19
 	WORD $0x4e331e52 // and V18, V18, V19
 	WORD $0x4eb21e31 // orr V17, V17, V18
 	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 432(R26), F18
+	FMOVQ 448(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f00e413 // movi #0 V19
 	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 448(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
 	FMOVQ 464(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 480(R26), F20
 	WORD $0x4e140231 // tbl V17, V17, V20
 	FMOVQ 16(R26), F20
 	WORD $0x6e341dad // eor V13, V13, V20
@@ -7193,7 +8185,7 @@ x2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e2bcde1 // fmla V1, V15, V11
@@ -7204,7 +8196,7 @@ x2:
 	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
 	WORD $0x4e2e1e10 // and V16, V16, V14
 	WORD $0x4eb01d29 // orr V9, V9, V16
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100230 // tbl V16, V17, V16
 	WORD $0x4e21db34 // scvtf V20, V25
 	WORD $0x4e30ce82 // fmla V2, V20, V16
@@ -7228,7 +8220,7 @@ x2:
 	WORD $0x4e201d34 // and V20, V9, V0
 	WORD $0x4e2e1d75 // and V21, V11, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 448(R26), F21
+	FMOVQ 464(R26), F21
 	WORD $0x4e1500d5 // tbl V21, V6, V21
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e35cde1 // fmla V1, V15, V21
@@ -7242,7 +8234,7 @@ x2:
 	WORD $0x4e201e99 // and V25, V20, V0
 	WORD $0x4e2e1efa // and V26, V23, V14
 	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 448(R26), F26
+	FMOVQ 464(R26), F26
 	WORD $0x4e1a023a // tbl V26, V17, V26
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e3ace02 // fmla V2, V16, V26
@@ -7261,7 +8253,7 @@ x2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21daaf // scvtf V15, V21
 	WORD $0x4e2bcde1 // fmla V1, V15, V11
@@ -7272,7 +8264,7 @@ x2:
 	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
 	WORD $0x4e2e1e94 // and V20, V20, V14
 	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 480(R26), F20
+	FMOVQ 496(R26), F20
 	WORD $0x4e140234 // tbl V20, V17, V20
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e34ce02 // fmla V2, V16, V20
@@ -7294,7 +8286,7 @@ x2:
 	WORD $0x4e201d2b // and V11, V9, V0
 	WORD $0x4e2e1cac // and V12, V5, V14
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00c6 // tbl V6, V6, V12
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd81 // fmla V1, V12, V6
@@ -7306,7 +8298,7 @@ x2:
 	WORD $0x4e201d74 // and V20, V11, V0
 	WORD $0x4e2e1db5 // and V21, V13, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 496(R26), F21
+	FMOVQ 512(R26), F21
 	WORD $0x4e150231 // tbl V17, V17, V21
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e31ce02 // fmla V2, V16, V17
@@ -7325,7 +8317,7 @@ x2:
 	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e29cd81 // fmla V1, V12, V9
@@ -7336,7 +8328,7 @@ x2:
 	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b024b // tbl V11, V18, V11
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2bce02 // fmla V2, V16, V11
@@ -7360,7 +8352,7 @@ x2:
 	WORD $0x4e201cca // and V10, V6, V0
 	WORD $0x4e2e1caf // and V15, V5, V14
 	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f00ef // tbl V15, V7, V15
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2fcd81 // fmla V1, V12, V15
@@ -7374,7 +8366,7 @@ x2:
 	WORD $0x4e201d53 // and V19, V10, V0
 	WORD $0x4e2e1db4 // and V20, V13, V14
 	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 448(R26), F20
+	FMOVQ 464(R26), F20
 	WORD $0x4e140254 // tbl V20, V18, V20
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e34cd62 // fmla V2, V11, V20
@@ -7393,7 +8385,7 @@ x2:
 	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e2e1ca5 // and V5, V5, V14
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 480(R26), F6
+	FMOVQ 496(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd81 // fmla V1, V12, V6
@@ -7404,7 +8396,7 @@ x2:
 	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
 	WORD $0x4e2e1d4a // and V10, V10, V14
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a024a // tbl V10, V18, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd62 // fmla V2, V11, V10
@@ -7421,35 +8413,35 @@ x2:
 	WORD $0x4e2e1d08 // and V8, V8, V14
 	WORD $0x4ea81ca5 // orr V5, V5, V8
 	WORD $0x4e8694aa // sdot V10, V5, V6
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d986 // scvtf V6, V12
 	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e050245 // tbl V5, V18, V5
 	WORD $0x4e21d946 // scvtf V6, V10
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 352(R26), F6
+	FMOVQ 368(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 368(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 384(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
 	FMOVQ 400(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 416(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
 	FMOVQ 464(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	FMOVQ 480(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	FMOVQ 16(R26), F9
 	WORD $0x6e291ca5 // eor V5, V5, V9
@@ -7488,33 +8480,33 @@ x2:
 	WORD $0x4f1454ab // shl.8h $4, V11, V5
 	WORD $0x4f14550c // shl.8h $4, V12, V8
 	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4e2e1d6f // and V15, V11, V14
 	WORD $0x4eaf1dad // orr V13, V13, V15
 	FMOVQ 32(R6), F15
 	WORD $0x6f00e410 // movi #0 V16
 	WORD $0x4e8f95b0 // sdot V16, V13, V15
 	FMOVQ 0(R5), F13
-	FMOVQ 352(R26), F17
+	FMOVQ 368(R26), F17
 	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 368(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 384(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
+	WORD $0x6eb24631 // ushl.4s V17, V17, V18
 	FMOVQ 400(R26), F18
+	WORD $0x4e321e31 // and V17, V17, V18
+	FMOVQ 416(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 416(R26), F19
+	FMOVQ 432(R26), F19
 	WORD $0x4e331e52 // and V18, V18, V19
 	WORD $0x4eb21e31 // orr V17, V17, V18
 	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 432(R26), F18
+	FMOVQ 448(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x6f00e413 // movi #0 V19
 	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 448(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
 	FMOVQ 464(R26), F20
+	WORD $0x4e1401ad // tbl V13, V13, V20
+	FMOVQ 480(R26), F20
 	WORD $0x4e140231 // tbl V17, V17, V20
 	FMOVQ 16(R26), F20
 	WORD $0x6e341dad // eor V13, V13, V20
@@ -7570,7 +8562,7 @@ x2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21da0f // scvtf V15, V16
 	WORD $0x4e2bcde3 // fmla V3, V15, V11
@@ -7581,7 +8573,7 @@ x2:
 	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
 	WORD $0x4e2e1e10 // and V16, V16, V14
 	WORD $0x4eb01d29 // orr V9, V9, V16
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100230 // tbl V16, V17, V16
 	WORD $0x4e21db34 // scvtf V20, V25
 	WORD $0x4e30ce84 // fmla V4, V20, V16
@@ -7605,7 +8597,7 @@ x2:
 	WORD $0x4e201d34 // and V20, V9, V0
 	WORD $0x4e2e1d75 // and V21, V11, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 448(R26), F21
+	FMOVQ 464(R26), F21
 	WORD $0x4e1500d5 // tbl V21, V6, V21
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e35cde3 // fmla V3, V15, V21
@@ -7619,7 +8611,7 @@ x2:
 	WORD $0x4e201e99 // and V25, V20, V0
 	WORD $0x4e2e1efa // and V26, V23, V14
 	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 448(R26), F26
+	FMOVQ 464(R26), F26
 	WORD $0x4e1a023a // tbl V26, V17, V26
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e3ace04 // fmla V4, V16, V26
@@ -7638,7 +8630,7 @@ x2:
 	WORD $0x6f1f056b // ushr.8h $1, V11, V11
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00cb // tbl V11, V6, V11
 	WORD $0x4e21daaf // scvtf V15, V21
 	WORD $0x4e2bcde3 // fmla V3, V15, V11
@@ -7649,7 +8641,7 @@ x2:
 	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
 	WORD $0x4e2e1e94 // and V20, V20, V14
 	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 480(R26), F20
+	FMOVQ 496(R26), F20
 	WORD $0x4e140234 // tbl V20, V17, V20
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e34ce04 // fmla V4, V16, V20
@@ -7671,7 +8663,7 @@ x2:
 	WORD $0x4e201d2b // and V11, V9, V0
 	WORD $0x4e2e1cac // and V12, V5, V14
 	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00c6 // tbl V6, V6, V12
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd83 // fmla V3, V12, V6
@@ -7683,7 +8675,7 @@ x2:
 	WORD $0x4e201d74 // and V20, V11, V0
 	WORD $0x4e2e1db5 // and V21, V13, V14
 	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 496(R26), F21
+	FMOVQ 512(R26), F21
 	WORD $0x4e150231 // tbl V17, V17, V21
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e31ce04 // fmla V4, V16, V17
@@ -7702,7 +8694,7 @@ x2:
 	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e29cd83 // fmla V3, V12, V9
@@ -7713,7 +8705,7 @@ x2:
 	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b024b // tbl V11, V18, V11
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2bce04 // fmla V4, V16, V11
@@ -7737,7 +8729,7 @@ x2:
 	WORD $0x4e201cca // and V10, V6, V0
 	WORD $0x4e2e1caf // and V15, V5, V14
 	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 448(R26), F15
+	FMOVQ 464(R26), F15
 	WORD $0x4e0f00ef // tbl V15, V7, V15
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2fcd83 // fmla V3, V12, V15
@@ -7751,7 +8743,7 @@ x2:
 	WORD $0x4e201d53 // and V19, V10, V0
 	WORD $0x4e2e1db4 // and V20, V13, V14
 	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 448(R26), F20
+	FMOVQ 464(R26), F20
 	WORD $0x4e140254 // tbl V20, V18, V20
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e34cd64 // fmla V4, V11, V20
@@ -7770,7 +8762,7 @@ x2:
 	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
 	WORD $0x4e2e1ca5 // and V5, V5, V14
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 480(R26), F6
+	FMOVQ 496(R26), F6
 	WORD $0x4e0600e6 // tbl V6, V7, V6
 	WORD $0x4e21d9ec // scvtf V12, V15
 	WORD $0x4e26cd83 // fmla V3, V12, V6
@@ -7781,7 +8773,7 @@ x2:
 	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
 	WORD $0x4e2e1d4a // and V10, V10, V14
 	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e0a024a // tbl V10, V18, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd64 // fmla V4, V11, V10
@@ -7798,11 +8790,11 @@ x2:
 	WORD $0x4e2e1d08 // and V8, V8, V14
 	WORD $0x4ea81ca5 // orr V5, V5, V8
 	WORD $0x4e8694aa // sdot V10, V5, V6
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d986 // scvtf V6, V12
 	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e050245 // tbl V5, V18, V5
 	WORD $0x4e21d946 // scvtf V6, V10
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -7816,20 +8808,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -7838,7 +8842,7 @@ x2:
 	RET
 
 // func blockFloatsQ6_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ6_K(SB), 0, $784-144
+TEXT ·blockFloatsQ6_K(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -7871,8 +8875,10 @@ l5:
 	PRFM 1088(R4), PLDL1KEEP
 	PRFM 1152(R4), PLDL1KEEP
 	PRFM 1216(R4), PLDL1KEEP
-	MOVD $208(R1), R8
-	VLD1R (R8), [V8.H4]
+	MOVD $79(RSP), R8
+	AND $-64, R8
+	MOVD $208(R1), R9
+	VLD1R (R9), [V8.H4]
 	WORD $0x0e217908 // fcvtl V8, V8
 	FMOVQ 192(R1), F9
 	WORD $0x4e09392a // zip1.16b V10, V9, V9
@@ -7899,26 +8905,26 @@ l5:
 	WORD $0x4f300529 // sshr.4s $16, V9, V9
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ F11, 528(RSP)
-	FMOVQ F10, 544(RSP)
-	FMOVQ F12, 560(RSP)
-	FMOVQ F8, 576(RSP)
+	FMOVQ F11, 512(R8)
+	FMOVQ F10, 528(R8)
+	FMOVQ F12, 544(R8)
+	FMOVQ F8, 560(R8)
 	FMOVQ 128(R1), F8
 	FMOVQ 144(R1), F9
 	FMOVQ 0(R1), F10
 	FMOVQ 16(R1), F11
-	FMOVQ 272(R26), F12
+	FMOVQ 288(R26), F12
 	WORD $0x4e2c1d0d // and V13, V8, V12
 	WORD $0x4f1455ae // shl.8h $4, V14, V13
 	WORD $0x6e2e1d4e // eor V14, V10, V14
-	FMOVQ 528(R26), F15
+	FMOVQ 544(R26), F15
 	WORD $0x4e2f1dce // and V14, V14, V15
 	WORD $0x6e2e1d4a // eor V10, V10, V14
-	FMOVQ 240(R26), F16
+	FMOVQ 256(R26), F16
 	WORD $0x4e30854a // add.16b V10, V10, V16
-	FMOVQ F10, 16(RSP)
-	MOVD $208(R4), R8
-	VLD1R (R8), [V10.H4]
+	FMOVQ F10, 0(R8)
+	MOVD $208(R4), R9
+	VLD1R (R9), [V10.H4]
 	WORD $0x0e21794a // fcvtl V10, V10
 	FMOVQ 192(R4), F17
 	WORD $0x4e113a32 // zip1.16b V18, V17, V17
@@ -7945,10 +8951,10 @@ l5:
 	WORD $0x4f300631 // sshr.4s $16, V17, V17
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x6e2ade2a // fmul V10, V17, V10
-	FMOVQ F19, 656(RSP)
-	FMOVQ F18, 672(RSP)
-	FMOVQ F20, 688(RSP)
-	FMOVQ F10, 704(RSP)
+	FMOVQ F19, 640(R8)
+	FMOVQ F18, 656(R8)
+	FMOVQ F20, 672(R8)
+	FMOVQ F10, 688(R8)
 	FMOVQ 128(R4), F10
 	FMOVQ 144(R4), F17
 	FMOVQ 0(R4), F18
@@ -7959,7 +8965,7 @@ l5:
 	WORD $0x4e2f1eb5 // and V21, V21, V15
 	WORD $0x6e351e52 // eor V18, V18, V21
 	WORD $0x4e308652 // add.16b V18, V18, V16
-	FMOVQ F18, 32(RSP)
+	FMOVQ F18, 16(R8)
 	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
 	WORD $0x6e2e1dad // eor V13, V13, V14
 	WORD $0x4e2c1d2e // and V14, V9, V12
@@ -7968,7 +8974,7 @@ l5:
 	WORD $0x4e2f1e52 // and V18, V18, V15
 	WORD $0x6e321d6b // eor V11, V11, V18
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 48(RSP)
+	FMOVQ F11, 32(R8)
 	WORD $0x6f1c06ab // ushr.8h $4, V11, V21
 	WORD $0x6e2b1e8b // eor V11, V20, V11
 	WORD $0x4e2c1e34 // and V20, V17, V12
@@ -7977,19 +8983,19 @@ l5:
 	WORD $0x4e2f1eb5 // and V21, V21, V15
 	WORD $0x6e351e73 // eor V19, V19, V21
 	WORD $0x4e308673 // add.16b V19, V19, V16
-	FMOVQ F19, 64(RSP)
+	FMOVQ F19, 48(R8)
 	WORD $0x6f1c0652 // ushr.8h $4, V18, V18
 	WORD $0x6e321dce // eor V14, V14, V18
 	WORD $0x4e3085ad // add.16b V13, V13, V16
-	FMOVQ F13, 144(RSP)
+	FMOVQ F13, 128(R8)
 	WORD $0x6f1c06ad // ushr.8h $4, V13, V21
 	WORD $0x6e2d1e8d // eor V13, V20, V13
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 160(RSP)
+	FMOVQ F11, 144(R8)
 	WORD $0x4e3085cb // add.16b V11, V14, V16
-	FMOVQ F11, 176(RSP)
+	FMOVQ F11, 160(R8)
 	WORD $0x4e3085ab // add.16b V11, V13, V16
-	FMOVQ F11, 192(RSP)
+	FMOVQ F11, 176(R8)
 	FMOVQ 32(R1), F11
 	FMOVQ 48(R1), F13
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
@@ -7999,7 +9005,7 @@ l5:
 	WORD $0x4e2f1dce // and V14, V14, V15
 	WORD $0x6e2e1d6b // eor V11, V11, V14
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 80(RSP)
+	FMOVQ F11, 64(R8)
 	FMOVQ 32(R4), F11
 	FMOVQ 48(R4), F18
 	WORD $0x6f1e054a // ushr.8h $2, V10, V10
@@ -8009,7 +9015,7 @@ l5:
 	WORD $0x4e2f1e73 // and V19, V19, V15
 	WORD $0x6e331d6b // eor V11, V11, V19
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 96(RSP)
+	FMOVQ F11, 80(R8)
 	WORD $0x6f1c05cb // ushr.8h $4, V11, V14
 	WORD $0x6e2b1d08 // eor V8, V8, V11
 	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
@@ -8019,7 +9025,7 @@ l5:
 	WORD $0x4e2f1d6b // and V11, V11, V15
 	WORD $0x6e2b1dad // eor V13, V13, V11
 	WORD $0x4e3085ad // add.16b V13, V13, V16
-	FMOVQ F13, 112(RSP)
+	FMOVQ F13, 96(R8)
 	WORD $0x6f1c066d // ushr.8h $4, V13, V19
 	WORD $0x6e2d1d4a // eor V10, V10, V13
 	WORD $0x6f1e062d // ushr.8h $2, V13, V17
@@ -8029,19 +9035,19 @@ l5:
 	WORD $0x4e2f1dce // and V14, V14, V15
 	WORD $0x6e2e1e51 // eor V17, V18, V14
 	WORD $0x4e308631 // add.16b V17, V17, V16
-	FMOVQ F17, 128(RSP)
+	FMOVQ F17, 112(R8)
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6e2b1d29 // eor V9, V9, V11
 	WORD $0x4e308508 // add.16b V8, V8, V16
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x6f1c05c8 // ushr.8h $4, V8, V14
 	WORD $0x6e281da8 // eor V8, V13, V8
 	WORD $0x4e30854a // add.16b V10, V10, V16
-	FMOVQ F10, 224(RSP)
+	FMOVQ F10, 208(R8)
 	WORD $0x4e308529 // add.16b V9, V9, V16
-	FMOVQ F9, 240(RSP)
+	FMOVQ F9, 224(R8)
 	WORD $0x4e308508 // add.16b V8, V8, V16
-	FMOVQ F8, 256(RSP)
+	FMOVQ F8, 240(R8)
 	FMOVQ 160(R1), F8
 	FMOVQ 176(R1), F9
 	FMOVQ 64(R1), F10
@@ -8052,7 +9058,7 @@ l5:
 	WORD $0x4e2f1dce // and V14, V14, V15
 	WORD $0x6e2e1d4a // eor V10, V10, V14
 	WORD $0x4e30854a // add.16b V10, V10, V16
-	FMOVQ F10, 272(RSP)
+	FMOVQ F10, 256(R8)
 	FMOVQ 160(R4), F10
 	FMOVQ 176(R4), F17
 	FMOVQ 64(R4), F18
@@ -8063,7 +9069,7 @@ l5:
 	WORD $0x4e2f1eb5 // and V21, V21, V15
 	WORD $0x6e351e52 // eor V18, V18, V21
 	WORD $0x4e308652 // add.16b V18, V18, V16
-	FMOVQ F18, 288(RSP)
+	FMOVQ F18, 272(R8)
 	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
 	WORD $0x6e2e1dad // eor V13, V13, V14
 	WORD $0x4e2c1d2e // and V14, V9, V12
@@ -8072,7 +9078,7 @@ l5:
 	WORD $0x4e2f1e52 // and V18, V18, V15
 	WORD $0x6e321d6b // eor V11, V11, V18
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 304(RSP)
+	FMOVQ F11, 288(R8)
 	WORD $0x6f1c06ab // ushr.8h $4, V11, V21
 	WORD $0x6e2b1e8b // eor V11, V20, V11
 	WORD $0x4e2c1e34 // and V20, V17, V12
@@ -8081,19 +9087,19 @@ l5:
 	WORD $0x4e2f1eb5 // and V21, V21, V15
 	WORD $0x6e351e73 // eor V19, V19, V21
 	WORD $0x4e308673 // add.16b V19, V19, V16
-	FMOVQ F19, 320(RSP)
+	FMOVQ F19, 304(R8)
 	WORD $0x6f1c0652 // ushr.8h $4, V18, V18
 	WORD $0x6e321dce // eor V14, V14, V18
 	WORD $0x4e3085ad // add.16b V13, V13, V16
-	FMOVQ F13, 400(RSP)
+	FMOVQ F13, 384(R8)
 	WORD $0x6f1c06ad // ushr.8h $4, V13, V21
 	WORD $0x6e2d1e8d // eor V13, V20, V13
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 416(RSP)
+	FMOVQ F11, 400(R8)
 	WORD $0x4e3085cb // add.16b V11, V14, V16
-	FMOVQ F11, 432(RSP)
+	FMOVQ F11, 416(R8)
 	WORD $0x4e3085ab // add.16b V11, V13, V16
-	FMOVQ F11, 448(RSP)
+	FMOVQ F11, 432(R8)
 	FMOVQ 96(R1), F11
 	FMOVQ 112(R1), F13
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
@@ -8103,7 +9109,7 @@ l5:
 	WORD $0x4e2f1dce // and V14, V14, V15
 	WORD $0x6e2e1d6b // eor V11, V11, V14
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 336(RSP)
+	FMOVQ F11, 320(R8)
 	FMOVQ 96(R4), F11
 	FMOVQ 112(R4), F18
 	WORD $0x6f1e054a // ushr.8h $2, V10, V10
@@ -8113,7 +9119,7 @@ l5:
 	WORD $0x4e2f1e73 // and V19, V19, V15
 	WORD $0x6e331d6b // eor V11, V11, V19
 	WORD $0x4e30856b // add.16b V11, V11, V16
-	FMOVQ F11, 352(RSP)
+	FMOVQ F11, 336(R8)
 	WORD $0x6f1c05cb // ushr.8h $4, V11, V14
 	WORD $0x6e2b1d08 // eor V8, V8, V11
 	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
@@ -8123,7 +9129,7 @@ l5:
 	WORD $0x4e2f1d6b // and V11, V11, V15
 	WORD $0x6e2b1dad // eor V13, V13, V11
 	WORD $0x4e3085ad // add.16b V13, V13, V16
-	FMOVQ F13, 368(RSP)
+	FMOVQ F13, 352(R8)
 	WORD $0x6f1c066d // ushr.8h $4, V13, V19
 	WORD $0x6e2d1d4a // eor V10, V10, V13
 	WORD $0x6f1e062d // ushr.8h $2, V13, V17
@@ -8133,29 +9139,29 @@ l5:
 	WORD $0x4e2f1dad // and V13, V13, V15
 	WORD $0x6e2d1e4e // eor V14, V18, V13
 	WORD $0x4e3085ce // add.16b V14, V14, V16
-	FMOVQ F14, 384(RSP)
+	FMOVQ F14, 368(R8)
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6e2b1d29 // eor V9, V9, V11
 	WORD $0x4e308508 // add.16b V8, V8, V16
-	FMOVQ F8, 464(RSP)
+	FMOVQ F8, 448(R8)
 	WORD $0x6f1c05a8 // ushr.8h $4, V8, V13
 	WORD $0x6e281d88 // eor V8, V12, V8
 	WORD $0x4e30854a // add.16b V10, V10, V16
-	FMOVQ F10, 480(RSP)
+	FMOVQ F10, 464(R8)
 	WORD $0x4e308529 // add.16b V9, V9, V16
-	FMOVQ F9, 496(RSP)
+	FMOVQ F9, 480(R8)
 	WORD $0x4e308508 // add.16b V8, V8, V16
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $16, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $16, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -8174,9 +9180,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -8195,22 +9201,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R2)
-	ADD $32, R8
-	ADD $4, R9
+	ADD $32, R9
+	ADD $4, R10
 	ADD $64, R0
 	ADD $64, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $16, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -8219,23 +9225,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F10
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54e // sxtl.8h V14, V10
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -8254,9 +9260,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $32, R9
-	ADD $4, R10
-	ADD $64, R8
+	ADD $32, R10
+	ADD $4, R8
+	ADD $64, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -8298,8 +9304,8 @@ TEXT ·blockInt8Q6_K(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	FMOVQ 272(R26), F0
-	FMOVQ 528(R26), F1
+	FMOVQ 288(R26), F0
+	FMOVQ 544(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
@@ -8485,7 +9491,7 @@ l2:
 	WORD $0x4e606adb // sadalp.4s V27, V22
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e1000f0 // tbl V16, V7, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce22 // fmla V2, V17, V16
@@ -8497,7 +9503,7 @@ l2:
 	WORD $0x4e6069b1 // sadalp.4s V17, V13
 	WORD $0x6f1c074d // ushr.8h $4, V13, V26
 	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e160256 // tbl V22, V18, V22
 	WORD $0x4e21db78 // scvtf V24, V27
 	WORD $0x4e36cf03 // fmla V3, V24, V22
@@ -8525,7 +9531,7 @@ l2:
 	WORD $0x6e2d1ded // eor V13, V15, V13
 	WORD $0x4e211dad // and V13, V13, V1
 	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce22 // fmla V2, V17, V16
@@ -8545,7 +9551,7 @@ l2:
 	WORD $0x6e381f38 // eor V24, V25, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 320(R26), F26
+	FMOVQ 336(R26), F26
 	WORD $0x4e1a029a // tbl V26, V20, V26
 	WORD $0x4e21dad6 // scvtf V22, V22
 	WORD $0x4e3acec3 // fmla V3, V22, V26
@@ -8581,7 +9587,7 @@ l2:
 	WORD $0x4e6069f6 // sadalp.4s V22, V15
 	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
 	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 336(R26), F13
+	FMOVQ 352(R26), F13
 	WORD $0x4e0d00e7 // tbl V7, V7, V13
 	WORD $0x4e21da2d // scvtf V13, V17
 	WORD $0x4e27cda2 // fmla V2, V13, V7
@@ -8593,7 +9599,7 @@ l2:
 	WORD $0x4e60698d // sadalp.4s V13, V12
 	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
 	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e024e // tbl V14, V18, V14
 	WORD $0x4e21dacf // scvtf V15, V22
 	WORD $0x4e2ecde3 // fmla V3, V15, V14
@@ -8624,7 +9630,7 @@ l2:
 	WORD $0x6e301df0 // eor V16, V15, V16
 	WORD $0x4e211e10 // and V16, V16, V1
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F17
+	FMOVQ 352(R26), F17
 	WORD $0x4e110129 // tbl V9, V9, V17
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e29cda2 // fmla V2, V13, V9
@@ -8647,7 +9653,7 @@ l2:
 	WORD $0x6e381ef8 // eor V24, V23, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 336(R26), F25
+	FMOVQ 352(R26), F25
 	WORD $0x4e190294 // tbl V20, V20, V25
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e34cdc3 // fmla V3, V14, V20
@@ -8681,7 +9687,7 @@ l2:
 	WORD $0x4e606a2e // sadalp.4s V14, V17
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100110 // tbl V16, V8, V16
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e30cda2 // fmla V2, V13, V16
@@ -8693,7 +9699,7 @@ l2:
 	WORD $0x4e606930 // sadalp.4s V16, V9
 	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
 	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 320(R26), F17
+	FMOVQ 336(R26), F17
 	WORD $0x4e110271 // tbl V17, V19, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e31cdc3 // fmla V3, V14, V17
@@ -8721,7 +9727,7 @@ l2:
 	WORD $0x6e2b1d8b // eor V11, V12, V11
 	WORD $0x4e211d6b // and V11, V11, V1
 	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 320(R26), F13
+	FMOVQ 336(R26), F13
 	WORD $0x4e0d014d // tbl V13, V10, V13
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2dce02 // fmla V2, V16, V13
@@ -8741,7 +9747,7 @@ l2:
 	WORD $0x6e321e92 // eor V18, V20, V18
 	WORD $0x4e211e52 // and V18, V18, V1
 	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e1602b6 // tbl V22, V21, V22
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e36cdc3 // fmla V3, V14, V22
@@ -8777,7 +9783,7 @@ l2:
 	WORD $0x4e60698e // sadalp.4s V14, V12
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6e2b1cc6 // eor V6, V6, V11
-	FMOVQ 336(R26), F11
+	FMOVQ 352(R26), F11
 	WORD $0x4e0b0108 // tbl V8, V8, V11
 	WORD $0x4e21da0b // scvtf V11, V16
 	WORD $0x4e28cd62 // fmla V2, V11, V8
@@ -8789,7 +9795,7 @@ l2:
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
 	WORD $0x6e291de9 // eor V9, V15, V9
-	FMOVQ 336(R26), F12
+	FMOVQ 352(R26), F12
 	WORD $0x4e0c026c // tbl V12, V19, V12
 	WORD $0x4e21d9cd // scvtf V13, V14
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
@@ -8807,11 +9813,11 @@ l2:
 	WORD $0x4e27c127 // smull2.8h V7, V9, V7
 	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
 	WORD $0x4e6068cc // sadalp.4s V12, V6
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e060146 // tbl V6, V10, V6
 	WORD $0x4e21d967 // scvtf V7, V11
 	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e0602a6 // tbl V6, V21, V6
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e26cce3 // fmla V3, V7, V6
@@ -8965,7 +9971,7 @@ l2:
 	WORD $0x4e606adb // sadalp.4s V27, V22
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e1000f0 // tbl V16, V7, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce24 // fmla V4, V17, V16
@@ -8977,7 +9983,7 @@ l2:
 	WORD $0x4e6069b1 // sadalp.4s V17, V13
 	WORD $0x6f1c074d // ushr.8h $4, V13, V26
 	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e160256 // tbl V22, V18, V22
 	WORD $0x4e21db78 // scvtf V24, V27
 	WORD $0x4e36cf05 // fmla V5, V24, V22
@@ -9005,7 +10011,7 @@ l2:
 	WORD $0x6e2d1ded // eor V13, V15, V13
 	WORD $0x4e211dad // and V13, V13, V1
 	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce24 // fmla V4, V17, V16
@@ -9025,7 +10031,7 @@ l2:
 	WORD $0x6e381f38 // eor V24, V25, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 320(R26), F26
+	FMOVQ 336(R26), F26
 	WORD $0x4e1a029a // tbl V26, V20, V26
 	WORD $0x4e21dad6 // scvtf V22, V22
 	WORD $0x4e3acec5 // fmla V5, V22, V26
@@ -9061,7 +10067,7 @@ l2:
 	WORD $0x4e6069f6 // sadalp.4s V22, V15
 	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
 	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 336(R26), F13
+	FMOVQ 352(R26), F13
 	WORD $0x4e0d00e7 // tbl V7, V7, V13
 	WORD $0x4e21da2d // scvtf V13, V17
 	WORD $0x4e27cda4 // fmla V4, V13, V7
@@ -9073,7 +10079,7 @@ l2:
 	WORD $0x4e60698d // sadalp.4s V13, V12
 	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
 	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e024e // tbl V14, V18, V14
 	WORD $0x4e21dacf // scvtf V15, V22
 	WORD $0x4e2ecde5 // fmla V5, V15, V14
@@ -9104,7 +10110,7 @@ l2:
 	WORD $0x6e301df0 // eor V16, V15, V16
 	WORD $0x4e211e10 // and V16, V16, V1
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F17
+	FMOVQ 352(R26), F17
 	WORD $0x4e110129 // tbl V9, V9, V17
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e29cda4 // fmla V4, V13, V9
@@ -9127,7 +10133,7 @@ l2:
 	WORD $0x6e381ef8 // eor V24, V23, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 336(R26), F25
+	FMOVQ 352(R26), F25
 	WORD $0x4e190294 // tbl V20, V20, V25
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e34cdc5 // fmla V5, V14, V20
@@ -9161,7 +10167,7 @@ l2:
 	WORD $0x4e606a2e // sadalp.4s V14, V17
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100110 // tbl V16, V8, V16
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e30cda4 // fmla V4, V13, V16
@@ -9173,7 +10179,7 @@ l2:
 	WORD $0x4e606930 // sadalp.4s V16, V9
 	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
 	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 320(R26), F17
+	FMOVQ 336(R26), F17
 	WORD $0x4e110271 // tbl V17, V19, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e31cdc5 // fmla V5, V14, V17
@@ -9201,7 +10207,7 @@ l2:
 	WORD $0x6e2b1d8b // eor V11, V12, V11
 	WORD $0x4e211d6b // and V11, V11, V1
 	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 320(R26), F13
+	FMOVQ 336(R26), F13
 	WORD $0x4e0d014d // tbl V13, V10, V13
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2dce04 // fmla V4, V16, V13
@@ -9221,7 +10227,7 @@ l2:
 	WORD $0x6e321e92 // eor V18, V20, V18
 	WORD $0x4e211e52 // and V18, V18, V1
 	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e1602b6 // tbl V22, V21, V22
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e36cdc5 // fmla V5, V14, V22
@@ -9257,7 +10263,7 @@ l2:
 	WORD $0x4e60698e // sadalp.4s V14, V12
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6e2b1cc6 // eor V6, V6, V11
-	FMOVQ 336(R26), F11
+	FMOVQ 352(R26), F11
 	WORD $0x4e0b0108 // tbl V8, V8, V11
 	WORD $0x4e21da0b // scvtf V11, V16
 	WORD $0x4e28cd64 // fmla V4, V11, V8
@@ -9269,7 +10275,7 @@ l2:
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
 	WORD $0x6e291de9 // eor V9, V15, V9
-	FMOVQ 336(R26), F12
+	FMOVQ 352(R26), F12
 	WORD $0x4e0c026c // tbl V12, V19, V12
 	WORD $0x4e21d9cd // scvtf V13, V14
 	WORD $0x4e2ccda5 // fmla V5, V13, V12
@@ -9287,11 +10293,11 @@ l2:
 	WORD $0x4e27c127 // smull2.8h V7, V9, V7
 	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
 	WORD $0x4e6068cc // sadalp.4s V12, V6
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e060146 // tbl V6, V10, V6
 	WORD $0x4e21d967 // scvtf V7, V11
 	WORD $0x4e26cce4 // fmla V4, V7, V6
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e0602a6 // tbl V6, V21, V6
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e26cce5 // fmla V5, V7, V6
@@ -9305,20 +10311,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea00846 // rev64.4s V6, V2
+	WORD $0x4e26d442 // fadd V2, V2, V6
+	FMOVQ 160(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e26d442 // fadd V2, V2, V6
 	FMOVS F2, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d462 // faddp.4s V2, V3, V3
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea00862 // rev64.4s V2, V3
+	WORD $0x4e22d462 // fadd V2, V3, V2
+	FMOVQ 160(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	WORD $0x4e23d442 // fadd V2, V2, V3
 	FMOVS F2, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d482 // faddp.4s V2, V4, V4
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea00882 // rev64.4s V2, V4
+	WORD $0x4e22d482 // fadd V2, V4, V2
+	FMOVQ 160(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	WORD $0x4e23d442 // fadd V2, V2, V3
 	FMOVS F2, 0(R6)
 	ADD R7, R6
-	WORD $0x6e25d4a2 // faddp.4s V2, V5, V5
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea008a2 // rev64.4s V2, V5
+	WORD $0x4e22d4a2 // fadd V2, V5, V2
+	FMOVQ 160(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	WORD $0x4e23d442 // fadd V2, V2, V3
 	FMOVS F2, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -9328,8 +10346,8 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	FMOVQ 272(R26), F0
-	FMOVQ 528(R26), F1
+	FMOVQ 288(R26), F0
+	FMOVQ 544(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
@@ -9503,7 +10521,7 @@ x2:
 	WORD $0x4e9996db // sdot V27, V22, V25
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e1000f0 // tbl V16, V7, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce22 // fmla V2, V17, V16
@@ -9512,7 +10530,7 @@ x2:
 	WORD $0x4e9095b1 // sdot V17, V13, V16
 	WORD $0x6f1c074d // ushr.8h $4, V13, V26
 	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e160256 // tbl V22, V18, V22
 	WORD $0x4e21db78 // scvtf V24, V27
 	WORD $0x4e36cf03 // fmla V3, V24, V22
@@ -9531,7 +10549,7 @@ x2:
 	WORD $0x6e2d1ded // eor V13, V15, V13
 	WORD $0x4e211dad // and V13, V13, V1
 	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce22 // fmla V2, V17, V16
@@ -9548,7 +10566,7 @@ x2:
 	WORD $0x6e381f38 // eor V24, V25, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 320(R26), F26
+	FMOVQ 336(R26), F26
 	WORD $0x4e1a029a // tbl V26, V20, V26
 	WORD $0x4e21dad6 // scvtf V22, V22
 	WORD $0x4e3acec3 // fmla V3, V22, V26
@@ -9575,7 +10593,7 @@ x2:
 	WORD $0x4e9095f6 // sdot V22, V15, V16
 	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
 	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 336(R26), F13
+	FMOVQ 352(R26), F13
 	WORD $0x4e0d00e7 // tbl V7, V7, V13
 	WORD $0x4e21da2d // scvtf V13, V17
 	WORD $0x4e27cda2 // fmla V2, V13, V7
@@ -9584,7 +10602,7 @@ x2:
 	WORD $0x4e87958d // sdot V13, V12, V7
 	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
 	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e024e // tbl V14, V18, V14
 	WORD $0x4e21dacf // scvtf V15, V22
 	WORD $0x4e2ecde3 // fmla V3, V15, V14
@@ -9606,7 +10624,7 @@ x2:
 	WORD $0x6e301df0 // eor V16, V15, V16
 	WORD $0x4e211e10 // and V16, V16, V1
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F17
+	FMOVQ 352(R26), F17
 	WORD $0x4e110129 // tbl V9, V9, V17
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e29cda2 // fmla V2, V13, V9
@@ -9626,7 +10644,7 @@ x2:
 	WORD $0x6e381ef8 // eor V24, V23, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 336(R26), F25
+	FMOVQ 352(R26), F25
 	WORD $0x4e190294 // tbl V20, V20, V25
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e34cdc3 // fmla V3, V14, V20
@@ -9651,7 +10669,7 @@ x2:
 	WORD $0x4e94962e // sdot V14, V17, V20
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100110 // tbl V16, V8, V16
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e30cda2 // fmla V2, V13, V16
@@ -9660,7 +10678,7 @@ x2:
 	WORD $0x4e8d9530 // sdot V16, V9, V13
 	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
 	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 320(R26), F17
+	FMOVQ 336(R26), F17
 	WORD $0x4e110271 // tbl V17, V19, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e31cdc3 // fmla V3, V14, V17
@@ -9679,7 +10697,7 @@ x2:
 	WORD $0x6e2b1d8b // eor V11, V12, V11
 	WORD $0x4e211d6b // and V11, V11, V1
 	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 320(R26), F13
+	FMOVQ 336(R26), F13
 	WORD $0x4e0d014d // tbl V13, V10, V13
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2dce02 // fmla V2, V16, V13
@@ -9696,7 +10714,7 @@ x2:
 	WORD $0x6e321e92 // eor V18, V20, V18
 	WORD $0x4e211e52 // and V18, V18, V1
 	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e1602b6 // tbl V22, V21, V22
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e36cdc3 // fmla V3, V14, V22
@@ -9723,7 +10741,7 @@ x2:
 	WORD $0x4e8d958e // sdot V14, V12, V13
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6e2b1cc6 // eor V6, V6, V11
-	FMOVQ 336(R26), F11
+	FMOVQ 352(R26), F11
 	WORD $0x4e0b0108 // tbl V8, V8, V11
 	WORD $0x4e21da0b // scvtf V11, V16
 	WORD $0x4e28cd62 // fmla V2, V11, V8
@@ -9732,7 +10750,7 @@ x2:
 	WORD $0x4e88952b // sdot V11, V9, V8
 	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
 	WORD $0x6e291de9 // eor V9, V15, V9
-	FMOVQ 336(R26), F12
+	FMOVQ 352(R26), F12
 	WORD $0x4e0c026c // tbl V12, V19, V12
 	WORD $0x4e21d9cd // scvtf V13, V14
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
@@ -9741,11 +10759,11 @@ x2:
 	FMOVQ 272(R6), F7
 	WORD $0x4e8794cb // sdot V11, V6, V7
 	WORD $0x4e87952c // sdot V12, V9, V7
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e060146 // tbl V6, V10, V6
 	WORD $0x4e21d967 // scvtf V7, V11
 	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e0602a6 // tbl V6, V21, V6
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e26cce3 // fmla V3, V7, V6
@@ -9887,7 +10905,7 @@ x2:
 	WORD $0x4e9996db // sdot V27, V22, V25
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e1000f0 // tbl V16, V7, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce24 // fmla V4, V17, V16
@@ -9896,7 +10914,7 @@ x2:
 	WORD $0x4e9095b1 // sdot V17, V13, V16
 	WORD $0x6f1c074d // ushr.8h $4, V13, V26
 	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e160256 // tbl V22, V18, V22
 	WORD $0x4e21db78 // scvtf V24, V27
 	WORD $0x4e36cf05 // fmla V5, V24, V22
@@ -9915,7 +10933,7 @@ x2:
 	WORD $0x6e2d1ded // eor V13, V15, V13
 	WORD $0x4e211dad // and V13, V13, V1
 	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21da31 // scvtf V17, V17
 	WORD $0x4e30ce24 // fmla V4, V17, V16
@@ -9932,7 +10950,7 @@ x2:
 	WORD $0x6e381f38 // eor V24, V25, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 320(R26), F26
+	FMOVQ 336(R26), F26
 	WORD $0x4e1a029a // tbl V26, V20, V26
 	WORD $0x4e21dad6 // scvtf V22, V22
 	WORD $0x4e3acec5 // fmla V5, V22, V26
@@ -9959,7 +10977,7 @@ x2:
 	WORD $0x4e9095f6 // sdot V22, V15, V16
 	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
 	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 336(R26), F13
+	FMOVQ 352(R26), F13
 	WORD $0x4e0d00e7 // tbl V7, V7, V13
 	WORD $0x4e21da2d // scvtf V13, V17
 	WORD $0x4e27cda4 // fmla V4, V13, V7
@@ -9968,7 +10986,7 @@ x2:
 	WORD $0x4e87958d // sdot V13, V12, V7
 	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
 	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e024e // tbl V14, V18, V14
 	WORD $0x4e21dacf // scvtf V15, V22
 	WORD $0x4e2ecde5 // fmla V5, V15, V14
@@ -9990,7 +11008,7 @@ x2:
 	WORD $0x6e301df0 // eor V16, V15, V16
 	WORD $0x4e211e10 // and V16, V16, V1
 	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F17
+	FMOVQ 352(R26), F17
 	WORD $0x4e110129 // tbl V9, V9, V17
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e29cda4 // fmla V4, V13, V9
@@ -10010,7 +11028,7 @@ x2:
 	WORD $0x6e381ef8 // eor V24, V23, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 336(R26), F25
+	FMOVQ 352(R26), F25
 	WORD $0x4e190294 // tbl V20, V20, V25
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e34cdc5 // fmla V5, V14, V20
@@ -10035,7 +11053,7 @@ x2:
 	WORD $0x4e94962e // sdot V14, V17, V20
 	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
 	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 320(R26), F16
+	FMOVQ 336(R26), F16
 	WORD $0x4e100110 // tbl V16, V8, V16
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e30cda4 // fmla V4, V13, V16
@@ -10044,7 +11062,7 @@ x2:
 	WORD $0x4e8d9530 // sdot V16, V9, V13
 	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
 	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 320(R26), F17
+	FMOVQ 336(R26), F17
 	WORD $0x4e110271 // tbl V17, V19, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e31cdc5 // fmla V5, V14, V17
@@ -10063,7 +11081,7 @@ x2:
 	WORD $0x6e2b1d8b // eor V11, V12, V11
 	WORD $0x4e211d6b // and V11, V11, V1
 	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 320(R26), F13
+	FMOVQ 336(R26), F13
 	WORD $0x4e0d014d // tbl V13, V10, V13
 	WORD $0x4e21da10 // scvtf V16, V16
 	WORD $0x4e2dce04 // fmla V4, V16, V13
@@ -10080,7 +11098,7 @@ x2:
 	WORD $0x6e321e92 // eor V18, V20, V18
 	WORD $0x4e211e52 // and V18, V18, V1
 	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 320(R26), F22
+	FMOVQ 336(R26), F22
 	WORD $0x4e1602b6 // tbl V22, V21, V22
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e36cdc5 // fmla V5, V14, V22
@@ -10107,7 +11125,7 @@ x2:
 	WORD $0x4e8d958e // sdot V14, V12, V13
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6e2b1cc6 // eor V6, V6, V11
-	FMOVQ 336(R26), F11
+	FMOVQ 352(R26), F11
 	WORD $0x4e0b0108 // tbl V8, V8, V11
 	WORD $0x4e21da0b // scvtf V11, V16
 	WORD $0x4e28cd64 // fmla V4, V11, V8
@@ -10116,7 +11134,7 @@ x2:
 	WORD $0x4e88952b // sdot V11, V9, V8
 	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
 	WORD $0x6e291de9 // eor V9, V15, V9
-	FMOVQ 336(R26), F12
+	FMOVQ 352(R26), F12
 	WORD $0x4e0c026c // tbl V12, V19, V12
 	WORD $0x4e21d9cd // scvtf V13, V14
 	WORD $0x4e2ccda5 // fmla V5, V13, V12
@@ -10125,11 +11143,11 @@ x2:
 	FMOVQ 272(R6), F7
 	WORD $0x4e8794cb // sdot V11, V6, V7
 	WORD $0x4e87952c // sdot V12, V9, V7
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e060146 // tbl V6, V10, V6
 	WORD $0x4e21d967 // scvtf V7, V11
 	WORD $0x4e26cce4 // fmla V4, V7, V6
-	FMOVQ 336(R26), F6
+	FMOVQ 352(R26), F6
 	WORD $0x4e0602a6 // tbl V6, V21, V6
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e26cce5 // fmla V5, V7, V6
@@ -10143,20 +11161,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea00846 // rev64.4s V6, V2
+	WORD $0x4e26d442 // fadd V2, V2, V6
+	FMOVQ 160(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e26d442 // fadd V2, V2, V6
 	FMOVS F2, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d462 // faddp.4s V2, V3, V3
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea00862 // rev64.4s V2, V3
+	WORD $0x4e22d462 // fadd V2, V3, V2
+	FMOVQ 160(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	WORD $0x4e23d442 // fadd V2, V2, V3
 	FMOVS F2, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d482 // faddp.4s V2, V4, V4
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea00882 // rev64.4s V2, V4
+	WORD $0x4e22d482 // fadd V2, V4, V2
+	FMOVQ 160(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	WORD $0x4e23d442 // fadd V2, V2, V3
 	FMOVS F2, 0(R6)
 	ADD R7, R6
-	WORD $0x6e25d4a2 // faddp.4s V2, V5, V5
-	WORD $0x6e22d442 // faddp.4s V2, V2, V2
+	WORD $0x4ea008a2 // rev64.4s V2, V5
+	WORD $0x4e22d4a2 // fadd V2, V5, V2
+	FMOVQ 160(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	WORD $0x4e23d442 // fadd V2, V2, V3
 	FMOVS F2, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -10165,7 +11195,7 @@ x2:
 	RET
 
 // func blockFloatsIQ4_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ4_XS(SB), 0, $784-144
+TEXT ·blockFloatsIQ4_XS(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -10196,26 +11226,28 @@ l5:
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
 	PRFM 1152(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVQ 0(R1), F8
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 560(R26), F10
-	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 576(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 592(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 608(R26), F10
-	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
 	FMOVQ 624(R26), F10
+	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
+	FMOVQ 640(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ 640(R26), F9
+	FMOVQ 656(R26), F9
 	WORD $0x4e698508 // add.8h V8, V8, V9
-	MOVD $0(R1), R8
-	VLD1R (R8), [V10.H4]
+	MOVD $0(R1), R9
+	VLD1R (R9), [V10.H4]
 	WORD $0x0e21794a // fcvtl V10, V10
 	FMOVQ 32(R26), F11
 	WORD $0x4e0b010b // tbl V11, V8, V11
@@ -10227,33 +11259,33 @@ l5:
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x6e2add08 // fmul V8, V8, V10
-	FMOVQ F11, 528(RSP)
-	FMOVQ F8, 544(RSP)
+	FMOVQ F11, 512(R8)
+	FMOVQ F8, 528(R8)
 	FMOVQ 8(R1), F8
 	FMOVQ 0(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ 656(R26), F12
+	FMOVQ 672(R26), F12
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 16(RSP)
+	FMOVQ F11, 0(R8)
 	FMOVQ 0(R4), F11
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4e0d016d // tbl V13, V11, V13
-	FMOVQ 560(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 576(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 592(R26), F14
-	WORD $0x4e0e016b // tbl V11, V11, V14
+	WORD $0x4e2e1dad // and V13, V13, V14
 	FMOVQ 608(R26), F14
-	WORD $0x4e6e9d6b // mul.8h V11, V11, V14
+	WORD $0x4e0e016b // tbl V11, V11, V14
 	FMOVQ 624(R26), F14
+	WORD $0x4e6e9d6b // mul.8h V11, V11, V14
+	FMOVQ 640(R26), F14
 	WORD $0x4e2e1d6b // and V11, V11, V14
 	WORD $0x6f1805ad // ushr.8h $8, V13, V13
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x4eab1dab // orr V11, V13, V11
 	WORD $0x4e698569 // add.8h V9, V11, V9
-	MOVD $0(R4), R8
-	VLD1R (R8), [V11.H4]
+	MOVD $0(R4), R9
+	VLD1R (R9), [V11.H4]
 	WORD $0x0e21796b // fcvtl V11, V11
 	FMOVQ 32(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
@@ -10265,126 +11297,126 @@ l5:
 	WORD $0x4f300529 // sshr.4s $16, V9, V9
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e2bdd29 // fmul V9, V9, V11
-	FMOVQ F13, 656(RSP)
-	FMOVQ F9, 672(RSP)
+	FMOVQ F13, 640(R8)
+	FMOVQ F9, 656(R8)
 	FMOVQ 8(R4), F9
 	WORD $0x4e2a1d2b // and V11, V9, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 32(RSP)
+	FMOVQ F11, 16(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R8)
 	FMOVQ 24(R1), F8
 	WORD $0x4e2a1d09 // and V9, V8, V10
 	WORD $0x4e090189 // tbl V9, V12, V9
-	FMOVQ F9, 80(RSP)
+	FMOVQ F9, 64(R8)
 	FMOVQ 24(R4), F9
 	WORD $0x4e2a1d2b // and V11, V9, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 96(RSP)
+	FMOVQ F11, 80(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 40(R1), F8
 	WORD $0x4e2a1d09 // and V9, V8, V10
 	WORD $0x4e090189 // tbl V9, V12, V9
-	FMOVQ F9, 144(RSP)
+	FMOVQ F9, 128(R8)
 	FMOVQ 40(R4), F9
 	WORD $0x4e2a1d2b // and V11, V9, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 160(RSP)
+	FMOVQ F11, 144(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	FMOVQ 56(R1), F8
 	WORD $0x4e2a1d09 // and V9, V8, V10
 	WORD $0x4e090189 // tbl V9, V12, V9
-	FMOVQ F9, 208(RSP)
+	FMOVQ F9, 192(R8)
 	FMOVQ 56(R4), F9
 	WORD $0x4e2a1d2b // and V11, V9, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 224(RSP)
+	FMOVQ F11, 208(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 256(RSP)
+	FMOVQ F8, 240(R8)
 	FMOVQ 72(R1), F8
 	WORD $0x4e2a1d09 // and V9, V8, V10
 	WORD $0x4e090189 // tbl V9, V12, V9
-	FMOVQ F9, 272(RSP)
+	FMOVQ F9, 256(R8)
 	FMOVQ 72(R4), F9
 	WORD $0x4e2a1d2b // and V11, V9, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 288(RSP)
+	FMOVQ F11, 272(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 304(RSP)
+	FMOVQ F8, 288(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 320(RSP)
+	FMOVQ F8, 304(R8)
 	FMOVQ 88(R1), F8
 	WORD $0x4e2a1d09 // and V9, V8, V10
 	WORD $0x4e090189 // tbl V9, V12, V9
-	FMOVQ F9, 336(RSP)
+	FMOVQ F9, 320(R8)
 	FMOVQ 88(R4), F9
 	WORD $0x4e2a1d2b // and V11, V9, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 352(RSP)
+	FMOVQ F11, 336(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 368(RSP)
+	FMOVQ F8, 352(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 384(RSP)
+	FMOVQ F8, 368(R8)
 	FMOVQ 104(R1), F8
 	WORD $0x4e2a1d09 // and V9, V8, V10
 	WORD $0x4e090189 // tbl V9, V12, V9
-	FMOVQ F9, 400(RSP)
+	FMOVQ F9, 384(R8)
 	FMOVQ 104(R4), F9
 	WORD $0x4e2a1d2b // and V11, V9, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 416(RSP)
+	FMOVQ F11, 400(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 432(RSP)
+	FMOVQ F8, 416(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 448(RSP)
+	FMOVQ F8, 432(R8)
 	FMOVQ 120(R1), F8
 	WORD $0x4e2a1d09 // and V9, V8, V10
 	WORD $0x4e090189 // tbl V9, V12, V9
-	FMOVQ F9, 464(RSP)
+	FMOVQ F9, 448(R8)
 	FMOVQ 120(R4), F9
 	WORD $0x4e2a1d2a // and V10, V9, V10
 	WORD $0x4e0a018a // tbl V10, V12, V10
-	FMOVQ F10, 480(RSP)
+	FMOVQ F10, 464(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 496(RSP)
+	FMOVQ F8, 480(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $8, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $8, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10403,7 +11435,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10422,9 +11454,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10443,7 +11475,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10462,22 +11494,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $8, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10486,21 +11518,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -10509,23 +11541,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -10544,7 +11576,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -10563,9 +11595,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -10640,22 +11672,22 @@ l2:
 	PRFM 1088(R5), PLDL1KEEP
 	PRFM 1152(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 544(R26), F6
+	FMOVQ 560(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 560(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 576(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 592(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e271cc6 // and V6, V6, V7
 	FMOVQ 608(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
 	FMOVQ 624(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 640(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 640(R26), F6
+	FMOVQ 656(R26), F6
 	WORD $0x4e6684a5 // add.8h V5, V5, V6
 	MOVD $0(R1), R9
 	VLD1R (R9), [V7.H4]
@@ -10676,7 +11708,7 @@ l2:
 	WORD $0x6e28dca5 // fmul V5, V5, V8
 	FMOVQ 8(R1), F8
 	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e090149 // tbl V9, V10, V9
 	FMOVQ 32(R6), F11
 	WORD $0x6f00e40c // movi #0 V12
@@ -10685,17 +11717,17 @@ l2:
 	WORD $0x4e69bda9 // addp.8h V9, V13, V9
 	WORD $0x4e60692c // sadalp.4s V12, V9
 	FMOVQ 0(R3), F9
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 560(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 576(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 592(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e2e1dad // and V13, V13, V14
 	FMOVQ 608(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
 	FMOVQ 624(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 640(R26), F14
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x6f1805ad // ushr.8h $8, V13, V13
 	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
@@ -10742,7 +11774,7 @@ l2:
 	FMOVQ 24(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d00ed // tbl V13, V7, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -10755,7 +11787,7 @@ l2:
 	FMOVQ 24(R3), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde2 // fmla V2, V15, V16
@@ -10780,7 +11812,7 @@ l2:
 	FMOVQ 40(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F12
+	FMOVQ 464(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda1 // fmla V1, V13, V12
@@ -10793,7 +11825,7 @@ l2:
 	FMOVQ 40(R3), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
+	FMOVQ 464(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde2 // fmla V2, V15, V16
@@ -10818,7 +11850,7 @@ l2:
 	FMOVQ 56(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 480(R26), F12
+	FMOVQ 496(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda1 // fmla V1, V13, V12
@@ -10831,7 +11863,7 @@ l2:
 	FMOVQ 56(R3), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 480(R26), F16
+	FMOVQ 496(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde2 // fmla V2, V15, V16
@@ -10856,7 +11888,7 @@ l2:
 	FMOVQ 72(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00e7 // tbl V7, V7, V12
 	WORD $0x4e21d9ac // scvtf V12, V13
 	WORD $0x4e27cd81 // fmla V1, V12, V7
@@ -10869,7 +11901,7 @@ l2:
 	FMOVQ 72(R3), F11
 	WORD $0x4e201d6d // and V13, V11, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
+	FMOVQ 512(R26), F14
 	WORD $0x4e0e0129 // tbl V9, V9, V14
 	WORD $0x4e21d9ee // scvtf V14, V15
 	WORD $0x4e29cdc2 // fmla V2, V14, V9
@@ -10894,7 +11926,7 @@ l2:
 	FMOVQ 88(R1), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd81 // fmla V1, V12, V11
@@ -10907,7 +11939,7 @@ l2:
 	FMOVQ 88(R3), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 432(R26), F14
+	FMOVQ 448(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd22 // fmla V2, V9, V14
@@ -10932,7 +11964,7 @@ l2:
 	FMOVQ 104(R1), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
+	FMOVQ 464(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd81 // fmla V1, V12, V11
@@ -10945,7 +11977,7 @@ l2:
 	FMOVQ 104(R3), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd22 // fmla V2, V9, V14
@@ -10970,7 +12002,7 @@ l2:
 	FMOVQ 120(R1), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd81 // fmla V1, V12, V11
@@ -10983,7 +12015,7 @@ l2:
 	FMOVQ 120(R3), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 480(R26), F14
+	FMOVQ 496(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd22 // fmla V2, V9, V14
@@ -11005,31 +12037,31 @@ l2:
 	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
 	WORD $0x4e67bd07 // addp.8h V7, V8, V7
 	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 496(R26), F7
+	FMOVQ 512(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e25cce1 // fmla V1, V7, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
 	WORD $0x4e21d926 // scvtf V6, V9
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 544(R26), F6
+	FMOVQ 560(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 560(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 576(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 592(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e271cc6 // and V6, V6, V7
 	FMOVQ 608(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
 	FMOVQ 624(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 640(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 640(R26), F6
+	FMOVQ 656(R26), F6
 	WORD $0x4e6684a5 // add.8h V5, V5, V6
 	MOVD $0(R4), R9
 	VLD1R (R9), [V7.H4]
@@ -11050,7 +12082,7 @@ l2:
 	WORD $0x6e28dca5 // fmul V5, V5, V8
 	FMOVQ 8(R4), F8
 	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e090149 // tbl V9, V10, V9
 	FMOVQ 32(R6), F11
 	WORD $0x6f00e40c // movi #0 V12
@@ -11059,17 +12091,17 @@ l2:
 	WORD $0x4e69bda9 // addp.8h V9, V13, V9
 	WORD $0x4e60692c // sadalp.4s V12, V9
 	FMOVQ 0(R5), F9
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 560(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 576(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 592(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e2e1dad // and V13, V13, V14
 	FMOVQ 608(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
 	FMOVQ 624(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 640(R26), F14
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x6f1805ad // ushr.8h $8, V13, V13
 	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
@@ -11116,7 +12148,7 @@ l2:
 	FMOVQ 24(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d00ed // tbl V13, V7, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd83 // fmla V3, V12, V13
@@ -11129,7 +12161,7 @@ l2:
 	FMOVQ 24(R5), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde4 // fmla V4, V15, V16
@@ -11154,7 +12186,7 @@ l2:
 	FMOVQ 40(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F12
+	FMOVQ 464(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
@@ -11167,7 +12199,7 @@ l2:
 	FMOVQ 40(R5), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
+	FMOVQ 464(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde4 // fmla V4, V15, V16
@@ -11192,7 +12224,7 @@ l2:
 	FMOVQ 56(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 480(R26), F12
+	FMOVQ 496(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
@@ -11205,7 +12237,7 @@ l2:
 	FMOVQ 56(R5), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 480(R26), F16
+	FMOVQ 496(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde4 // fmla V4, V15, V16
@@ -11230,7 +12262,7 @@ l2:
 	FMOVQ 72(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00e7 // tbl V7, V7, V12
 	WORD $0x4e21d9ac // scvtf V12, V13
 	WORD $0x4e27cd83 // fmla V3, V12, V7
@@ -11243,7 +12275,7 @@ l2:
 	FMOVQ 72(R5), F11
 	WORD $0x4e201d6d // and V13, V11, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
+	FMOVQ 512(R26), F14
 	WORD $0x4e0e0129 // tbl V9, V9, V14
 	WORD $0x4e21d9ee // scvtf V14, V15
 	WORD $0x4e29cdc4 // fmla V4, V14, V9
@@ -11268,7 +12300,7 @@ l2:
 	FMOVQ 88(R4), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd83 // fmla V3, V12, V11
@@ -11281,7 +12313,7 @@ l2:
 	FMOVQ 88(R5), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 432(R26), F14
+	FMOVQ 448(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd24 // fmla V4, V9, V14
@@ -11306,7 +12338,7 @@ l2:
 	FMOVQ 104(R4), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
+	FMOVQ 464(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd83 // fmla V3, V12, V11
@@ -11319,7 +12351,7 @@ l2:
 	FMOVQ 104(R5), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd24 // fmla V4, V9, V14
@@ -11344,7 +12376,7 @@ l2:
 	FMOVQ 120(R4), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd83 // fmla V3, V12, V11
@@ -11357,7 +12389,7 @@ l2:
 	FMOVQ 120(R5), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 480(R26), F14
+	FMOVQ 496(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd24 // fmla V4, V9, V14
@@ -11379,11 +12411,11 @@ l2:
 	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
 	WORD $0x4e67bd07 // addp.8h V7, V8, V7
 	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 496(R26), F7
+	FMOVQ 512(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e25cce3 // fmla V3, V7, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
 	WORD $0x4e21d926 // scvtf V6, V9
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -11397,20 +12429,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -11453,22 +12497,22 @@ x2:
 	PRFM 1088(R5), PLDL1KEEP
 	PRFM 1152(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 544(R26), F6
+	FMOVQ 560(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 560(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 576(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 592(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e271cc6 // and V6, V6, V7
 	FMOVQ 608(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
 	FMOVQ 624(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 640(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 640(R26), F6
+	FMOVQ 656(R26), F6
 	WORD $0x4e6684a5 // add.8h V5, V5, V6
 	MOVD $0(R1), R9
 	VLD1R (R9), [V7.H4]
@@ -11489,23 +12533,23 @@ x2:
 	WORD $0x6e28dca5 // fmul V5, V5, V8
 	FMOVQ 8(R1), F8
 	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e090149 // tbl V9, V10, V9
 	FMOVQ 32(R6), F11
 	WORD $0x6f00e40c // movi #0 V12
 	WORD $0x4e8b952c // sdot V12, V9, V11
 	FMOVQ 0(R3), F9
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 560(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 576(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 592(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e2e1dad // and V13, V13, V14
 	FMOVQ 608(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
 	FMOVQ 624(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 640(R26), F14
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x6f1805ad // ushr.8h $8, V13, V13
 	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
@@ -11543,7 +12587,7 @@ x2:
 	FMOVQ 24(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d00ed // tbl V13, V7, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -11553,7 +12597,7 @@ x2:
 	FMOVQ 24(R3), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde2 // fmla V2, V15, V16
@@ -11569,7 +12613,7 @@ x2:
 	FMOVQ 40(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F12
+	FMOVQ 464(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda1 // fmla V1, V13, V12
@@ -11579,7 +12623,7 @@ x2:
 	FMOVQ 40(R3), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
+	FMOVQ 464(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde2 // fmla V2, V15, V16
@@ -11595,7 +12639,7 @@ x2:
 	FMOVQ 56(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 480(R26), F12
+	FMOVQ 496(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda1 // fmla V1, V13, V12
@@ -11605,7 +12649,7 @@ x2:
 	FMOVQ 56(R3), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 480(R26), F16
+	FMOVQ 496(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde2 // fmla V2, V15, V16
@@ -11621,7 +12665,7 @@ x2:
 	FMOVQ 72(R1), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00e7 // tbl V7, V7, V12
 	WORD $0x4e21d9ac // scvtf V12, V13
 	WORD $0x4e27cd81 // fmla V1, V12, V7
@@ -11631,7 +12675,7 @@ x2:
 	FMOVQ 72(R3), F11
 	WORD $0x4e201d6d // and V13, V11, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
+	FMOVQ 512(R26), F14
 	WORD $0x4e0e0129 // tbl V9, V9, V14
 	WORD $0x4e21d9ee // scvtf V14, V15
 	WORD $0x4e29cdc2 // fmla V2, V14, V9
@@ -11647,7 +12691,7 @@ x2:
 	FMOVQ 88(R1), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd81 // fmla V1, V12, V11
@@ -11657,7 +12701,7 @@ x2:
 	FMOVQ 88(R3), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 432(R26), F14
+	FMOVQ 448(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd22 // fmla V2, V9, V14
@@ -11673,7 +12717,7 @@ x2:
 	FMOVQ 104(R1), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
+	FMOVQ 464(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd81 // fmla V1, V12, V11
@@ -11683,7 +12727,7 @@ x2:
 	FMOVQ 104(R3), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd22 // fmla V2, V9, V14
@@ -11699,7 +12743,7 @@ x2:
 	FMOVQ 120(R1), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd81 // fmla V1, V12, V11
@@ -11709,7 +12753,7 @@ x2:
 	FMOVQ 120(R3), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 480(R26), F14
+	FMOVQ 496(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd22 // fmla V2, V9, V14
@@ -11722,31 +12766,31 @@ x2:
 	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
 	WORD $0x4e070147 // tbl V7, V10, V7
 	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 496(R26), F7
+	FMOVQ 512(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e25cce1 // fmla V1, V7, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
 	WORD $0x4e21d926 // scvtf V6, V9
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 544(R26), F6
+	FMOVQ 560(R26), F6
 	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 560(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 576(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
 	FMOVQ 592(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
+	WORD $0x4e271cc6 // and V6, V6, V7
 	FMOVQ 608(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	WORD $0x4e0700a5 // tbl V5, V5, V7
 	FMOVQ 624(R26), F7
+	WORD $0x4e679ca5 // mul.8h V5, V5, V7
+	FMOVQ 640(R26), F7
 	WORD $0x4e271ca5 // and V5, V5, V7
 	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 640(R26), F6
+	FMOVQ 656(R26), F6
 	WORD $0x4e6684a5 // add.8h V5, V5, V6
 	MOVD $0(R4), R9
 	VLD1R (R9), [V7.H4]
@@ -11767,23 +12811,23 @@ x2:
 	WORD $0x6e28dca5 // fmul V5, V5, V8
 	FMOVQ 8(R4), F8
 	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e090149 // tbl V9, V10, V9
 	FMOVQ 32(R6), F11
 	WORD $0x6f00e40c // movi #0 V12
 	WORD $0x4e8b952c // sdot V12, V9, V11
 	FMOVQ 0(R5), F9
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 560(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 576(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
+	WORD $0x4e6e9dad // mul.8h V13, V13, V14
 	FMOVQ 592(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
+	WORD $0x4e2e1dad // and V13, V13, V14
 	FMOVQ 608(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	WORD $0x4e0e0129 // tbl V9, V9, V14
 	FMOVQ 624(R26), F14
+	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
+	FMOVQ 640(R26), F14
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x6f1805ad // ushr.8h $8, V13, V13
 	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
@@ -11821,7 +12865,7 @@ x2:
 	FMOVQ 24(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e0d00ed // tbl V13, V7, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd83 // fmla V3, V12, V13
@@ -11831,7 +12875,7 @@ x2:
 	FMOVQ 24(R5), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 432(R26), F16
+	FMOVQ 448(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde4 // fmla V4, V15, V16
@@ -11847,7 +12891,7 @@ x2:
 	FMOVQ 40(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F12
+	FMOVQ 464(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
@@ -11857,7 +12901,7 @@ x2:
 	FMOVQ 40(R5), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
+	FMOVQ 464(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde4 // fmla V4, V15, V16
@@ -11873,7 +12917,7 @@ x2:
 	FMOVQ 56(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 480(R26), F12
+	FMOVQ 496(R26), F12
 	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
@@ -11883,7 +12927,7 @@ x2:
 	FMOVQ 56(R5), F11
 	WORD $0x4e201d6e // and V14, V11, V0
 	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 480(R26), F16
+	FMOVQ 496(R26), F16
 	WORD $0x4e100130 // tbl V16, V9, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x4e30cde4 // fmla V4, V15, V16
@@ -11899,7 +12943,7 @@ x2:
 	FMOVQ 72(R4), F8
 	WORD $0x4e201d0b // and V11, V8, V0
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 496(R26), F12
+	FMOVQ 512(R26), F12
 	WORD $0x4e0c00e7 // tbl V7, V7, V12
 	WORD $0x4e21d9ac // scvtf V12, V13
 	WORD $0x4e27cd83 // fmla V3, V12, V7
@@ -11909,7 +12953,7 @@ x2:
 	FMOVQ 72(R5), F11
 	WORD $0x4e201d6d // and V13, V11, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
+	FMOVQ 512(R26), F14
 	WORD $0x4e0e0129 // tbl V9, V9, V14
 	WORD $0x4e21d9ee // scvtf V14, V15
 	WORD $0x4e29cdc4 // fmla V4, V14, V9
@@ -11925,7 +12969,7 @@ x2:
 	FMOVQ 88(R4), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 432(R26), F11
+	FMOVQ 448(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd83 // fmla V3, V12, V11
@@ -11935,7 +12979,7 @@ x2:
 	FMOVQ 88(R5), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 432(R26), F14
+	FMOVQ 448(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd24 // fmla V4, V9, V14
@@ -11951,7 +12995,7 @@ x2:
 	FMOVQ 104(R4), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
+	FMOVQ 464(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd83 // fmla V3, V12, V11
@@ -11961,7 +13005,7 @@ x2:
 	FMOVQ 104(R5), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd24 // fmla V4, V9, V14
@@ -11977,7 +13021,7 @@ x2:
 	FMOVQ 120(R4), F7
 	WORD $0x4e201ce8 // and V8, V7, V0
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 480(R26), F11
+	FMOVQ 496(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd83 // fmla V3, V12, V11
@@ -11987,7 +13031,7 @@ x2:
 	FMOVQ 120(R5), F8
 	WORD $0x4e201d0d // and V13, V8, V0
 	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 480(R26), F14
+	FMOVQ 496(R26), F14
 	WORD $0x4e0e00ce // tbl V14, V6, V14
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2ecd24 // fmla V4, V9, V14
@@ -12000,11 +13044,11 @@ x2:
 	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
 	WORD $0x4e070147 // tbl V7, V10, V7
 	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 496(R26), F7
+	FMOVQ 512(R26), F7
 	WORD $0x4e0700a5 // tbl V5, V5, V7
 	WORD $0x4e21d987 // scvtf V7, V12
 	WORD $0x4e25cce3 // fmla V3, V7, V5
-	FMOVQ 496(R26), F5
+	FMOVQ 512(R26), F5
 	WORD $0x4e0500c5 // tbl V5, V6, V5
 	WORD $0x4e21d926 // scvtf V6, V9
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -12018,20 +13062,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -12040,7 +13096,7 @@ x2:
 	RET
 
 // func blockFloatsTQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsTQ1_0(SB), 0, $784-144
+TEXT ·blockFloatsTQ1_0(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -12067,229 +13123,231 @@ l5:
 	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVQ 38(R1), F8
-	MOVD $52(R1), R8
-	VLD1R (R8), [V9.H4]
+	MOVD $52(R1), R9
+	VLD1R (R9), [V9.H4]
 	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ F9, 528(RSP)
-	FMOVQ F9, 544(RSP)
+	FMOVQ F9, 512(R8)
+	FMOVQ F9, 528(R8)
 	FMOVQ 0(R1), F9
 	WORD $0x6f0f052a // ushr.16b $1, V10, V9
 	WORD $0x6e2a052a // uhadd.16b V10, V9, V10
 	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 672(R26), F11
+	FMOVQ 688(R26), F11
 	WORD $0x4e2b854a // add.16b V10, V10, V11
-	FMOVQ F10, 16(RSP)
+	FMOVQ F10, 0(R8)
 	FMOVQ 38(R4), F10
-	MOVD $52(R4), R8
-	VLD1R (R8), [V12.H4]
+	MOVD $52(R4), R9
+	VLD1R (R9), [V12.H4]
 	WORD $0x0e21798c // fcvtl V12, V12
-	FMOVQ F12, 656(RSP)
-	FMOVQ F12, 672(RSP)
+	FMOVQ F12, 640(R8)
+	FMOVQ F12, 656(R8)
 	FMOVQ 0(R4), F12
 	WORD $0x6f0f058d // ushr.16b $1, V13, V12
 	WORD $0x6e2d058d // uhadd.16b V13, V12, V13
 	WORD $0x6f0a05ad // ushr.16b $6, V13, V13
 	WORD $0x4e2b85ad // add.16b V13, V13, V11
-	FMOVQ F13, 32(RSP)
+	FMOVQ F13, 16(R8)
 	FMOVQ 64(R26), F13
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 80(RSP)
+	FMOVQ F14, 64(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 96(RSP)
+	FMOVQ F14, 80(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 144(RSP)
+	FMOVQ F14, 128(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 160(RSP)
+	FMOVQ F14, 144(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 208(RSP)
+	FMOVQ F14, 192(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 224(RSP)
+	FMOVQ F14, 208(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e0529 // uhadd.16b V9, V9, V14
 	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
 	WORD $0x4e2b8529 // add.16b V9, V9, V11
-	FMOVQ F9, 272(RSP)
+	FMOVQ F9, 256(R8)
 	WORD $0x4e2d9d89 // mul.16b V9, V12, V13
 	WORD $0x6f0f052c // ushr.16b $1, V12, V9
 	WORD $0x6e2c0529 // uhadd.16b V9, V9, V12
 	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
 	WORD $0x4e2b8529 // add.16b V9, V9, V11
-	FMOVQ F9, 288(RSP)
+	FMOVQ F9, 272(R8)
 	FMOVQ 16(R1), F9
 	WORD $0x6f0f052c // ushr.16b $1, V12, V9
 	WORD $0x6e2c052c // uhadd.16b V12, V9, V12
 	WORD $0x6f0a058c // ushr.16b $6, V12, V12
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 48(RSP)
+	FMOVQ F12, 32(R8)
 	FMOVQ 16(R4), F12
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 64(RSP)
+	FMOVQ F14, 48(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 112(RSP)
+	FMOVQ F14, 96(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 128(RSP)
+	FMOVQ F14, 112(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 176(RSP)
+	FMOVQ F14, 160(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 192(RSP)
+	FMOVQ F14, 176(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 240(RSP)
+	FMOVQ F14, 224(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 256(RSP)
+	FMOVQ F14, 240(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e0529 // uhadd.16b V9, V9, V14
 	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
 	WORD $0x4e2b8529 // add.16b V9, V9, V11
-	FMOVQ F9, 304(RSP)
+	FMOVQ F9, 288(R8)
 	WORD $0x4e2d9d89 // mul.16b V9, V12, V13
 	WORD $0x6f0f052c // ushr.16b $1, V12, V9
 	WORD $0x6e2c0529 // uhadd.16b V9, V9, V12
 	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
 	WORD $0x4e2b8529 // add.16b V9, V9, V11
-	FMOVQ F9, 320(RSP)
+	FMOVQ F9, 304(R8)
 	FMOVQ 32(R1), F9
 	WORD $0x6f0f052c // ushr.16b $1, V12, V9
 	WORD $0x6e2c052c // uhadd.16b V12, V9, V12
 	WORD $0x6f0a058c // ushr.16b $6, V12, V12
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 336(RSP)
+	FMOVQ F12, 320(R8)
 	FMOVQ 32(R4), F12
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 352(RSP)
+	FMOVQ F14, 336(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 368(RSP)
+	FMOVQ F14, 352(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 384(RSP)
+	FMOVQ F14, 368(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 400(RSP)
+	FMOVQ F14, 384(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 416(RSP)
+	FMOVQ F14, 400(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e052e // uhadd.16b V14, V9, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 432(RSP)
+	FMOVQ F14, 416(R8)
 	WORD $0x4e2d9d8c // mul.16b V12, V12, V13
 	WORD $0x6f0f058e // ushr.16b $1, V14, V12
 	WORD $0x6e2e058e // uhadd.16b V14, V12, V14
 	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
 	WORD $0x4e2b85ce // add.16b V14, V14, V11
-	FMOVQ F14, 448(RSP)
+	FMOVQ F14, 432(R8)
 	WORD $0x4e2d9d29 // mul.16b V9, V9, V13
 	WORD $0x6f0f052e // ushr.16b $1, V14, V9
 	WORD $0x6e2e0529 // uhadd.16b V9, V9, V14
 	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
 	WORD $0x4e2b8529 // add.16b V9, V9, V11
-	FMOVQ F9, 464(RSP)
+	FMOVQ F9, 448(R8)
 	WORD $0x4e2d9d89 // mul.16b V9, V12, V13
 	WORD $0x6f0f052c // ushr.16b $1, V12, V9
 	WORD $0x6e2c0529 // uhadd.16b V9, V9, V12
 	WORD $0x6f0a0529 // ushr.16b $6, V9, V9
 	WORD $0x4e2b8529 // add.16b V9, V9, V11
-	FMOVQ F9, 480(RSP)
-	FMOVQ 688(R26), F9
+	FMOVQ F9, 464(R8)
+	FMOVQ 704(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 704(R26), F12
-	WORD $0x4e6c9d29 // mul.8h V9, V9, V12
 	FMOVQ 720(R26), F12
+	WORD $0x4e6c9d29 // mul.8h V9, V9, V12
+	FMOVQ 736(R26), F12
 	WORD $0x4e2c1d29 // and V9, V9, V12
-	FMOVQ 736(R26), F13
+	FMOVQ 752(R26), F13
 	WORD $0x4e6d9d29 // mul.8h V9, V9, V13
-	FMOVQ 752(R26), F14
+	FMOVQ 768(R26), F14
 	WORD $0x4e0e0108 // tbl V8, V8, V14
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9d08 // mul.8h V8, V8, V14
 	WORD $0x4e2c1d08 // and V8, V8, V12
 	WORD $0x4e6d9d08 // mul.8h V8, V8, V13
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
-	FMOVQ 768(R26), F14
+	FMOVQ 784(R26), F14
 	WORD $0x4e2e1d08 // and V8, V8, V14
 	WORD $0x4ea81d28 // orr V8, V9, V8
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 496(RSP)
-	FMOVQ 688(R26), F8
+	FMOVQ F8, 480(R8)
+	FMOVQ 704(R26), F8
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 704(R26), F9
+	FMOVQ 720(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
 	WORD $0x4e2c1d08 // and V8, V8, V12
 	WORD $0x4e6d9d08 // mul.8h V8, V8, V13
-	FMOVQ 752(R26), F9
+	FMOVQ 768(R26), F9
 	WORD $0x4e090149 // tbl V9, V10, V9
-	FMOVQ 704(R26), F10
+	FMOVQ 720(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	WORD $0x4e2c1d29 // and V9, V9, V12
 	WORD $0x4e6d9d29 // mul.8h V9, V9, V13
@@ -12297,17 +13355,17 @@ l5:
 	WORD $0x4e2e1d29 // and V9, V9, V14
 	WORD $0x4ea91d08 // orr V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $8, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $8, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -12326,7 +13384,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -12345,9 +13403,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -12366,7 +13424,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -12385,22 +13443,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $8, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -12409,21 +13467,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -12432,23 +13490,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -12467,7 +13525,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -12486,9 +13544,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -12827,22 +13885,22 @@ l2:
 	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 688(R26), F5
+	FMOVQ 704(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 704(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
 	FMOVQ 720(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 736(R26), F8
 	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 736(R26), F10
+	FMOVQ 752(R26), F10
 	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
-	FMOVQ 752(R26), F12
+	FMOVQ 768(R26), F12
 	WORD $0x4e0c0084 // tbl V4, V4, V12
-	FMOVQ 704(R26), F12
+	FMOVQ 720(R26), F12
 	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
 	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 768(R26), F12
+	FMOVQ 784(R26), F12
 	WORD $0x4e2c1c84 // and V4, V4, V12
 	WORD $0x4ea41ca4 // orr V4, V5, V4
 	FMOVQ 272(R6), F5
@@ -12850,15 +13908,15 @@ l2:
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bdc4 // addp.8h V4, V14, V4
 	WORD $0x4e606889 // sadalp.4s V9, V4
-	FMOVQ 688(R26), F4
+	FMOVQ 704(R26), F4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 752(R26), F14
+	FMOVQ 768(R26), F14
 	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
@@ -13147,22 +14205,22 @@ l2:
 	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
 	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 688(R26), F5
+	FMOVQ 704(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 704(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
 	FMOVQ 720(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 736(R26), F8
 	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 736(R26), F10
+	FMOVQ 752(R26), F10
 	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
-	FMOVQ 752(R26), F12
+	FMOVQ 768(R26), F12
 	WORD $0x4e0c0084 // tbl V4, V4, V12
-	FMOVQ 704(R26), F12
+	FMOVQ 720(R26), F12
 	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
 	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 768(R26), F12
+	FMOVQ 784(R26), F12
 	WORD $0x4e2c1c84 // and V4, V4, V12
 	WORD $0x4ea41ca4 // orr V4, V5, V4
 	FMOVQ 272(R6), F5
@@ -13170,15 +14228,15 @@ l2:
 	WORD $0x4e25c084 // smull2.8h V4, V4, V5
 	WORD $0x4e64bdc4 // addp.8h V4, V14, V4
 	WORD $0x4e606889 // sadalp.4s V9, V4
-	FMOVQ 688(R26), F4
+	FMOVQ 704(R26), F4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 752(R26), F14
+	FMOVQ 768(R26), F14
 	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
@@ -13203,20 +14261,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00804 // rev64.4s V4, V0
+	WORD $0x4e24d400 // fadd V0, V0, V4
+	FMOVQ 160(R26), F4
+	WORD $0x4e040004 // tbl V4, V0, V4
+	WORD $0x4e24d400 // fadd V0, V0, V4
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 160(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d440 // faddp.4s V0, V2, V2
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00840 // rev64.4s V0, V2
+	WORD $0x4e20d440 // fadd V0, V2, V0
+	FMOVQ 160(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d460 // faddp.4s V0, V3, V3
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00860 // rev64.4s V0, V3
+	WORD $0x4e20d460 // fadd V0, V3, V0
+	FMOVQ 160(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -13433,35 +14503,35 @@ x2:
 	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
 	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 688(R26), F5
+	FMOVQ 704(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 704(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
 	FMOVQ 720(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 736(R26), F8
 	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 736(R26), F10
+	FMOVQ 752(R26), F10
 	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
-	FMOVQ 752(R26), F12
+	FMOVQ 768(R26), F12
 	WORD $0x4e0c0084 // tbl V4, V4, V12
-	FMOVQ 704(R26), F12
+	FMOVQ 720(R26), F12
 	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
 	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 768(R26), F12
+	FMOVQ 784(R26), F12
 	WORD $0x4e2c1c84 // and V4, V4, V12
 	WORD $0x4ea41ca4 // orr V4, V5, V4
 	FMOVQ 272(R6), F5
 	WORD $0x4e859489 // sdot V9, V4, V5
-	FMOVQ 688(R26), F4
+	FMOVQ 704(R26), F4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 752(R26), F14
+	FMOVQ 768(R26), F14
 	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
@@ -13657,35 +14727,35 @@ x2:
 	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
 	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 688(R26), F5
+	FMOVQ 704(R26), F5
 	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 704(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
 	FMOVQ 720(R26), F8
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	FMOVQ 736(R26), F8
 	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 736(R26), F10
+	FMOVQ 752(R26), F10
 	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
-	FMOVQ 752(R26), F12
+	FMOVQ 768(R26), F12
 	WORD $0x4e0c0084 // tbl V4, V4, V12
-	FMOVQ 704(R26), F12
+	FMOVQ 720(R26), F12
 	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
 	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 768(R26), F12
+	FMOVQ 784(R26), F12
 	WORD $0x4e2c1c84 // and V4, V4, V12
 	WORD $0x4ea41ca4 // orr V4, V5, V4
 	FMOVQ 272(R6), F5
 	WORD $0x4e859489 // sdot V9, V4, V5
-	FMOVQ 688(R26), F4
+	FMOVQ 704(R26), F4
 	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
 	WORD $0x4e281c84 // and V4, V4, V8
 	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 752(R26), F14
+	FMOVQ 768(R26), F14
 	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 704(R26), F14
+	FMOVQ 720(R26), F14
 	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
 	WORD $0x4e281ce7 // and V7, V7, V8
 	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
@@ -13707,20 +14777,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00804 // rev64.4s V4, V0
+	WORD $0x4e24d400 // fadd V0, V0, V4
+	FMOVQ 160(R26), F4
+	WORD $0x4e040004 // tbl V4, V0, V4
+	WORD $0x4e24d400 // fadd V0, V0, V4
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 160(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d440 // faddp.4s V0, V2, V2
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00840 // rev64.4s V0, V2
+	WORD $0x4e20d440 // fadd V0, V2, V0
+	FMOVQ 160(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d460 // faddp.4s V0, V3, V3
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00860 // rev64.4s V0, V3
+	WORD $0x4e20d460 // fadd V0, V3, V0
+	FMOVQ 160(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -13729,7 +14811,7 @@ x2:
 	RET
 
 // func blockFloatsTQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsTQ2_0(SB), 0, $784-144
+TEXT ·blockFloatsTQ2_0(SB), 0, $848-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -13758,156 +14840,158 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
-	MOVD $64(R1), R8
-	VLD1R (R8), [V8.H4]
+	MOVD $79(RSP), R8
+	AND $-64, R8
+	MOVD $64(R1), R9
+	VLD1R (R9), [V8.H4]
 	WORD $0x0e217908 // fcvtl V8, V8
-	FMOVQ F8, 528(RSP)
-	FMOVQ F8, 544(RSP)
+	FMOVQ F8, 512(R8)
+	FMOVQ F8, 528(R8)
 	FMOVQ 0(R1), F8
 	FMOVQ 64(R26), F9
 	WORD $0x4e291d0a // and V10, V8, V9
-	FMOVQ 672(R26), F11
+	FMOVQ 688(R26), F11
 	WORD $0x4e2b854a // add.16b V10, V10, V11
-	FMOVQ F10, 16(RSP)
-	MOVD $64(R4), R8
-	VLD1R (R8), [V10.H4]
+	FMOVQ F10, 0(R8)
+	MOVD $64(R4), R9
+	VLD1R (R9), [V10.H4]
 	WORD $0x0e21794a // fcvtl V10, V10
-	FMOVQ F10, 656(RSP)
-	FMOVQ F10, 672(RSP)
+	FMOVQ F10, 640(R8)
+	FMOVQ F10, 656(R8)
 	FMOVQ 0(R4), F10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 32(RSP)
+	FMOVQ F12, 16(R8)
 	WORD $0x6f1e050c // ushr.8h $2, V12, V8
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 80(RSP)
+	FMOVQ F12, 64(R8)
 	WORD $0x6f1e054c // ushr.8h $2, V12, V10
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 96(RSP)
+	FMOVQ F12, 80(R8)
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x4e291d0c // and V12, V8, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 144(RSP)
+	FMOVQ F12, 128(R8)
 	WORD $0x6f1c054a // ushr.8h $4, V10, V10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 160(RSP)
+	FMOVQ F12, 144(R8)
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	FMOVQ 16(R1), F8
 	WORD $0x4e291d0a // and V10, V8, V9
 	WORD $0x4e2b854a // add.16b V10, V10, V11
-	FMOVQ F10, 48(RSP)
+	FMOVQ F10, 32(R8)
 	FMOVQ 16(R4), F10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 64(RSP)
+	FMOVQ F12, 48(R8)
 	WORD $0x6f1e050c // ushr.8h $2, V12, V8
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 112(RSP)
+	FMOVQ F12, 96(R8)
 	WORD $0x6f1e054c // ushr.8h $2, V12, V10
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 128(RSP)
+	FMOVQ F12, 112(R8)
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x4e291d0c // and V12, V8, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 176(RSP)
+	FMOVQ F12, 160(R8)
 	WORD $0x6f1c054a // ushr.8h $4, V10, V10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 192(RSP)
+	FMOVQ F12, 176(R8)
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 256(RSP)
+	FMOVQ F8, 240(R8)
 	FMOVQ 32(R1), F8
 	WORD $0x4e291d0a // and V10, V8, V9
 	WORD $0x4e2b854a // add.16b V10, V10, V11
-	FMOVQ F10, 272(RSP)
+	FMOVQ F10, 256(R8)
 	FMOVQ 32(R4), F10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 288(RSP)
+	FMOVQ F12, 272(R8)
 	WORD $0x6f1e050c // ushr.8h $2, V12, V8
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 336(RSP)
+	FMOVQ F12, 320(R8)
 	WORD $0x6f1e054c // ushr.8h $2, V12, V10
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 352(RSP)
+	FMOVQ F12, 336(R8)
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x4e291d0c // and V12, V8, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 400(RSP)
+	FMOVQ F12, 384(R8)
 	WORD $0x6f1c054a // ushr.8h $4, V10, V10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 416(RSP)
+	FMOVQ F12, 400(R8)
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 464(RSP)
+	FMOVQ F8, 448(R8)
 	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 480(RSP)
+	FMOVQ F8, 464(R8)
 	FMOVQ 48(R1), F8
 	WORD $0x4e291d0a // and V10, V8, V9
 	WORD $0x4e2b854a // add.16b V10, V10, V11
-	FMOVQ F10, 304(RSP)
+	FMOVQ F10, 288(R8)
 	FMOVQ 48(R4), F10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 320(RSP)
+	FMOVQ F12, 304(R8)
 	WORD $0x6f1e050c // ushr.8h $2, V12, V8
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 368(RSP)
+	FMOVQ F12, 352(R8)
 	WORD $0x6f1e054c // ushr.8h $2, V12, V10
 	WORD $0x4e291d8c // and V12, V12, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 384(RSP)
+	FMOVQ F12, 368(R8)
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x4e291d0c // and V12, V8, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 432(RSP)
+	FMOVQ F12, 416(R8)
 	WORD $0x6f1c054a // ushr.8h $4, V10, V10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e2b858c // add.16b V12, V12, V11
-	FMOVQ F12, 448(RSP)
+	FMOVQ F12, 432(R8)
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 496(RSP)
+	FMOVQ F8, 480(R8)
 	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
 	WORD $0x4e291d08 // and V8, V8, V9
 	WORD $0x4e2b8508 // add.16b V8, V8, V11
-	FMOVQ F8, 512(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 496(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $528(RSP), R9
-	MOVD $8, R10
+	MOVD $0(R8), R9
+	MOVD $512(R8), R10
+	MOVD $8, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -13926,7 +15010,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -13945,9 +15029,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -13966,7 +15050,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -13985,22 +15069,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $528(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $512(R8), R8
 	MOVD $8, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -14009,21 +15093,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -14032,23 +15116,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -14067,7 +15151,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -14086,9 +15170,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -14625,20 +15709,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -14951,20 +16047,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 160(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 160(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -14992,80 +16100,82 @@ DATA constants<>+128(SB)/8, $0x0f0e0d0c0b0a0908
 DATA constants<>+136(SB)/8, $0x8080808080808080
 DATA constants<>+144(SB)/8, $0x8080808080808080
 DATA constants<>+152(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+160(SB)/8, $0x0908070605040302
-DATA constants<>+168(SB)/8, $0x0908070605040302
-DATA constants<>+184(SB)/8, $0xfffffffcfffffffc
-DATA constants<>+192(SB)/8, $0x0d0c0b0a0d0c0b0a
-DATA constants<>+200(SB)/8, $0x0d0c0b0a0d0c0b0a
-DATA constants<>+208(SB)/8, $0xfffffffe00000000
-DATA constants<>+216(SB)/8, $0xfffffffafffffffc
-DATA constants<>+224(SB)/8, $0x3030303030303030
-DATA constants<>+232(SB)/8, $0x3030303030303030
-DATA constants<>+240(SB)/8, $0xe0e0e0e0e0e0e0e0
-DATA constants<>+248(SB)/8, $0xe0e0e0e0e0e0e0e0
-DATA constants<>+256(SB)/8, $0x4440444004000400
-DATA constants<>+264(SB)/8, $0x4440444004000400
-DATA constants<>+272(SB)/8, $0x3333333333333333
-DATA constants<>+280(SB)/8, $0x3333333333333333
-DATA constants<>+288(SB)/8, $0x0404000004040000
-DATA constants<>+296(SB)/8, $0x4444404044444040
-DATA constants<>+304(SB)/8, $0xfcfcfcfcfcfcfcfc
-DATA constants<>+312(SB)/8, $0xfcfcfcfcfcfcfcfc
-DATA constants<>+320(SB)/8, $0x0302010003020100
-DATA constants<>+328(SB)/8, $0x0706050407060504
-DATA constants<>+336(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+344(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+352(SB)/8, $0x0f0e0d0c07060504
-DATA constants<>+360(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+376(SB)/8, $0xfffffffc00000000
-DATA constants<>+384(SB)/8, $0x0f0f0f0f3f3f3f3f
-DATA constants<>+392(SB)/8, $0x0f0f0f0f3f3f3f3f
-DATA constants<>+400(SB)/8, $0x0706050407060504
-DATA constants<>+408(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+416(SB)/8, $0x3030303000000000
-DATA constants<>+424(SB)/8, $0x3030303000000000
-DATA constants<>+432(SB)/8, $0x0302010003020100
-DATA constants<>+440(SB)/8, $0x0302010003020100
-DATA constants<>+448(SB)/8, $0x0706050407060504
-DATA constants<>+456(SB)/8, $0x0706050407060504
-DATA constants<>+464(SB)/8, $0x800b800a80098008
-DATA constants<>+472(SB)/8, $0x800f800e800d800c
-DATA constants<>+480(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+488(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+496(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+504(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+512(SB)/8, $0x1010101010101010
-DATA constants<>+520(SB)/8, $0x1010101010101010
-DATA constants<>+528(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+536(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+544(SB)/8, $0x0605060505040504
-DATA constants<>+552(SB)/8, $0x0807080707060706
-DATA constants<>+560(SB)/8, $0x0010010000100100
-DATA constants<>+568(SB)/8, $0x0010010000100100
-DATA constants<>+576(SB)/8, $0x0f000f000f000f00
-DATA constants<>+584(SB)/8, $0x0f000f000f000f00
-DATA constants<>+592(SB)/8, $0x0302030203020302
-DATA constants<>+600(SB)/8, $0x0403040304030403
-DATA constants<>+608(SB)/8, $0x0004001000400100
-DATA constants<>+616(SB)/8, $0x0004001000400100
-DATA constants<>+624(SB)/8, $0x0300030003000300
-DATA constants<>+632(SB)/8, $0x0300030003000300
-DATA constants<>+640(SB)/8, $0xffe0ffe0ffe0ffe0
-DATA constants<>+648(SB)/8, $0xffe0ffe0ffe0ffe0
-DATA constants<>+656(SB)/8, $0xf6eaddcfbfad9881
-DATA constants<>+664(SB)/8, $0x7159453526190d01
-DATA constants<>+672(SB)/8, $0xffffffffffffffff
-DATA constants<>+680(SB)/8, $0xffffffffffffffff
-DATA constants<>+688(SB)/8, $0x800c800a800c800a
-DATA constants<>+696(SB)/8, $0x800c800a800c800a
-DATA constants<>+704(SB)/8, $0x0003000300010001
-DATA constants<>+712(SB)/8, $0x001b001b00090009
-DATA constants<>+720(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+728(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+736(SB)/8, $0x0003000300030003
-DATA constants<>+744(SB)/8, $0x0003000300030003
-DATA constants<>+752(SB)/8, $0x800d800b800d800b
-DATA constants<>+760(SB)/8, $0x800d800b800d800b
-DATA constants<>+768(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+776(SB)/8, $0xff00ff00ff00ff00
-GLOBL constants<>(SB), RODATA|NOPTR, $784
+DATA constants<>+160(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+168(SB)/8, $0x0706050403020100
+DATA constants<>+176(SB)/8, $0x0908070605040302
+DATA constants<>+184(SB)/8, $0x0908070605040302
+DATA constants<>+200(SB)/8, $0xfffffffcfffffffc
+DATA constants<>+208(SB)/8, $0x0d0c0b0a0d0c0b0a
+DATA constants<>+216(SB)/8, $0x0d0c0b0a0d0c0b0a
+DATA constants<>+224(SB)/8, $0xfffffffe00000000
+DATA constants<>+232(SB)/8, $0xfffffffafffffffc
+DATA constants<>+240(SB)/8, $0x3030303030303030
+DATA constants<>+248(SB)/8, $0x3030303030303030
+DATA constants<>+256(SB)/8, $0xe0e0e0e0e0e0e0e0
+DATA constants<>+264(SB)/8, $0xe0e0e0e0e0e0e0e0
+DATA constants<>+272(SB)/8, $0x4440444004000400
+DATA constants<>+280(SB)/8, $0x4440444004000400
+DATA constants<>+288(SB)/8, $0x3333333333333333
+DATA constants<>+296(SB)/8, $0x3333333333333333
+DATA constants<>+304(SB)/8, $0x0404000004040000
+DATA constants<>+312(SB)/8, $0x4444404044444040
+DATA constants<>+320(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+328(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+336(SB)/8, $0x0302010003020100
+DATA constants<>+344(SB)/8, $0x0706050407060504
+DATA constants<>+352(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+360(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+368(SB)/8, $0x0f0e0d0c07060504
+DATA constants<>+376(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+392(SB)/8, $0xfffffffc00000000
+DATA constants<>+400(SB)/8, $0x0f0f0f0f3f3f3f3f
+DATA constants<>+408(SB)/8, $0x0f0f0f0f3f3f3f3f
+DATA constants<>+416(SB)/8, $0x0706050407060504
+DATA constants<>+424(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+432(SB)/8, $0x3030303000000000
+DATA constants<>+440(SB)/8, $0x3030303000000000
+DATA constants<>+448(SB)/8, $0x0302010003020100
+DATA constants<>+456(SB)/8, $0x0302010003020100
+DATA constants<>+464(SB)/8, $0x0706050407060504
+DATA constants<>+472(SB)/8, $0x0706050407060504
+DATA constants<>+480(SB)/8, $0x800b800a80098008
+DATA constants<>+488(SB)/8, $0x800f800e800d800c
+DATA constants<>+496(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+504(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+512(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+520(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+528(SB)/8, $0x1010101010101010
+DATA constants<>+536(SB)/8, $0x1010101010101010
+DATA constants<>+544(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+552(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+560(SB)/8, $0x0605060505040504
+DATA constants<>+568(SB)/8, $0x0807080707060706
+DATA constants<>+576(SB)/8, $0x0010010000100100
+DATA constants<>+584(SB)/8, $0x0010010000100100
+DATA constants<>+592(SB)/8, $0x0f000f000f000f00
+DATA constants<>+600(SB)/8, $0x0f000f000f000f00
+DATA constants<>+608(SB)/8, $0x0302030203020302
+DATA constants<>+616(SB)/8, $0x0403040304030403
+DATA constants<>+624(SB)/8, $0x0004001000400100
+DATA constants<>+632(SB)/8, $0x0004001000400100
+DATA constants<>+640(SB)/8, $0x0300030003000300
+DATA constants<>+648(SB)/8, $0x0300030003000300
+DATA constants<>+656(SB)/8, $0xffe0ffe0ffe0ffe0
+DATA constants<>+664(SB)/8, $0xffe0ffe0ffe0ffe0
+DATA constants<>+672(SB)/8, $0xf6eaddcfbfad9881
+DATA constants<>+680(SB)/8, $0x7159453526190d01
+DATA constants<>+688(SB)/8, $0xffffffffffffffff
+DATA constants<>+696(SB)/8, $0xffffffffffffffff
+DATA constants<>+704(SB)/8, $0x800c800a800c800a
+DATA constants<>+712(SB)/8, $0x800c800a800c800a
+DATA constants<>+720(SB)/8, $0x0003000300010001
+DATA constants<>+728(SB)/8, $0x001b001b00090009
+DATA constants<>+736(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+744(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+752(SB)/8, $0x0003000300030003
+DATA constants<>+760(SB)/8, $0x0003000300030003
+DATA constants<>+768(SB)/8, $0x800d800b800d800b
+DATA constants<>+776(SB)/8, $0x800d800b800d800b
+DATA constants<>+784(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+792(SB)/8, $0xff00ff00ff00ff00
+GLOBL constants<>(SB), RODATA|NOPTR, $800

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func blockFloatsINT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT1(SB), 0, $528-144
+TEXT ·blockFloatsINT1(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -32,22 +32,24 @@ l5:
 	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
 	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
 	WORD $0x4e09390a // zip1.16b V10, V8, V9
@@ -60,27 +62,27 @@ l5:
 	WORD $0x4e0a796a // zip2.16b V10, V11, V10
 	FMOVQ 16(R26), F11
 	WORD $0x4e2b1d8c // and V12, V12, V11
-	FMOVQ F12, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F12, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F12
-	FMOVQ 0(R10), F13
+	FMOVQ 0(R11), F13
 	WORD $0x4e0c01ad // tbl V13, V13, V12
 	FMOVQ 0(R26), F14
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R12), F15
 	WORD $0x4e0c01ec // tbl V12, V15, V12
 	WORD $0x4eacd5cc // fsub V12, V14, V12
 	WORD $0x6e2ddd8c // fmul V12, V12, V13
-	FMOVQ F13, 400(RSP)
-	FMOVQ F12, 464(RSP)
+	FMOVQ F13, 384(R9)
+	FMOVQ F12, 448(R9)
 	FMOVQ 0(R4), F12
 	WORD $0x6f1c058d // ushr.8h $4, V13, V12
 	WORD $0x4e0d398e // zip1.16b V14, V12, V13
@@ -92,25 +94,25 @@ l5:
 	WORD $0x4e0e39f0 // zip1.16b V16, V15, V14
 	WORD $0x4e0e79ee // zip2.16b V14, V15, V14
 	WORD $0x4e2b1e0f // and V15, V16, V11
-	FMOVQ F15, 32(RSP)
+	FMOVQ F15, 16(R9)
 	WORD $0x4e2b1d4a // and V10, V10, V11
-	FMOVQ F10, 48(RSP)
+	FMOVQ F10, 32(R9)
 	WORD $0x4e2b1dca // and V10, V14, V11
-	FMOVQ F10, 64(RSP)
+	FMOVQ F10, 48(R9)
 	WORD $0x6f1f052a // ushr.8h $1, V10, V9
 	WORD $0x4e0a392e // zip1.16b V14, V9, V10
 	WORD $0x4e0a7929 // zip2.16b V9, V9, V10
 	WORD $0x4e2b1dca // and V10, V14, V11
-	FMOVQ F10, 80(RSP)
+	FMOVQ F10, 64(R9)
 	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
 	WORD $0x4e0a39ae // zip1.16b V14, V13, V10
 	WORD $0x4e0a79aa // zip2.16b V10, V13, V10
 	WORD $0x4e2b1dcd // and V13, V14, V11
-	FMOVQ F13, 96(RSP)
+	FMOVQ F13, 80(R9)
 	WORD $0x4e2b1d29 // and V9, V9, V11
-	FMOVQ F9, 112(RSP)
+	FMOVQ F9, 96(R9)
 	WORD $0x4e2b1d49 // and V9, V10, V11
-	FMOVQ F9, 128(RSP)
+	FMOVQ F9, 112(R9)
 	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
 	WORD $0x4e09390a // zip1.16b V10, V8, V9
 	WORD $0x4e097908 // zip2.16b V8, V8, V9
@@ -118,7 +120,7 @@ l5:
 	WORD $0x4e09394d // zip1.16b V13, V10, V9
 	WORD $0x4e097949 // zip2.16b V9, V10, V9
 	WORD $0x4e2b1daa // and V10, V13, V11
-	FMOVQ F10, 144(RSP)
+	FMOVQ F10, 128(R9)
 	WORD $0x6f1e058a // ushr.8h $2, V10, V12
 	WORD $0x4e0a398d // zip1.16b V13, V12, V10
 	WORD $0x4e0a798a // zip2.16b V10, V12, V10
@@ -126,37 +128,37 @@ l5:
 	WORD $0x4e0c39ae // zip1.16b V14, V13, V12
 	WORD $0x4e0c79ac // zip2.16b V12, V13, V12
 	WORD $0x4e2b1dcd // and V13, V14, V11
-	FMOVQ F13, 160(RSP)
+	FMOVQ F13, 144(R9)
 	WORD $0x4e2b1d29 // and V9, V9, V11
-	FMOVQ F9, 176(RSP)
+	FMOVQ F9, 160(R9)
 	WORD $0x4e2b1d89 // and V9, V12, V11
-	FMOVQ F9, 192(RSP)
+	FMOVQ F9, 176(R9)
 	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
 	WORD $0x4e09390c // zip1.16b V12, V8, V9
 	WORD $0x4e097908 // zip2.16b V8, V8, V9
 	WORD $0x4e2b1d89 // and V9, V12, V11
-	FMOVQ F9, 208(RSP)
+	FMOVQ F9, 192(R9)
 	WORD $0x6f1f0549 // ushr.8h $1, V9, V10
 	WORD $0x4e09394c // zip1.16b V12, V10, V9
 	WORD $0x4e097949 // zip2.16b V9, V10, V9
 	WORD $0x4e2b1d8a // and V10, V12, V11
-	FMOVQ F10, 224(RSP)
+	FMOVQ F10, 208(R9)
 	WORD $0x4e2b1d08 // and V8, V8, V11
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	WORD $0x4e2b1d28 // and V8, V9, V11
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -179,7 +181,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -202,11 +204,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -229,7 +231,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -252,24 +254,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -279,24 +281,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -306,27 +308,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -349,7 +351,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -372,9 +374,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -590,12 +592,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -731,12 +739,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -745,7 +759,7 @@ x2:
 	RET
 
 // func blockFloatsINT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT2(SB), 0, $528-144
+TEXT ·blockFloatsINT2(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -772,22 +786,24 @@ l5:
 	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
 	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
 	WORD $0x4e09390a // zip1.16b V10, V8, V9
@@ -795,29 +811,29 @@ l5:
 	WORD $0x6f1e0549 // ushr.8h $2, V9, V10
 	WORD $0x4e09394b // zip1.16b V11, V10, V9
 	WORD $0x4e097949 // zip2.16b V9, V10, V9
-	FMOVQ 32(R26), F10
+	FMOVQ 48(R26), F10
 	WORD $0x4e2a1d6b // and V11, V11, V10
-	FMOVQ F11, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F11, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F11
-	FMOVQ 0(R10), F12
+	FMOVQ 0(R11), F12
 	WORD $0x4e0b018c // tbl V12, V12, V11
 	FMOVQ 0(R26), F13
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R12), F14
 	WORD $0x4e0b01cb // tbl V11, V14, V11
 	WORD $0x4eabd5ab // fsub V11, V13, V11
 	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ F12, 400(RSP)
-	FMOVQ F11, 464(RSP)
+	FMOVQ F12, 384(R9)
+	FMOVQ F11, 448(R9)
 	FMOVQ 0(R4), F11
 	WORD $0x6f1c056c // ushr.8h $4, V12, V11
 	WORD $0x4e0c396d // zip1.16b V13, V11, V12
@@ -826,25 +842,25 @@ l5:
 	WORD $0x4e0c39ae // zip1.16b V14, V13, V12
 	WORD $0x4e0c79ac // zip2.16b V12, V13, V12
 	WORD $0x4e2a1dcd // and V13, V14, V10
-	FMOVQ F13, 32(RSP)
+	FMOVQ F13, 16(R9)
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ F9, 48(RSP)
+	FMOVQ F9, 32(R9)
 	WORD $0x4e2a1d89 // and V9, V12, V10
-	FMOVQ F9, 64(RSP)
+	FMOVQ F9, 48(R9)
 	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
 	WORD $0x4e09390c // zip1.16b V12, V8, V9
 	WORD $0x4e097908 // zip2.16b V8, V8, V9
 	WORD $0x4e2a1d89 // and V9, V12, V10
-	FMOVQ F9, 80(RSP)
+	FMOVQ F9, 64(R9)
 	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
 	WORD $0x4e09396c // zip1.16b V12, V11, V9
 	WORD $0x4e097969 // zip2.16b V9, V11, V9
 	WORD $0x4e2a1d8b // and V11, V12, V10
-	FMOVQ F11, 96(RSP)
+	FMOVQ F11, 80(R9)
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R9)
 	WORD $0x4e2a1d28 // and V8, V9, V10
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R9)
 	FMOVQ 16(R1), F8
 	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
 	WORD $0x4e09390b // zip1.16b V11, V8, V9
@@ -853,7 +869,7 @@ l5:
 	WORD $0x4e09396c // zip1.16b V12, V11, V9
 	WORD $0x4e097969 // zip2.16b V9, V11, V9
 	WORD $0x4e2a1d8b // and V11, V12, V10
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R9)
 	FMOVQ 16(R4), F11
 	WORD $0x6f1c056c // ushr.8h $4, V12, V11
 	WORD $0x4e0c396d // zip1.16b V13, V11, V12
@@ -862,37 +878,37 @@ l5:
 	WORD $0x4e0c39ae // zip1.16b V14, V13, V12
 	WORD $0x4e0c79ac // zip2.16b V12, V13, V12
 	WORD $0x4e2a1dcd // and V13, V14, V10
-	FMOVQ F13, 160(RSP)
+	FMOVQ F13, 144(R9)
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ F9, 176(RSP)
+	FMOVQ F9, 160(R9)
 	WORD $0x4e2a1d89 // and V9, V12, V10
-	FMOVQ F9, 192(RSP)
+	FMOVQ F9, 176(R9)
 	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
 	WORD $0x4e09390c // zip1.16b V12, V8, V9
 	WORD $0x4e097908 // zip2.16b V8, V8, V9
 	WORD $0x4e2a1d89 // and V9, V12, V10
-	FMOVQ F9, 208(RSP)
+	FMOVQ F9, 192(R9)
 	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
 	WORD $0x4e09396c // zip1.16b V12, V11, V9
 	WORD $0x4e097969 // zip2.16b V9, V11, V9
 	WORD $0x4e2a1d8b // and V11, V12, V10
-	FMOVQ F11, 224(RSP)
+	FMOVQ F11, 208(R9)
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	WORD $0x4e2a1d28 // and V8, V9, V10
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -915,7 +931,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -938,11 +954,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -965,7 +981,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -988,24 +1004,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1015,24 +1031,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -1042,27 +1058,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -1085,7 +1101,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1108,9 +1124,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -1186,7 +1202,7 @@ l2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 32(R26), F4
+	FMOVQ 48(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 32(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
@@ -1264,7 +1280,7 @@ l2:
 	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 48(R26), F6
+	FMOVQ 64(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -1276,7 +1292,7 @@ l2:
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	FMOVQ 16(R3), F5
 	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 48(R26), F11
+	FMOVQ 64(R26), F11
 	WORD $0x4e0b010b // tbl V11, V8, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -1324,11 +1340,11 @@ l2:
 	WORD $0x4e26c042 // smull2.8h V2, V2, V6
 	WORD $0x4e62bc82 // addp.8h V2, V4, V2
 	WORD $0x4e60684a // sadalp.4s V10, V2
-	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F2
 	WORD $0x4e020102 // tbl V2, V8, V2
 	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -1340,12 +1356,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -1389,7 +1411,7 @@ x2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 32(R26), F4
+	FMOVQ 48(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 32(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
@@ -1443,7 +1465,7 @@ x2:
 	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 48(R26), F6
+	FMOVQ 64(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -1452,7 +1474,7 @@ x2:
 	WORD $0x4e8694a7 // sdot V7, V5, V6
 	FMOVQ 16(R3), F5
 	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 48(R26), F11
+	FMOVQ 64(R26), F11
 	WORD $0x4e0b010b // tbl V11, V8, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -1479,11 +1501,11 @@ x2:
 	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
 	WORD $0x4e241c42 // and V2, V2, V4
 	WORD $0x4e86944a // sdot V10, V2, V6
-	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F2
 	WORD $0x4e020102 // tbl V2, V8, V2
 	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -1495,12 +1517,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -1509,7 +1537,7 @@ x2:
 	RET
 
 // func blockFloatsINT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT3(SB), 0, $528-144
+TEXT ·blockFloatsINT3(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -1536,310 +1564,312 @@ l5:
 	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F8, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 400(RSP)
-	FMOVQ F8, 464(RSP)
+	FMOVQ F9, 384(R9)
+	FMOVQ F8, 448(R9)
 	FMOVQ 0(R4), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R9)
 	FMOVQ 6(R1), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R9)
 	FMOVQ 6(R4), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R9)
 	FMOVQ 12(R1), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R9)
 	FMOVQ 12(R4), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R9)
 	FMOVQ 18(R1), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R9)
 	FMOVQ 18(R4), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R9)
 	FMOVQ 24(R1), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 144(RSP)
+	FMOVQ F8, 128(R9)
 	FMOVQ 24(R4), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 160(RSP)
+	FMOVQ F8, 144(R9)
 	FMOVQ 30(R1), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R9)
 	FMOVQ 30(R4), F8
-	FMOVQ 80(R26), F9
+	FMOVQ 96(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
-	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 112(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 128(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 144(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R9)
 	FMOVQ 32(R1), F8
-	FMOVQ 160(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 176(R26), F10
+	FMOVQ 192(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 144(R26), F10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R9)
 	FMOVQ 32(R4), F8
-	FMOVQ 160(R26), F9
+	FMOVQ 176(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 176(R26), F10
+	FMOVQ 192(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 144(R26), F10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R9)
 	FMOVQ 32(R1), F8
-	FMOVQ 192(R26), F9
+	FMOVQ 208(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 144(R26), F10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	FMOVQ 32(R4), F8
-	FMOVQ 192(R26), F9
+	FMOVQ 208(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 144(R26), F10
+	FMOVQ 160(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 112(R26), F10
+	FMOVQ 128(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1862,7 +1892,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1885,11 +1915,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1912,7 +1942,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1935,24 +1965,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1962,24 +1992,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -1989,27 +2019,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -2032,7 +2062,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -2055,9 +2085,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -2133,17 +2163,17 @@ l2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F5
+	FMOVQ 112(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 112(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 128(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 144(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 160(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -2176,17 +2206,17 @@ l2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 80(R26), F7
+	FMOVQ 96(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
@@ -2196,17 +2226,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 6(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -2216,17 +2246,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 6(R3), F2
-	FMOVQ 80(R26), F8
+	FMOVQ 96(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -2235,21 +2265,21 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 12(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
@@ -2260,105 +2290,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 12(R3), F2
-	FMOVQ 80(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 18(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 18(R3), F2
-	FMOVQ 80(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 24(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 24(R3), F2
-	FMOVQ 80(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -2371,38 +2313,38 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 30(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 18(R1), F2
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 30(R3), F2
-	FMOVQ 80(R26), F8
+	FMOVQ 18(R3), F2
+	FMOVQ 96(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -2410,18 +2352,18 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 32(R1), F2
-	FMOVQ 160(R26), F4
+	FMOVQ 24(R1), F2
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 176(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -2429,24 +2371,24 @@ l2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 32(R3), F2
-	FMOVQ 160(R26), F8
+	FMOVQ 24(R3), F2
+	FMOVQ 96(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 176(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -2459,18 +2401,106 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 32(R1), F2
-	FMOVQ 192(R26), F4
+	FMOVQ 30(R1), F2
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 208(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 30(R3), F2
+	FMOVQ 96(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 32(R1), F2
+	FMOVQ 176(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 192(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 32(R3), F2
+	FMOVQ 176(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 192(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 32(R1), F2
+	FMOVQ 208(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 224(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -2480,17 +2510,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 32(R3), F2
-	FMOVQ 192(R26), F8
+	FMOVQ 208(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 208(R26), F9
+	FMOVQ 224(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -2498,11 +2528,11 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -2514,12 +2544,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -2563,17 +2599,17 @@ x2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F5
+	FMOVQ 112(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 112(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 128(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 144(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 160(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -2603,143 +2639,67 @@ x2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 80(R26), F7
+	FMOVQ 96(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 6(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 48(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 6(R3), F2
-	FMOVQ 80(R26), F8
+	FMOVQ 96(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 12(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 12(R3), F2
-	FMOVQ 80(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 18(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 144(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 18(R3), F2
-	FMOVQ 80(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 24(R1), F2
-	FMOVQ 80(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 128(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 144(R26), F8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -2747,21 +2707,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
+	FMOVQ 64(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 24(R3), F2
-	FMOVQ 80(R26), F8
+	FMOVQ 12(R3), F2
+	FMOVQ 96(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -2771,51 +2731,51 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 30(R1), F2
-	FMOVQ 80(R26), F4
+	FMOVQ 18(R1), F2
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 128(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 30(R3), F2
-	FMOVQ 80(R26), F8
+	FMOVQ 18(R3), F2
+	FMOVQ 96(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 128(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 32(R1), F2
-	FMOVQ 160(R26), F4
+	FMOVQ 24(R1), F2
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 176(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -2823,21 +2783,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 32(R3), F2
-	FMOVQ 160(R26), F8
+	FMOVQ 24(R3), F2
+	FMOVQ 96(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 176(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
 	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -2847,44 +2807,120 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 32(R1), F2
-	FMOVQ 192(R26), F4
+	FMOVQ 30(R1), F2
+	FMOVQ 96(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 112(R26), F8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 208(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 144(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 30(R3), F2
+	FMOVQ 96(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 144(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 32(R1), F2
+	FMOVQ 176(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 192(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 32(R3), F2
+	FMOVQ 176(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 192(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 160(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 128(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 32(R1), F2
+	FMOVQ 208(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 128(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 224(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 160(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 128(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 144(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 32(R3), F2
-	FMOVQ 192(R26), F8
+	FMOVQ 208(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 208(R26), F9
+	FMOVQ 224(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 112(R26), F9
+	FMOVQ 128(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -2896,12 +2932,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -2910,7 +2952,7 @@ x2:
 	RET
 
 // func blockFloatsINT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT4(SB), 0, $528-144
+TEXT ·blockFloatsINT4(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -2937,119 +2979,121 @@ l5:
 	MOVWU 0(R6), R8
 	PRFM 7168(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
 	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
 	WORD $0x4e09390a // zip1.16b V10, V8, V9
 	WORD $0x4e097908 // zip2.16b V8, V8, V9
-	FMOVQ 288(R26), F9
+	FMOVQ 304(R26), F9
 	WORD $0x4e291d4a // and V10, V10, V9
-	FMOVQ F10, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F10, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F10
-	FMOVQ 0(R10), F11
+	FMOVQ 0(R11), F11
 	WORD $0x4e0a016b // tbl V11, V11, V10
 	FMOVQ 0(R26), F12
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R12), F13
 	WORD $0x4e0a01aa // tbl V10, V13, V10
 	WORD $0x4eaad58a // fsub V10, V12, V10
 	WORD $0x6e2bdd4a // fmul V10, V10, V11
-	FMOVQ F11, 400(RSP)
-	FMOVQ F10, 464(RSP)
+	FMOVQ F11, 384(R9)
+	FMOVQ F10, 448(R9)
 	FMOVQ 0(R4), F10
 	WORD $0x6f1c054b // ushr.8h $4, V11, V10
 	WORD $0x4e0b394c // zip1.16b V12, V10, V11
 	WORD $0x4e0b794a // zip2.16b V10, V10, V11
 	WORD $0x4e291d8b // and V11, V12, V9
-	FMOVQ F11, 32(RSP)
+	FMOVQ F11, 16(R9)
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R9)
 	WORD $0x4e291d48 // and V8, V10, V9
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R9)
 	FMOVQ 16(R1), F8
 	WORD $0x6f1c050a // ushr.8h $4, V10, V8
 	WORD $0x4e0a390b // zip1.16b V11, V8, V10
 	WORD $0x4e0a7908 // zip2.16b V8, V8, V10
 	WORD $0x4e291d6a // and V10, V11, V9
-	FMOVQ F10, 80(RSP)
+	FMOVQ F10, 64(R9)
 	FMOVQ 16(R4), F10
 	WORD $0x6f1c054b // ushr.8h $4, V11, V10
 	WORD $0x4e0b394c // zip1.16b V12, V10, V11
 	WORD $0x4e0b794a // zip2.16b V10, V10, V11
 	WORD $0x4e291d8b // and V11, V12, V9
-	FMOVQ F11, 96(RSP)
+	FMOVQ F11, 80(R9)
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R9)
 	WORD $0x4e291d48 // and V8, V10, V9
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R9)
 	FMOVQ 32(R1), F8
 	WORD $0x6f1c050a // ushr.8h $4, V10, V8
 	WORD $0x4e0a390b // zip1.16b V11, V8, V10
 	WORD $0x4e0a7908 // zip2.16b V8, V8, V10
 	WORD $0x4e291d6a // and V10, V11, V9
-	FMOVQ F10, 144(RSP)
+	FMOVQ F10, 128(R9)
 	FMOVQ 32(R4), F10
 	WORD $0x6f1c054b // ushr.8h $4, V11, V10
 	WORD $0x4e0b394c // zip1.16b V12, V10, V11
 	WORD $0x4e0b794a // zip2.16b V10, V10, V11
 	WORD $0x4e291d8b // and V11, V12, V9
-	FMOVQ F11, 160(RSP)
+	FMOVQ F11, 144(R9)
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R9)
 	WORD $0x4e291d48 // and V8, V10, V9
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R9)
 	FMOVQ 48(R1), F8
 	WORD $0x6f1c050a // ushr.8h $4, V10, V8
 	WORD $0x4e0a390b // zip1.16b V11, V8, V10
 	WORD $0x4e0a7908 // zip2.16b V8, V8, V10
 	WORD $0x4e291d6a // and V10, V11, V9
-	FMOVQ F10, 208(RSP)
+	FMOVQ F10, 192(R9)
 	FMOVQ 48(R4), F10
 	WORD $0x6f1c054b // ushr.8h $4, V11, V10
 	WORD $0x4e0b394c // zip1.16b V12, V10, V11
 	WORD $0x4e0b794a // zip2.16b V10, V10, V11
 	WORD $0x4e291d8b // and V11, V12, V9
-	FMOVQ F11, 224(RSP)
+	FMOVQ F11, 208(R9)
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	WORD $0x4e291d48 // and V8, V10, V9
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3072,7 +3116,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3095,11 +3139,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3122,7 +3166,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3145,24 +3189,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3172,24 +3216,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -3199,27 +3243,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -3242,7 +3286,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3265,9 +3309,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -3343,7 +3387,7 @@ l2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 288(R26), F4
+	FMOVQ 304(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 32(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
@@ -3393,7 +3437,7 @@ l2:
 	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 224(R26), F6
+	FMOVQ 240(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -3405,7 +3449,7 @@ l2:
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	FMOVQ 16(R3), F5
 	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 224(R26), F11
+	FMOVQ 240(R26), F11
 	WORD $0x4e0b010b // tbl V11, V8, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -3427,7 +3471,7 @@ l2:
 	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -3439,7 +3483,7 @@ l2:
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	FMOVQ 32(R3), F5
 	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 240(R26), F11
+	FMOVQ 256(R26), F11
 	WORD $0x4e0b010b // tbl V11, V8, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -3461,7 +3505,7 @@ l2:
 	WORD $0x4e60684a // sadalp.4s V10, V2
 	FMOVQ 48(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 256(R26), F6
+	FMOVQ 272(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -3473,7 +3517,7 @@ l2:
 	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	FMOVQ 48(R3), F5
 	WORD $0x4e241ca4 // and V4, V5, V4
-	FMOVQ 256(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e29cd41 // fmla V1, V10, V9
@@ -3493,11 +3537,11 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
 	WORD $0x4e606849 // sadalp.4s V9, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020102 // tbl V2, V8, V2
 	WORD $0x4e21d923 // scvtf V3, V9
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -3509,12 +3553,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -3558,7 +3608,7 @@ x2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 288(R26), F4
+	FMOVQ 304(R26), F4
 	WORD $0x4e241c45 // and V5, V2, V4
 	FMOVQ 32(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
@@ -3596,7 +3646,7 @@ x2:
 	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 16(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 224(R26), F6
+	FMOVQ 240(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -3605,7 +3655,7 @@ x2:
 	WORD $0x4e8694a7 // sdot V7, V5, V6
 	FMOVQ 16(R3), F5
 	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 224(R26), F11
+	FMOVQ 240(R26), F11
 	WORD $0x4e0b010b // tbl V11, V8, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -3618,7 +3668,7 @@ x2:
 	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 32(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -3627,7 +3677,7 @@ x2:
 	WORD $0x4e8694a7 // sdot V7, V5, V6
 	FMOVQ 32(R3), F5
 	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 240(R26), F11
+	FMOVQ 256(R26), F11
 	WORD $0x4e0b010b // tbl V11, V8, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -3640,7 +3690,7 @@ x2:
 	WORD $0x4e86944a // sdot V10, V2, V6
 	FMOVQ 48(R1), F2
 	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 256(R26), F6
+	FMOVQ 272(R26), F6
 	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e26cce0 // fmla V0, V7, V6
@@ -3649,7 +3699,7 @@ x2:
 	WORD $0x4e8694a7 // sdot V7, V5, V6
 	FMOVQ 48(R3), F5
 	WORD $0x4e241ca4 // and V4, V5, V4
-	FMOVQ 256(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e29cd41 // fmla V1, V10, V9
@@ -3660,11 +3710,11 @@ x2:
 	WORD $0x4e849447 // sdot V7, V2, V4
 	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
 	WORD $0x4e849449 // sdot V9, V2, V4
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020102 // tbl V2, V8, V2
 	WORD $0x4e21d923 // scvtf V3, V9
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -3676,12 +3726,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -3690,7 +3746,7 @@ x2:
 	RET
 
 // func blockFloatsINT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT5(SB), 0, $528-144
+TEXT ·blockFloatsINT5(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -3719,310 +3775,312 @@ l5:
 	PRFM 7232(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
 	PRFM 7232(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F8, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 400(RSP)
-	FMOVQ F8, 464(RSP)
+	FMOVQ F9, 384(R9)
+	FMOVQ F8, 448(R9)
 	FMOVQ 0(R4), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R9)
 	FMOVQ 10(R1), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R9)
 	FMOVQ 10(R4), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R9)
 	FMOVQ 20(R1), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R9)
 	FMOVQ 20(R4), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R9)
 	FMOVQ 30(R1), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R9)
 	FMOVQ 30(R4), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R9)
 	FMOVQ 40(R1), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 144(RSP)
+	FMOVQ F8, 128(R9)
 	FMOVQ 40(R4), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 160(RSP)
+	FMOVQ F8, 144(R9)
 	FMOVQ 50(R1), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R9)
 	FMOVQ 50(R4), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R9)
 	FMOVQ 60(R1), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R9)
 	FMOVQ 60(R4), F8
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
-	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 336(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 352(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 368(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R9)
 	FMOVQ 64(R1), F8
-	FMOVQ 384(R26), F9
+	FMOVQ 400(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 400(R26), F10
+	FMOVQ 416(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 368(R26), F10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	FMOVQ 64(R4), F8
-	FMOVQ 384(R26), F9
+	FMOVQ 400(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 400(R26), F10
+	FMOVQ 416(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 368(R26), F10
+	FMOVQ 384(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -4045,7 +4103,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -4068,11 +4126,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -4095,7 +4153,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -4118,24 +4176,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -4145,24 +4203,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -4172,27 +4230,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -4215,7 +4273,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -4238,9 +4296,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -4318,17 +4376,17 @@ l2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F5
+	FMOVQ 336(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 336(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 352(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 368(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 384(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 336(R26), F5
+	FMOVQ 352(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -4361,17 +4419,17 @@ l2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 304(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
@@ -4381,17 +4439,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 10(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -4401,17 +4459,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 10(R3), F2
-	FMOVQ 304(R26), F8
+	FMOVQ 320(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -4420,21 +4478,21 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 20(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
@@ -4445,105 +4503,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 20(R3), F2
-	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 30(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 320(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 30(R3), F2
-	FMOVQ 304(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 40(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 40(R3), F2
-	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -4556,38 +4526,38 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 50(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 30(R1), F2
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 50(R3), F2
-	FMOVQ 304(R26), F8
+	FMOVQ 30(R3), F2
+	FMOVQ 320(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -4595,18 +4565,18 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 60(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 40(R1), F2
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -4614,24 +4584,24 @@ l2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 60(R3), F2
-	FMOVQ 304(R26), F8
+	FMOVQ 40(R3), F2
+	FMOVQ 320(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -4644,18 +4614,106 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 64(R1), F2
-	FMOVQ 384(R26), F4
+	FMOVQ 50(R1), F2
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 400(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 50(R3), F2
+	FMOVQ 320(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 336(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 60(R1), F2
+	FMOVQ 320(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 336(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 60(R3), F2
+	FMOVQ 320(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 336(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 64(R1), F2
+	FMOVQ 400(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 336(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 416(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -4665,17 +4723,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 64(R3), F2
-	FMOVQ 384(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 400(R26), F9
+	FMOVQ 416(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 368(R26), F9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -4683,11 +4741,11 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -4699,12 +4757,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -4750,17 +4814,17 @@ x2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F5
+	FMOVQ 336(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 336(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 352(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 368(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 384(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 336(R26), F5
+	FMOVQ 352(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -4790,143 +4854,67 @@ x2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 304(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 10(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 48(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 10(R3), F2
-	FMOVQ 304(R26), F8
+	FMOVQ 320(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 20(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 20(R3), F2
-	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 30(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 368(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 30(R3), F2
-	FMOVQ 304(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 40(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 352(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 368(R26), F8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -4934,21 +4922,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
+	FMOVQ 64(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 40(R3), F2
-	FMOVQ 304(R26), F8
+	FMOVQ 20(R3), F2
+	FMOVQ 320(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -4958,51 +4946,51 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 50(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 30(R1), F2
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 50(R3), F2
-	FMOVQ 304(R26), F8
+	FMOVQ 30(R3), F2
+	FMOVQ 320(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 60(R1), F2
-	FMOVQ 304(R26), F4
+	FMOVQ 40(R1), F2
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 352(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -5010,21 +4998,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 60(R3), F2
-	FMOVQ 304(R26), F8
+	FMOVQ 40(R3), F2
+	FMOVQ 320(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 352(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -5034,44 +5022,120 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 64(R1), F2
-	FMOVQ 384(R26), F4
+	FMOVQ 50(R1), F2
+	FMOVQ 320(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 336(R26), F8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 400(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 50(R3), F2
+	FMOVQ 320(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 336(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 60(R1), F2
+	FMOVQ 320(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 336(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 368(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 60(R3), F2
+	FMOVQ 320(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 336(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 368(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 384(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 64(R1), F2
+	FMOVQ 400(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 336(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 352(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 416(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 384(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 352(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 144(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 64(R3), F2
-	FMOVQ 384(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 320(R26), F9
+	FMOVQ 336(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 400(R26), F9
+	FMOVQ 416(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 368(R26), F9
+	FMOVQ 384(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 336(R26), F9
+	FMOVQ 352(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -5083,12 +5147,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -5097,7 +5167,7 @@ x2:
 	RET
 
 // func blockFloatsINT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT6(SB), 0, $528-144
+TEXT ·blockFloatsINT6(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -5126,310 +5196,312 @@ l5:
 	PRFM 7232(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
 	PRFM 7232(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F8, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 400(RSP)
-	FMOVQ F8, 464(RSP)
+	FMOVQ F9, 384(R9)
+	FMOVQ F8, 448(R9)
 	FMOVQ 0(R4), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R9)
 	FMOVQ 12(R1), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R9)
 	FMOVQ 12(R4), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R9)
 	FMOVQ 24(R1), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R9)
 	FMOVQ 24(R4), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R9)
 	FMOVQ 36(R1), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R9)
 	FMOVQ 36(R4), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R9)
 	FMOVQ 48(R1), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 144(RSP)
+	FMOVQ F8, 128(R9)
 	FMOVQ 48(R4), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 160(RSP)
+	FMOVQ F8, 144(R9)
 	FMOVQ 60(R1), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R9)
 	FMOVQ 60(R4), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R9)
 	FMOVQ 72(R1), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R9)
 	FMOVQ 72(R4), F8
-	FMOVQ 416(R26), F9
+	FMOVQ 432(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
-	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 448(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
 	FMOVQ 464(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 480(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R9)
 	FMOVQ 80(R1), F8
-	FMOVQ 496(R26), F9
+	FMOVQ 512(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 512(R26), F10
+	FMOVQ 528(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	FMOVQ 80(R4), F8
-	FMOVQ 496(R26), F9
+	FMOVQ 512(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 512(R26), F10
+	FMOVQ 528(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 480(R26), F10
+	FMOVQ 496(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5452,7 +5524,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5475,11 +5547,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5502,7 +5574,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5525,24 +5597,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5552,24 +5624,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -5579,27 +5651,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -5622,7 +5694,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5645,9 +5717,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -5725,17 +5797,17 @@ l2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F5
+	FMOVQ 448(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 448(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 464(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 480(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 496(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 448(R26), F5
+	FMOVQ 464(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -5768,17 +5840,17 @@ l2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 416(R26), F7
+	FMOVQ 432(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
@@ -5788,17 +5860,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 12(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -5808,17 +5880,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 12(R3), F2
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -5827,21 +5899,21 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 24(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
@@ -5852,105 +5924,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 24(R3), F2
-	FMOVQ 416(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 36(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 432(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 36(R3), F2
-	FMOVQ 416(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 48(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 48(R3), F2
-	FMOVQ 416(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -5963,38 +5947,38 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 60(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 36(R1), F2
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 60(R3), F2
-	FMOVQ 416(R26), F8
+	FMOVQ 36(R3), F2
+	FMOVQ 432(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -6002,18 +5986,18 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 72(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 48(R1), F2
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -6021,24 +6005,24 @@ l2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 72(R3), F2
-	FMOVQ 416(R26), F8
+	FMOVQ 48(R3), F2
+	FMOVQ 432(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -6051,18 +6035,106 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 80(R1), F2
-	FMOVQ 496(R26), F4
+	FMOVQ 60(R1), F2
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 512(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 60(R3), F2
+	FMOVQ 432(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 72(R1), F2
+	FMOVQ 432(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 448(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 72(R3), F2
+	FMOVQ 432(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 80(R1), F2
+	FMOVQ 512(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 448(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 528(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -6072,17 +6144,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 80(R3), F2
-	FMOVQ 496(R26), F8
+	FMOVQ 512(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 512(R26), F9
+	FMOVQ 528(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 480(R26), F9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -6090,11 +6162,11 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -6106,12 +6178,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -6157,17 +6235,17 @@ x2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F5
+	FMOVQ 448(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 448(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 464(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 480(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 496(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 448(R26), F5
+	FMOVQ 464(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -6197,143 +6275,67 @@ x2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 416(R26), F7
+	FMOVQ 432(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 12(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 48(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 12(R3), F2
-	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 24(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 24(R3), F2
-	FMOVQ 416(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 36(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 480(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 36(R3), F2
-	FMOVQ 416(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 48(R1), F2
-	FMOVQ 416(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 464(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 480(R26), F8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -6341,21 +6343,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
+	FMOVQ 64(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 48(R3), F2
-	FMOVQ 416(R26), F8
+	FMOVQ 24(R3), F2
+	FMOVQ 432(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -6365,51 +6367,51 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 60(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 36(R1), F2
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 60(R3), F2
-	FMOVQ 416(R26), F8
+	FMOVQ 36(R3), F2
+	FMOVQ 432(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 72(R1), F2
-	FMOVQ 416(R26), F4
+	FMOVQ 48(R1), F2
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 464(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -6417,21 +6419,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 72(R3), F2
-	FMOVQ 416(R26), F8
+	FMOVQ 48(R3), F2
+	FMOVQ 432(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 464(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -6441,44 +6443,120 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 80(R1), F2
-	FMOVQ 496(R26), F4
+	FMOVQ 60(R1), F2
+	FMOVQ 432(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 432(R26), F8
+	FMOVQ 448(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 448(R26), F8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 512(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 60(R3), F2
+	FMOVQ 432(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 72(R1), F2
+	FMOVQ 432(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
 	FMOVQ 448(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 480(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 72(R3), F2
+	FMOVQ 432(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 448(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 480(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 496(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 464(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 80(R1), F2
+	FMOVQ 512(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 448(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 464(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 528(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 496(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 464(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 144(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 80(R3), F2
-	FMOVQ 496(R26), F8
+	FMOVQ 512(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 432(R26), F9
+	FMOVQ 448(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 512(R26), F9
+	FMOVQ 528(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 480(R26), F9
+	FMOVQ 496(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 448(R26), F9
+	FMOVQ 464(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -6490,12 +6568,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -6504,7 +6588,7 @@ x2:
 	RET
 
 // func blockFloatsINT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT7(SB), 0, $528-144
+TEXT ·blockFloatsINT7(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -6533,310 +6617,312 @@ l5:
 	PRFM 7232(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
 	PRFM 7232(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F8, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 400(RSP)
-	FMOVQ F8, 464(RSP)
+	FMOVQ F9, 384(R9)
+	FMOVQ F8, 448(R9)
 	FMOVQ 0(R4), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R9)
 	FMOVQ 14(R1), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R9)
 	FMOVQ 14(R4), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R9)
 	FMOVQ 28(R1), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R9)
 	FMOVQ 28(R4), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R9)
 	FMOVQ 42(R1), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R9)
 	FMOVQ 42(R4), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R9)
 	FMOVQ 56(R1), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 144(RSP)
+	FMOVQ F8, 128(R9)
 	FMOVQ 56(R4), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 160(RSP)
+	FMOVQ F8, 144(R9)
 	FMOVQ 70(R1), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R9)
 	FMOVQ 70(R4), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R9)
 	FMOVQ 84(R1), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R9)
 	FMOVQ 84(R4), F8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
-	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 560(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
+	WORD $0x4e2a1d29 // and V9, V9, V10
 	FMOVQ 576(R26), F10
+	WORD $0x4e0a0108 // tbl V8, V8, V10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R9)
 	FMOVQ 96(R1), F8
-	FMOVQ 592(R26), F9
+	FMOVQ 608(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 608(R26), F10
+	FMOVQ 624(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 576(R26), F10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	FMOVQ 96(R4), F8
-	FMOVQ 592(R26), F9
+	FMOVQ 608(R26), F9
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d29 // and V9, V9, V10
-	FMOVQ 608(R26), F10
+	FMOVQ 624(R26), F10
 	WORD $0x4e0a0108 // tbl V8, V8, V10
-	FMOVQ 576(R26), F10
+	FMOVQ 592(R26), F10
 	WORD $0x4e6a9d08 // mul.8h V8, V8, V10
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x6f180529 // ushr.8h $8, V9, V9
 	WORD $0x4ea81d28 // orr V8, V9, V8
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -6859,7 +6945,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -6882,11 +6968,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -6909,7 +6995,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -6932,24 +7018,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -6959,24 +7045,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -6986,27 +7072,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -7029,7 +7115,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -7052,9 +7138,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -7132,17 +7218,17 @@ l2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F5
+	FMOVQ 112(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 544(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 560(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 576(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 592(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 544(R26), F5
+	FMOVQ 560(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -7175,17 +7261,17 @@ l2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 528(R26), F7
+	FMOVQ 544(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
@@ -7195,17 +7281,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 14(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -7215,17 +7301,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 14(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -7234,21 +7320,21 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
 	FMOVQ 28(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
@@ -7259,105 +7345,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 28(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 42(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 42(R3), F2
-	FMOVQ 528(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
 	FMOVQ 576(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 56(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 56(R3), F2
-	FMOVQ 528(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 560(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 576(R26), F9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -7370,38 +7368,38 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 70(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 42(R1), F2
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 70(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 42(R3), F2
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -7409,18 +7407,18 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 84(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 56(R1), F2
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -7428,24 +7426,24 @@ l2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x0e24c048 // smull.8h V8, V2, V4
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 84(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 56(R3), F2
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -7458,18 +7456,106 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 96(R1), F2
-	FMOVQ 592(R26), F4
+	FMOVQ 70(R1), F2
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 608(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 70(R3), F2
 	FMOVQ 544(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 84(R1), F2
+	FMOVQ 544(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 84(R3), F2
+	FMOVQ 544(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c048 // smull.8h V8, V2, V4
+	WORD $0x4e24c042 // smull2.8h V2, V2, V4
+	WORD $0x4e62bd02 // addp.8h V2, V8, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 96(R1), F2
+	FMOVQ 608(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 624(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -7479,17 +7565,17 @@ l2:
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606845 // sadalp.4s V5, V2
 	FMOVQ 96(R3), F2
-	FMOVQ 592(R26), F8
+	FMOVQ 608(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 608(R26), F9
+	FMOVQ 624(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 576(R26), F9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -7497,11 +7583,11 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bd02 // addp.8h V2, V8, V2
 	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -7513,12 +7599,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -7564,17 +7656,17 @@ x2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F5
+	FMOVQ 112(R26), F5
 	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 544(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 560(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
+	WORD $0x4e251c84 // and V4, V4, V5
 	FMOVQ 576(R26), F5
+	WORD $0x4e050042 // tbl V2, V2, V5
+	FMOVQ 592(R26), F5
 	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 544(R26), F5
+	FMOVQ 560(R26), F5
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -7604,143 +7696,67 @@ x2:
 	FMOVQ 176(R5), F7
 	WORD $0x4e27cc41 // fmla V1, V2, V7
 	FMOVQ 0(R3), F2
-	FMOVQ 528(R26), F7
+	FMOVQ 544(R26), F7
 	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281ce7 // and V7, V7, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
 	WORD $0x4ea21ce2 // orr V2, V7, V2
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 14(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 48(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 14(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
 	FMOVQ 28(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 224(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 28(R3), F2
-	FMOVQ 528(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 224(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 42(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 576(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 42(R3), F2
-	FMOVQ 528(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 56(R1), F2
-	FMOVQ 528(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 560(R26), F8
 	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 576(R26), F8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -7748,21 +7764,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
+	FMOVQ 64(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 56(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 28(R3), F2
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -7772,51 +7788,51 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 70(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 42(R1), F2
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
+	FMOVQ 80(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 70(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 42(R3), F2
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 84(R1), F2
-	FMOVQ 528(R26), F4
+	FMOVQ 56(R1), F2
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 560(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
+	WORD $0x4e281c84 // and V4, V4, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
@@ -7824,21 +7840,21 @@ x2:
 	WORD $0x4e040064 // tbl V4, V3, V4
 	WORD $0x4e21d8a5 // scvtf V5, V5
 	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
+	FMOVQ 96(R5), F4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 84(R3), F2
-	FMOVQ 528(R26), F8
+	FMOVQ 56(R3), F2
+	FMOVQ 544(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 560(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
+	WORD $0x4e291d08 // and V8, V8, V9
 	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
@@ -7848,44 +7864,120 @@ x2:
 	WORD $0x4e28cce1 // fmla V1, V7, V8
 	WORD $0x6f00e407 // movi #0 V7
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 96(R1), F2
-	FMOVQ 592(R26), F4
+	FMOVQ 70(R1), F2
+	FMOVQ 544(R26), F4
 	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 96(R26), F8
+	FMOVQ 112(R26), F8
 	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 608(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
 	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
 	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 112(R5), F4
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 70(R3), F2
 	FMOVQ 544(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 84(R1), F2
+	FMOVQ 544(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 576(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c42 // and V2, V2, V8
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x4ea21c82 // orr V2, V4, V2
+	FMOVQ 272(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e24cca0 // fmla V0, V5, V4
+	FMOVQ 128(R5), F4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 84(R3), F2
+	FMOVQ 544(R26), F8
+	WORD $0x4e080048 // tbl V8, V2, V8
+	FMOVQ 112(R26), F9
+	WORD $0x4e699d08 // mul.8h V8, V8, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 576(R26), F9
+	WORD $0x4e090042 // tbl V2, V2, V9
+	FMOVQ 592(R26), F9
+	WORD $0x4e699c42 // mul.8h V2, V2, V9
+	FMOVQ 560(R26), F9
+	WORD $0x4e291c42 // and V2, V2, V9
+	WORD $0x6f180508 // ushr.8h $8, V8, V8
+	WORD $0x4ea21d02 // orr V2, V8, V2
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849447 // sdot V7, V2, V4
+	FMOVQ 96(R1), F2
+	FMOVQ 608(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	FMOVQ 112(R26), F8
+	WORD $0x4e689c84 // mul.8h V4, V4, V8
+	FMOVQ 560(R26), F8
+	WORD $0x4e281c84 // and V4, V4, V8
+	FMOVQ 624(R26), F8
+	WORD $0x4e080042 // tbl V2, V2, V8
+	FMOVQ 592(R26), F8
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 560(R26), F8
 	WORD $0x4e281c42 // and V2, V2, V8
 	WORD $0x6f180484 // ushr.8h $8, V4, V4
 	WORD $0x4ea21c82 // orr V2, V4, V2
 	FMOVQ 144(R5), F4
 	WORD $0x4e849445 // sdot V5, V2, V4
 	FMOVQ 96(R3), F2
-	FMOVQ 592(R26), F8
+	FMOVQ 608(R26), F8
 	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F9
 	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 608(R26), F9
+	FMOVQ 624(R26), F9
 	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 576(R26), F9
+	FMOVQ 592(R26), F9
 	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 544(R26), F9
+	FMOVQ 560(R26), F9
 	WORD $0x4e291c42 // and V2, V2, V9
 	WORD $0x6f180508 // ushr.8h $8, V8, V8
 	WORD $0x4ea21d02 // orr V2, V8, V2
 	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8a3 // scvtf V3, V5
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200c2 // tbl V2, V6, V2
 	WORD $0x4e21d8e3 // scvtf V3, V7
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -7897,12 +7989,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -7911,7 +8009,7 @@ x2:
 	RET
 
 // func blockFloatsINT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT8(SB), 0, $528-144
+TEXT ·blockFloatsINT8(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -7940,103 +8038,105 @@ l5:
 	PRFM 7232(R1), PLDL1KEEP
 	PRFM 7168(R4), PLDL1KEEP
 	PRFM 7232(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
-	FMOVQ 624(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 640(R26), F10
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
-	FMOVQ 640(R26), F9
+	FMOVQ 656(R26), F9
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 16(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F8, 0(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x4e08014a // tbl V10, V10, V8
-	FMOVQ 624(R26), F11
-	FMOVQ 0(R11), F12
+	FMOVQ 640(R26), F11
+	FMOVQ 0(R12), F12
 	WORD $0x4e080188 // tbl V8, V12, V8
 	WORD $0x4ea8d568 // fsub V8, V11, V8
 	WORD $0x6e2add08 // fmul V8, V8, V10
-	FMOVQ F10, 400(RSP)
-	FMOVQ F8, 464(RSP)
+	FMOVQ F10, 384(R9)
+	FMOVQ F8, 448(R9)
 	FMOVQ 0(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R9)
 	FMOVQ 16(R1), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R9)
 	FMOVQ 16(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R9)
 	FMOVQ 32(R1), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R9)
 	FMOVQ 32(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R9)
 	FMOVQ 48(R1), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R9)
 	FMOVQ 48(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R9)
 	FMOVQ 64(R1), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 144(RSP)
+	FMOVQ F8, 128(R9)
 	FMOVQ 64(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 160(RSP)
+	FMOVQ F8, 144(R9)
 	FMOVQ 80(R1), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R9)
 	FMOVQ 80(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R9)
 	FMOVQ 96(R1), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R9)
 	FMOVQ 96(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R9)
 	FMOVQ 112(R1), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R9)
 	FMOVQ 112(R4), F8
 	WORD $0x6e291d08 // eor V8, V8, V9
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 240(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8059,7 +8159,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8082,11 +8182,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8109,7 +8209,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8132,24 +8232,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8159,24 +8259,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -8186,27 +8286,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -8229,7 +8329,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8252,9 +8352,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -8322,7 +8422,7 @@ l2:
 	FMOVQ 16(R5), F2
 	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 624(R26), F4
+	FMOVQ 640(R26), F4
 	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
@@ -8332,7 +8432,7 @@ l2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 640(R26), F4
+	FMOVQ 656(R26), F4
 	WORD $0x6e241c42 // eor V2, V2, V4
 	FMOVQ 32(R5), F5
 	WORD $0x6f00e406 // movi #0 V6
@@ -8353,7 +8453,7 @@ l2:
 	FMOVQ 16(R5), F2
 	FMOVQ 0(R9), F7
 	WORD $0x4e0200e7 // tbl V7, V7, V2
-	FMOVQ 624(R26), F8
+	FMOVQ 640(R26), F8
 	FMOVQ 0(R10), F9
 	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4ea2d502 // fsub V2, V8, V2
@@ -8384,7 +8484,7 @@ l2:
 	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 32(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 224(R26), F5
+	FMOVQ 240(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e25ccc0 // fmla V0, V6, V5
@@ -8396,7 +8496,7 @@ l2:
 	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 32(R3), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 224(R26), F9
+	FMOVQ 240(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e29cd01 // fmla V1, V8, V9
@@ -8420,7 +8520,7 @@ l2:
 	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 64(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F5
+	FMOVQ 256(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e25ccc0 // fmla V0, V6, V5
@@ -8432,7 +8532,7 @@ l2:
 	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 64(R3), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e29cd01 // fmla V1, V8, V9
@@ -8456,7 +8556,7 @@ l2:
 	WORD $0x4e606848 // sadalp.4s V8, V2
 	FMOVQ 96(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F5
+	FMOVQ 272(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e25ccc0 // fmla V0, V6, V5
@@ -8468,7 +8568,7 @@ l2:
 	WORD $0x4e606846 // sadalp.4s V6, V2
 	FMOVQ 96(R3), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e29cd01 // fmla V1, V8, V9
@@ -8490,11 +8590,11 @@ l2:
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bc82 // addp.8h V2, V4, V2
 	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200e2 // tbl V2, V7, V2
 	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -8506,12 +8606,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -8547,7 +8653,7 @@ x2:
 	FMOVQ 16(R5), F2
 	FMOVQ 0(R9), F3
 	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 624(R26), F4
+	FMOVQ 640(R26), F4
 	FMOVQ 0(R10), F5
 	WORD $0x4e0200a2 // tbl V2, V5, V2
 	WORD $0x4ea2d482 // fsub V2, V4, V2
@@ -8557,7 +8663,7 @@ x2:
 	FMOVQ 176(R5), F4
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
-	FMOVQ 640(R26), F4
+	FMOVQ 656(R26), F4
 	WORD $0x6e241c42 // eor V2, V2, V4
 	FMOVQ 32(R5), F5
 	WORD $0x6f00e406 // movi #0 V6
@@ -8575,7 +8681,7 @@ x2:
 	FMOVQ 16(R5), F2
 	FMOVQ 0(R9), F7
 	WORD $0x4e0200e7 // tbl V7, V7, V2
-	FMOVQ 624(R26), F8
+	FMOVQ 640(R26), F8
 	FMOVQ 0(R10), F9
 	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4ea2d502 // fsub V2, V8, V2
@@ -8597,7 +8703,7 @@ x2:
 	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 32(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 224(R26), F5
+	FMOVQ 240(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e25ccc0 // fmla V0, V6, V5
@@ -8606,7 +8712,7 @@ x2:
 	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 32(R3), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 224(R26), F9
+	FMOVQ 240(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e29cd01 // fmla V1, V8, V9
@@ -8621,7 +8727,7 @@ x2:
 	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 64(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F5
+	FMOVQ 256(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e25ccc0 // fmla V0, V6, V5
@@ -8630,7 +8736,7 @@ x2:
 	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 64(R3), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e29cd01 // fmla V1, V8, V9
@@ -8645,7 +8751,7 @@ x2:
 	WORD $0x4e859448 // sdot V8, V2, V5
 	FMOVQ 96(R1), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F5
+	FMOVQ 272(R26), F5
 	WORD $0x4e050065 // tbl V5, V3, V5
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x4e25ccc0 // fmla V0, V6, V5
@@ -8654,7 +8760,7 @@ x2:
 	WORD $0x4e859446 // sdot V6, V2, V5
 	FMOVQ 96(R3), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F9
+	FMOVQ 272(R26), F9
 	WORD $0x4e0900e9 // tbl V9, V7, V9
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e29cd01 // fmla V1, V8, V9
@@ -8667,11 +8773,11 @@ x2:
 	FMOVQ 112(R3), F2
 	WORD $0x6e241c42 // eor V2, V2, V4
 	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 272(R26), F2
+	FMOVQ 288(R26), F2
 	WORD $0x4e0200e2 // tbl V2, V7, V2
 	WORD $0x4e21d903 // scvtf V3, V8
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -8683,12 +8789,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -8697,7 +8809,7 @@ x2:
 	RET
 
 // func blockFloatsQUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQUARTERS64(SB), 0, $528-144
+TEXT ·blockFloatsQUARTERS64(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -8724,103 +8836,105 @@ l5:
 	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
 	FMOVQ 16(R1), F9
-	FMOVQ 32(R26), F10
+	FMOVQ 48(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 112(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F11, 96(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F11
-	FMOVQ 0(R10), F12
+	FMOVQ 0(R11), F12
 	WORD $0x4e0b018c // tbl V12, V12, V11
 	FMOVQ 0(R26), F13
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R12), F14
 	WORD $0x4e0b01cb // tbl V11, V14, V11
 	WORD $0x4eabd5ab // fsub V11, V13, V11
 	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ F12, 400(RSP)
-	FMOVQ F11, 464(RSP)
+	FMOVQ F12, 384(R9)
+	FMOVQ F11, 448(R9)
 	FMOVQ 0(R4), F11
 	FMOVQ 16(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 128(RSP)
+	FMOVQ F13, 112(R9)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 240(RSP)
+	FMOVQ F13, 224(R9)
 	WORD $0x4e2a1d8d // and V13, V12, V10
-	FMOVQ F13, 256(RSP)
+	FMOVQ F13, 240(R9)
 	WORD $0x6f1e050d // ushr.8h $2, V13, V8
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 80(RSP)
+	FMOVQ F13, 64(R9)
 	WORD $0x6f1e056d // ushr.8h $2, V13, V11
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 96(RSP)
+	FMOVQ F13, 80(R9)
 	WORD $0x6f1e052d // ushr.8h $2, V13, V9
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 208(RSP)
+	FMOVQ F13, 192(R9)
 	WORD $0x6f1e058d // ushr.8h $2, V13, V12
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 224(RSP)
+	FMOVQ F13, 208(R9)
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
 	WORD $0x4e2a1d0d // and V13, V8, V10
-	FMOVQ F13, 48(RSP)
+	FMOVQ F13, 32(R9)
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6f1c058c // ushr.8h $4, V12, V12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 64(RSP)
+	FMOVQ F13, 48(R9)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 176(RSP)
+	FMOVQ F13, 160(R9)
 	WORD $0x4e2a1d8d // and V13, V12, V10
-	FMOVQ F13, 192(RSP)
+	FMOVQ F13, 176(R9)
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 16(RSP)
+	FMOVQ F8, 0(R9)
 	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R9)
 	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 144(RSP)
+	FMOVQ F8, 128(R9)
 	WORD $0x6f1e0588 // ushr.8h $2, V8, V12
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 160(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 144(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8843,7 +8957,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8866,11 +8980,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8893,7 +9007,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8916,24 +9030,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -8943,24 +9057,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -8970,27 +9084,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -9013,7 +9127,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9036,9 +9150,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -9117,7 +9231,7 @@ l2:
 	FMOVQ 16(R1), F4
 	WORD $0x4ec43845 // zip1.2d V5, V2, V4
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 32(R26), F4
+	FMOVQ 48(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
 	FMOVQ 32(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
@@ -9197,7 +9311,7 @@ l2:
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e0a006a // tbl V10, V3, V10
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2acd00 // fmla V0, V8, V10
@@ -9210,7 +9324,7 @@ l2:
 	WORD $0x6f1c0567 // ushr.8h $4, V7, V11
 	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
 	WORD $0x4e241ceb // and V11, V7, V4
-	FMOVQ 656(R26), F13
+	FMOVQ 672(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -9256,11 +9370,11 @@ l2:
 	WORD $0x4e25c042 // smull2.8h V2, V2, V5
 	WORD $0x4e62bc82 // addp.8h V2, V4, V2
 	WORD $0x4e60684c // sadalp.4s V12, V2
-	FMOVQ 672(R26), F2
+	FMOVQ 688(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 672(R26), F2
+	FMOVQ 688(R26), F2
 	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4e21d983 // scvtf V3, V12
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -9272,12 +9386,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -9324,7 +9444,7 @@ x2:
 	FMOVQ 16(R1), F4
 	WORD $0x4ec43845 // zip1.2d V5, V2, V4
 	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 32(R26), F4
+	FMOVQ 48(R26), F4
 	WORD $0x4e241ca6 // and V6, V5, V4
 	FMOVQ 32(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
@@ -9380,7 +9500,7 @@ x2:
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e0a006a // tbl V10, V3, V10
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2acd00 // fmla V0, V8, V10
@@ -9390,7 +9510,7 @@ x2:
 	WORD $0x6f1c0567 // ushr.8h $4, V7, V11
 	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
 	WORD $0x4e241ceb // and V11, V7, V4
-	FMOVQ 656(R26), F13
+	FMOVQ 672(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -9415,11 +9535,11 @@ x2:
 	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
 	WORD $0x4e241c42 // and V2, V2, V4
 	WORD $0x4e85944c // sdot V12, V2, V5
-	FMOVQ 672(R26), F2
+	FMOVQ 688(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 672(R26), F2
+	FMOVQ 688(R26), F2
 	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4e21d983 // scvtf V3, V12
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -9431,12 +9551,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -9445,7 +9571,7 @@ x2:
 	RET
 
 // func blockFloatsQUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQUARTERS128(SB), 0, $528-144
+TEXT ·blockFloatsQUARTERS128(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -9472,103 +9598,105 @@ l5:
 	MOVWU 0(R6), R8
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	MOVD $79(RSP), R9
+	AND $-64, R9
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F8
-	FMOVQ 0(R10), F9
+	FMOVQ 0(R11), F9
 	WORD $0x4e080129 // tbl V9, V9, V8
 	FMOVQ 0(R26), F10
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R12), F11
 	WORD $0x4e080168 // tbl V8, V11, V8
 	WORD $0x4ea8d548 // fsub V8, V10, V8
 	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R9)
+	FMOVQ F8, 320(R9)
 	FMOVQ 0(R1), F8
 	FMOVQ 16(R1), F9
-	FMOVQ 32(R26), F10
+	FMOVQ 48(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 208(RSP)
-	MOVD tableGap+136(FP), R9
-	MOVWU 4(R6), R10
-	LSR $1, R9
-	ADD R3, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R10
-	ADD R9, R10
-	MOVD $0(R10), R11
-	ADD R9, R11
+	FMOVQ F11, 192(R9)
+	MOVD tableGap+136(FP), R10
+	MOVWU 4(R6), R11
+	LSR $1, R10
+	ADD R3, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R11
+	ADD R10, R11
+	MOVD $0(R11), R12
+	ADD R10, R12
 	FMOVQ 16(R6), F11
-	FMOVQ 0(R10), F12
+	FMOVQ 0(R11), F12
 	WORD $0x4e0b018c // tbl V12, V12, V11
 	FMOVQ 0(R26), F13
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R12), F14
 	WORD $0x4e0b01cb // tbl V11, V14, V11
 	WORD $0x4eabd5ab // fsub V11, V13, V11
 	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ F12, 400(RSP)
-	FMOVQ F11, 464(RSP)
+	FMOVQ F12, 384(R9)
+	FMOVQ F11, 448(R9)
 	FMOVQ 0(R4), F11
 	FMOVQ 16(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 224(RSP)
+	FMOVQ F13, 208(R9)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 240(RSP)
+	FMOVQ F13, 224(R9)
 	WORD $0x4e2a1d8d // and V13, V12, V10
-	FMOVQ F13, 256(RSP)
+	FMOVQ F13, 240(R9)
 	WORD $0x6f1e050d // ushr.8h $2, V13, V8
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 144(RSP)
+	FMOVQ F13, 128(R9)
 	WORD $0x6f1e056d // ushr.8h $2, V13, V11
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 160(RSP)
+	FMOVQ F13, 144(R9)
 	WORD $0x6f1e052d // ushr.8h $2, V13, V9
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 176(RSP)
+	FMOVQ F13, 160(R9)
 	WORD $0x6f1e058d // ushr.8h $2, V13, V12
 	WORD $0x4e2a1dad // and V13, V13, V10
-	FMOVQ F13, 192(RSP)
+	FMOVQ F13, 176(R9)
 	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
 	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
 	WORD $0x4e2a1d0d // and V13, V8, V10
-	FMOVQ F13, 80(RSP)
+	FMOVQ F13, 64(R9)
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
 	WORD $0x6f1c058c // ushr.8h $4, V12, V12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 96(RSP)
+	FMOVQ F13, 80(R9)
 	WORD $0x4e2a1d2d // and V13, V9, V10
-	FMOVQ F13, 112(RSP)
+	FMOVQ F13, 96(R9)
 	WORD $0x4e2a1d8d // and V13, V12, V10
-	FMOVQ F13, 128(RSP)
+	FMOVQ F13, 112(R9)
 	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 16(RSP)
+	FMOVQ F8, 0(R9)
 	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R9)
 	WORD $0x6f1e0528 // ushr.8h $2, V8, V9
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R9)
 	WORD $0x6f1e0588 // ushr.8h $2, V8, V12
 	WORD $0x4e2a1d08 // and V8, V8, V10
-	FMOVQ F8, 64(RSP)
-	MOVD stride+104(FP), R9
-	CMP $1, R9
+	FMOVQ F8, 48(R9)
+	MOVD stride+104(FP), R10
+	CMP $1, R10
 	BGE l2
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
-	MOVD $4, R11
+	MOVD $0(R9), R10
+	MOVD $256(R9), R11
+	MOVD $4, R12
 l6:
-	MOVD $0(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	MOVD $0(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $64(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9591,7 +9719,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R9), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9614,11 +9742,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R10), R12
-	VLD1R (R12), [V8.S4]
-	MOVD $192(R10), R12
-	VLD1R (R12), [V9.S4]
-	FMOVQ 16(R9), F10
+	MOVD $128(R11), R13
+	VLD1R (R13), [V8.S4]
+	MOVD $192(R11), R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9641,7 +9769,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9664,24 +9792,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R9
-	ADD $4, R10
+	ADD $64, R10
+	ADD $4, R11
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R11
+	SUBS $1, R12
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R6), R9
-	MOVD $16(RSP), R10
-	MOVD $272(RSP), R11
+	MOVD $32(R6), R10
+	MOVD $0(R9), R11
+	MOVD $256(R9), R9
 	MOVD $4, R12
 l7:
-	MOVD $0(R11), R13
+	MOVD $0(R9), R13
 	VLD1R (R13), [V8.S4]
-	MOVD $64(R11), R13
+	MOVD $64(R9), R13
 	VLD1R (R13), [V9.S4]
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9691,24 +9819,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R9), F11
+	FMOVQ 16(R10), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R9), F13
+	FMOVQ 32(R10), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R10), F14
+	FMOVQ 32(R11), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -9718,27 +9846,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R9), F16
+	FMOVQ 64(R10), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R9), F15
+	FMOVQ 80(R10), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R9), F17
+	FMOVQ 96(R10), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R9), F8
+	FMOVQ 112(R10), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R11), R13
+	MOVD $128(R9), R13
 	VLD1R (R13), [V9.S4]
-	MOVD $192(R11), R13
+	MOVD $192(R9), R13
 	VLD1R (R13), [V14.S4]
-	FMOVQ 16(R10), F18
+	FMOVQ 16(R11), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -9761,7 +9889,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R10), F10
+	FMOVQ 48(R11), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9784,9 +9912,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R10
-	ADD $4, R11
-	ADD $128, R9
+	ADD $64, R11
+	ADD $4, R9
+	ADD $128, R10
 	SUBS $1, R12
 	BNE l7
 l3:
@@ -9863,7 +9991,7 @@ l2:
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R1), F4
-	FMOVQ 32(R26), F5
+	FMOVQ 48(R26), F5
 	WORD $0x4e251c46 // and V6, V2, V5
 	FMOVQ 32(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
@@ -9914,7 +10042,7 @@ l2:
 	WORD $0x4e6068ec // sadalp.4s V12, V7
 	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
 	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 272(R26), F11
+	FMOVQ 288(R26), F11
 	WORD $0x4e0b006b // tbl V11, V3, V11
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2bcd00 // fmla V0, V8, V11
@@ -9926,7 +10054,7 @@ l2:
 	WORD $0x4e6068eb // sadalp.4s V11, V7
 	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
 	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 272(R26), F13
+	FMOVQ 288(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -9951,7 +10079,7 @@ l2:
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
 	WORD $0x4e251c47 // and V7, V2, V5
-	FMOVQ 256(R26), F8
+	FMOVQ 272(R26), F8
 	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e28cd60 // fmla V0, V11, V8
@@ -9964,7 +10092,7 @@ l2:
 	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
 	WORD $0x6f1c0547 // ushr.8h $4, V7, V10
 	WORD $0x4e251cca // and V10, V6, V5
-	FMOVQ 256(R26), F13
+	FMOVQ 272(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -9986,7 +10114,7 @@ l2:
 	WORD $0x4e60690c // sadalp.4s V12, V8
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 240(R26), F8
+	FMOVQ 256(R26), F8
 	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4e21d96a // scvtf V10, V11
 	WORD $0x4e28cd40 // fmla V0, V10, V8
@@ -9998,7 +10126,7 @@ l2:
 	WORD $0x4e60684a // sadalp.4s V10, V2
 	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD $0x4e060126 // tbl V6, V9, V6
 	WORD $0x4e21d98b // scvtf V11, V12
 	WORD $0x4e26cd61 // fmla V1, V11, V6
@@ -10020,11 +10148,11 @@ l2:
 	WORD $0x4e24c042 // smull2.8h V2, V2, V4
 	WORD $0x4e62bca2 // addp.8h V2, V5, V2
 	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 224(R26), F2
+	FMOVQ 240(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 224(R26), F2
+	FMOVQ 240(R26), F2
 	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -10036,12 +10164,18 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -10086,7 +10220,7 @@ x2:
 	WORD $0x4e24cc40 // fmla V0, V2, V4
 	FMOVQ 0(R1), F2
 	FMOVQ 16(R1), F4
-	FMOVQ 32(R26), F5
+	FMOVQ 48(R26), F5
 	WORD $0x4e251c46 // and V6, V2, V5
 	FMOVQ 32(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
@@ -10125,7 +10259,7 @@ x2:
 	WORD $0x4e8b94ec // sdot V12, V7, V11
 	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
 	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 272(R26), F11
+	FMOVQ 288(R26), F11
 	WORD $0x4e0b006b // tbl V11, V3, V11
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e2bcd00 // fmla V0, V8, V11
@@ -10134,7 +10268,7 @@ x2:
 	WORD $0x4e8894eb // sdot V11, V7, V8
 	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
 	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 272(R26), F13
+	FMOVQ 288(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -10150,7 +10284,7 @@ x2:
 	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
 	WORD $0x4e251c47 // and V7, V2, V5
-	FMOVQ 256(R26), F8
+	FMOVQ 272(R26), F8
 	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e28cd60 // fmla V0, V11, V8
@@ -10160,7 +10294,7 @@ x2:
 	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
 	WORD $0x6f1c0547 // ushr.8h $4, V7, V10
 	WORD $0x4e251cca // and V10, V6, V5
-	FMOVQ 256(R26), F13
+	FMOVQ 272(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2dcd81 // fmla V1, V12, V13
@@ -10173,7 +10307,7 @@ x2:
 	WORD $0x4e8a950c // sdot V12, V8, V10
 	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 240(R26), F8
+	FMOVQ 256(R26), F8
 	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4e21d96a // scvtf V10, V11
 	WORD $0x4e28cd40 // fmla V0, V10, V8
@@ -10182,7 +10316,7 @@ x2:
 	WORD $0x4e88944a // sdot V10, V2, V8
 	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
 	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD $0x4e060126 // tbl V6, V9, V6
 	WORD $0x4e21d98b // scvtf V11, V12
 	WORD $0x4e26cd61 // fmla V1, V11, V6
@@ -10195,11 +10329,11 @@ x2:
 	WORD $0x6f1e04e2 // ushr.8h $2, V2, V7
 	WORD $0x4e251c42 // and V2, V2, V5
 	WORD $0x4e849446 // sdot V6, V2, V4
-	FMOVQ 224(R26), F2
+	FMOVQ 240(R26), F2
 	WORD $0x4e020062 // tbl V2, V3, V2
 	WORD $0x4e21d943 // scvtf V3, V10
 	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 224(R26), F2
+	FMOVQ 240(R26), F2
 	WORD $0x4e020122 // tbl V2, V9, V2
 	WORD $0x4e21d8c3 // scvtf V3, V6
 	WORD $0x4e22cc61 // fmla V1, V3, V2
@@ -10211,12 +10345,18 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 32(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
 	ADD $4, R0
@@ -10226,86 +10366,88 @@ x2:
 
 DATA constants<>+16(SB)/8, $0x0101010101010101
 DATA constants<>+24(SB)/8, $0x0101010101010101
-DATA constants<>+32(SB)/8, $0x0303030303030303
-DATA constants<>+40(SB)/8, $0x0303030303030303
-DATA constants<>+48(SB)/8, $0x0302010003020100
-DATA constants<>+56(SB)/8, $0x0706050407060504
-DATA constants<>+64(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+72(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+80(SB)/8, $0x0302020101000100
-DATA constants<>+88(SB)/8, $0x0605050404030403
-DATA constants<>+96(SB)/8, $0x0040001000040100
-DATA constants<>+104(SB)/8, $0x0040001000040100
-DATA constants<>+112(SB)/8, $0x0700070007000700
-DATA constants<>+120(SB)/8, $0x0700070007000700
-DATA constants<>+128(SB)/8, $0x0302020102010100
-DATA constants<>+136(SB)/8, $0x0605050405040403
-DATA constants<>+144(SB)/8, $0x0008000200800020
-DATA constants<>+152(SB)/8, $0x0008000200800020
-DATA constants<>+160(SB)/8, $0x0706060505040504
-DATA constants<>+168(SB)/8, $0x0a09090808070807
-DATA constants<>+176(SB)/8, $0x0706060506050504
-DATA constants<>+184(SB)/8, $0x0a09090809080807
-DATA constants<>+192(SB)/8, $0x0d0c0c0b0b0a0b0a
-DATA constants<>+200(SB)/8, $0x0f0f0f0e0e0d0e0d
-DATA constants<>+208(SB)/8, $0x0d0c0c0b0c0b0b0a
-DATA constants<>+216(SB)/8, $0x0f0f0f0e0f0e0e0d
-DATA constants<>+224(SB)/8, $0x0302010003020100
-DATA constants<>+232(SB)/8, $0x0302010003020100
-DATA constants<>+240(SB)/8, $0x0706050407060504
-DATA constants<>+248(SB)/8, $0x0706050407060504
-DATA constants<>+256(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+264(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+272(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+280(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+288(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+296(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+304(SB)/8, $0x0403030202010100
-DATA constants<>+312(SB)/8, $0x0908080707060605
-DATA constants<>+320(SB)/8, $0x0004001000400100
-DATA constants<>+328(SB)/8, $0x0004001000400100
-DATA constants<>+336(SB)/8, $0x1f001f001f001f00
-DATA constants<>+344(SB)/8, $0x1f001f001f001f00
-DATA constants<>+352(SB)/8, $0x0504040302010100
-DATA constants<>+360(SB)/8, $0x0a09090807060605
-DATA constants<>+368(SB)/8, $0x0020008000020008
-DATA constants<>+376(SB)/8, $0x0020008000020008
-DATA constants<>+384(SB)/8, $0x0a09090808070706
-DATA constants<>+392(SB)/8, $0x0f0e0e0d0d0c0c0b
-DATA constants<>+400(SB)/8, $0x0b0a0a0908070706
-DATA constants<>+408(SB)/8, $0x0f0f0f0e0d0c0c0b
-DATA constants<>+416(SB)/8, $0x0504040302010100
-DATA constants<>+424(SB)/8, $0x0b0a0a0908070706
-DATA constants<>+432(SB)/8, $0x0010010000100100
-DATA constants<>+440(SB)/8, $0x0010010000100100
-DATA constants<>+448(SB)/8, $0x3f003f003f003f00
-DATA constants<>+456(SB)/8, $0x3f003f003f003f00
-DATA constants<>+464(SB)/8, $0x0605040303020100
-DATA constants<>+472(SB)/8, $0x0c0b0a0909080706
-DATA constants<>+480(SB)/8, $0x0040000400400004
-DATA constants<>+488(SB)/8, $0x0040000400400004
-DATA constants<>+496(SB)/8, $0x0908080706050504
-DATA constants<>+504(SB)/8, $0x0f0e0e0d0c0b0b0a
-DATA constants<>+512(SB)/8, $0x0a09080707060504
-DATA constants<>+520(SB)/8, $0x0f0f0e0d0d0c0b0a
-DATA constants<>+528(SB)/8, $0x0605040302010100
-DATA constants<>+536(SB)/8, $0x0d0c0b0a09080807
-DATA constants<>+544(SB)/8, $0x7f007f007f007f00
-DATA constants<>+552(SB)/8, $0x7f007f007f007f00
-DATA constants<>+560(SB)/8, $0x0706050403020100
-DATA constants<>+568(SB)/8, $0x0e0d0c0b0a090807
-DATA constants<>+576(SB)/8, $0x0080002000080002
-DATA constants<>+584(SB)/8, $0x0080002000080002
-DATA constants<>+592(SB)/8, $0x0807060504030302
-DATA constants<>+600(SB)/8, $0x0f0e0d0c0b0a0a09
-DATA constants<>+608(SB)/8, $0x0908070605040302
-DATA constants<>+616(SB)/8, $0x0f0f0e0d0c0b0a09
-DATA constants<>+624(SB)/8, $0x4300000043000000
-DATA constants<>+632(SB)/8, $0x4300000043000000
-DATA constants<>+640(SB)/8, $0x8080808080808080
-DATA constants<>+648(SB)/8, $0x8080808080808080
-DATA constants<>+656(SB)/8, $0x0706050407060504
-DATA constants<>+664(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+672(SB)/8, $0x0302010003020100
-DATA constants<>+680(SB)/8, $0x0b0a09080b0a0908
-GLOBL constants<>(SB), RODATA|NOPTR, $688
+DATA constants<>+32(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+40(SB)/8, $0x0706050403020100
+DATA constants<>+48(SB)/8, $0x0303030303030303
+DATA constants<>+56(SB)/8, $0x0303030303030303
+DATA constants<>+64(SB)/8, $0x0302010003020100
+DATA constants<>+72(SB)/8, $0x0706050407060504
+DATA constants<>+80(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+88(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+96(SB)/8, $0x0302020101000100
+DATA constants<>+104(SB)/8, $0x0605050404030403
+DATA constants<>+112(SB)/8, $0x0040001000040100
+DATA constants<>+120(SB)/8, $0x0040001000040100
+DATA constants<>+128(SB)/8, $0x0700070007000700
+DATA constants<>+136(SB)/8, $0x0700070007000700
+DATA constants<>+144(SB)/8, $0x0302020102010100
+DATA constants<>+152(SB)/8, $0x0605050405040403
+DATA constants<>+160(SB)/8, $0x0008000200800020
+DATA constants<>+168(SB)/8, $0x0008000200800020
+DATA constants<>+176(SB)/8, $0x0706060505040504
+DATA constants<>+184(SB)/8, $0x0a09090808070807
+DATA constants<>+192(SB)/8, $0x0706060506050504
+DATA constants<>+200(SB)/8, $0x0a09090809080807
+DATA constants<>+208(SB)/8, $0x0d0c0c0b0b0a0b0a
+DATA constants<>+216(SB)/8, $0x0f0f0f0e0e0d0e0d
+DATA constants<>+224(SB)/8, $0x0d0c0c0b0c0b0b0a
+DATA constants<>+232(SB)/8, $0x0f0f0f0e0f0e0e0d
+DATA constants<>+240(SB)/8, $0x0302010003020100
+DATA constants<>+248(SB)/8, $0x0302010003020100
+DATA constants<>+256(SB)/8, $0x0706050407060504
+DATA constants<>+264(SB)/8, $0x0706050407060504
+DATA constants<>+272(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+280(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+288(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+296(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+304(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+312(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+320(SB)/8, $0x0403030202010100
+DATA constants<>+328(SB)/8, $0x0908080707060605
+DATA constants<>+336(SB)/8, $0x0004001000400100
+DATA constants<>+344(SB)/8, $0x0004001000400100
+DATA constants<>+352(SB)/8, $0x1f001f001f001f00
+DATA constants<>+360(SB)/8, $0x1f001f001f001f00
+DATA constants<>+368(SB)/8, $0x0504040302010100
+DATA constants<>+376(SB)/8, $0x0a09090807060605
+DATA constants<>+384(SB)/8, $0x0020008000020008
+DATA constants<>+392(SB)/8, $0x0020008000020008
+DATA constants<>+400(SB)/8, $0x0a09090808070706
+DATA constants<>+408(SB)/8, $0x0f0e0e0d0d0c0c0b
+DATA constants<>+416(SB)/8, $0x0b0a0a0908070706
+DATA constants<>+424(SB)/8, $0x0f0f0f0e0d0c0c0b
+DATA constants<>+432(SB)/8, $0x0504040302010100
+DATA constants<>+440(SB)/8, $0x0b0a0a0908070706
+DATA constants<>+448(SB)/8, $0x0010010000100100
+DATA constants<>+456(SB)/8, $0x0010010000100100
+DATA constants<>+464(SB)/8, $0x3f003f003f003f00
+DATA constants<>+472(SB)/8, $0x3f003f003f003f00
+DATA constants<>+480(SB)/8, $0x0605040303020100
+DATA constants<>+488(SB)/8, $0x0c0b0a0909080706
+DATA constants<>+496(SB)/8, $0x0040000400400004
+DATA constants<>+504(SB)/8, $0x0040000400400004
+DATA constants<>+512(SB)/8, $0x0908080706050504
+DATA constants<>+520(SB)/8, $0x0f0e0e0d0c0b0b0a
+DATA constants<>+528(SB)/8, $0x0a09080707060504
+DATA constants<>+536(SB)/8, $0x0f0f0e0d0d0c0b0a
+DATA constants<>+544(SB)/8, $0x0605040302010100
+DATA constants<>+552(SB)/8, $0x0d0c0b0a09080807
+DATA constants<>+560(SB)/8, $0x7f007f007f007f00
+DATA constants<>+568(SB)/8, $0x7f007f007f007f00
+DATA constants<>+576(SB)/8, $0x0706050403020100
+DATA constants<>+584(SB)/8, $0x0e0d0c0b0a090807
+DATA constants<>+592(SB)/8, $0x0080002000080002
+DATA constants<>+600(SB)/8, $0x0080002000080002
+DATA constants<>+608(SB)/8, $0x0807060504030302
+DATA constants<>+616(SB)/8, $0x0f0e0d0c0b0a0a09
+DATA constants<>+624(SB)/8, $0x0908070605040302
+DATA constants<>+632(SB)/8, $0x0f0f0e0d0c0b0a09
+DATA constants<>+640(SB)/8, $0x4300000043000000
+DATA constants<>+648(SB)/8, $0x4300000043000000
+DATA constants<>+656(SB)/8, $0x8080808080808080
+DATA constants<>+664(SB)/8, $0x8080808080808080
+DATA constants<>+672(SB)/8, $0x0706050407060504
+DATA constants<>+680(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+688(SB)/8, $0x0302010003020100
+DATA constants<>+696(SB)/8, $0x0b0a09080b0a0908
+GLOBL constants<>(SB), RODATA|NOPTR, $704

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func blockFloatsQ4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_0(SB), 0, $528-144
+TEXT ·blockFloatsQ4_0(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -34,94 +34,96 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	WORD $0x6f00e408 // movi #0 V8
 	VLD1 (R1), V8.H[0]
-	MOVD $18(R1), R8
-	VLD1 (R8), V8.H[1]
-	MOVD $36(R1), R8
-	VLD1 (R8), V8.H[2]
-	MOVD $54(R1), R8
-	VLD1 (R8), V8.H[3]
+	MOVD $18(R1), R9
+	VLD1 (R9), V8.H[1]
+	MOVD $36(R1), R9
+	VLD1 (R9), V8.H[2]
+	MOVD $54(R1), R9
+	VLD1 (R9), V8.H[3]
 	WORD $0x0e217908 // fcvtl V8, V8
-	FMOVQ F8, 272(RSP)
+	FMOVQ F8, 256(R8)
 	FMOVQ 2(R1), F8
 	FMOVQ 20(R1), F9
 	FMOVQ 0(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
 	FMOVQ 16(R26), F12
 	WORD $0x4e2c856b // add.16b V11, V11, V12
-	FMOVQ F11, 16(RSP)
+	FMOVQ F11, 0(R8)
 	WORD $0x6f00e40b // movi #0 V11
 	VLD1 (R4), V11.H[0]
-	MOVD $18(R4), R8
-	VLD1 (R8), V11.H[1]
-	MOVD $36(R4), R8
-	VLD1 (R8), V11.H[2]
-	MOVD $54(R4), R8
-	VLD1 (R8), V11.H[3]
+	MOVD $18(R4), R9
+	VLD1 (R9), V11.H[1]
+	MOVD $36(R4), R9
+	VLD1 (R9), V11.H[2]
+	MOVD $54(R4), R9
+	VLD1 (R9), V11.H[3]
 	WORD $0x0e21796b // fcvtl V11, V11
-	FMOVQ F11, 400(RSP)
+	FMOVQ F11, 384(R8)
 	FMOVQ 2(R4), F11
 	FMOVQ 20(R4), F13
 	WORD $0x4e2a1d6e // and V14, V11, V10
 	WORD $0x4e2c85ce // add.16b V14, V14, V12
-	FMOVQ F14, 32(RSP)
+	FMOVQ F14, 16(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R8)
 	WORD $0x4e2a1da8 // and V8, V13, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 38(R1), F8
 	FMOVQ 56(R1), F9
 	WORD $0x4e2a1d0b // and V11, V8, V10
 	WORD $0x4e2c856b // add.16b V11, V11, V12
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 38(R4), F11
 	FMOVQ 56(R4), F13
 	WORD $0x4e2a1d6e // and V14, V11, V10
 	WORD $0x4e2c85ce // add.16b V14, V14, V12
-	FMOVQ F14, 160(RSP)
+	FMOVQ F14, 144(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x4e2a1da8 // and V8, V13, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -140,7 +142,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -159,9 +161,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -180,7 +182,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -199,22 +201,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -223,21 +225,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -246,23 +248,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -281,7 +283,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -300,9 +302,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -682,20 +684,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -947,20 +961,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -969,7 +995,7 @@ x2:
 	RET
 
 // func blockFloatsQ4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_1(SB), 0, $528-144
+TEXT ·blockFloatsQ4_1(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -998,85 +1024,87 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVS 0(R1), F8
-	MOVD $20(R1), R8
-	VLD1 (R8), V8.S[1]
-	MOVD $40(R1), R8
-	VLD1 (R8), V8.S[2]
-	MOVD $60(R1), R8
-	VLD1 (R8), V8.S[3]
-	FMOVQ 64(R26), F9
+	MOVD $20(R1), R9
+	VLD1 (R9), V8.S[1]
+	MOVD $40(R1), R9
+	VLD1 (R9), V8.S[2]
+	MOVD $60(R1), R9
+	VLD1 (R9), V8.S[3]
+	FMOVQ 80(R26), F9
 	WORD $0x4e090108 // tbl V8, V8, V9
 	WORD $0x0e217909 // fcvtl V9, V8
 	WORD $0x4e217908 // fcvtl2 V8, V8
-	FMOVQ F9, 272(RSP)
-	FMOVQ F8, 336(RSP)
+	FMOVQ F9, 256(R8)
+	FMOVQ F8, 320(R8)
 	FMOVQ 4(R1), F8
 	FMOVQ 24(R1), F9
 	FMOVQ 0(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 16(RSP)
+	FMOVQ F11, 0(R8)
 	FMOVS 0(R4), F11
-	MOVD $20(R4), R8
-	VLD1 (R8), V11.S[1]
-	MOVD $40(R4), R8
-	VLD1 (R8), V11.S[2]
-	MOVD $60(R4), R8
-	VLD1 (R8), V11.S[3]
-	FMOVQ 64(R26), F12
+	MOVD $20(R4), R9
+	VLD1 (R9), V11.S[1]
+	MOVD $40(R4), R9
+	VLD1 (R9), V11.S[2]
+	MOVD $60(R4), R9
+	VLD1 (R9), V11.S[3]
+	FMOVQ 80(R26), F12
 	WORD $0x4e0c016b // tbl V11, V11, V12
 	WORD $0x0e21796c // fcvtl V12, V11
 	WORD $0x4e21796b // fcvtl2 V11, V11
-	FMOVQ F12, 400(RSP)
-	FMOVQ F11, 464(RSP)
+	FMOVQ F12, 384(R8)
+	FMOVQ F11, 448(R8)
 	FMOVQ 4(R4), F11
 	FMOVQ 24(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 32(RSP)
+	FMOVQ F13, 16(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R8)
 	WORD $0x4e2a1d88 // and V8, V12, V10
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 44(R1), F8
 	FMOVQ 64(R1), F9
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 44(R4), F11
 	FMOVQ 64(R4), F12
 	WORD $0x4e2a1d6d // and V13, V11, V10
-	FMOVQ F13, 160(RSP)
+	FMOVQ F13, 144(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x4e2a1d88 // and V8, V12, V10
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c0588 // ushr.16b $4, V8, V12
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $64(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 0(R8), F10
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1099,7 +1127,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R8), F10
+	FMOVQ 32(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1122,11 +1150,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $192(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 16(R8), F10
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1149,7 +1177,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1172,24 +1200,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
+	MOVD $64(R8), R12
 	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1199,24 +1227,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R8), F12
+	FMOVQ 0(R9), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R8), F13
+	FMOVQ 32(R9), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R9), F14
+	FMOVQ 32(R10), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -1226,27 +1254,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R8), F16
+	FMOVQ 64(R9), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R8), F17
+	FMOVQ 96(R9), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R8), F8
+	FMOVQ 112(R9), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V9.S4]
-	MOVD $192(R10), R12
+	MOVD $192(R8), R12
 	VLD1R (R12), [V14.S4]
-	FMOVQ 16(R9), F18
+	FMOVQ 16(R10), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -1269,7 +1297,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -1292,9 +1320,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -1371,7 +1399,7 @@ l2:
 	VLD1 (R9), V5.S[2]
 	MOVD $60(R1), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 64(R26), F6
+	FMOVQ 80(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x0e2178a6 // fcvtl V6, V5
 	WORD $0x4e2178a5 // fcvtl2 V5, V5
@@ -1397,7 +1425,7 @@ l2:
 	VLD1 (R9), V7.S[2]
 	MOVD $60(R3), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 64(R26), F11
+	FMOVQ 80(R26), F11
 	WORD $0x4e0b00e7 // tbl V7, V7, V11
 	WORD $0x0e2178eb // fcvtl V11, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -1525,7 +1553,7 @@ l2:
 	VLD1 (R9), V5.S[2]
 	MOVD $60(R4), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 64(R26), F6
+	FMOVQ 80(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x0e2178a6 // fcvtl V6, V5
 	WORD $0x4e2178a5 // fcvtl2 V5, V5
@@ -1551,7 +1579,7 @@ l2:
 	VLD1 (R9), V7.S[2]
 	MOVD $60(R5), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 64(R26), F11
+	FMOVQ 80(R26), F11
 	WORD $0x4e0b00e7 // tbl V7, V7, V11
 	WORD $0x0e2178eb // fcvtl V11, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -1682,20 +1710,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -1740,7 +1780,7 @@ x2:
 	VLD1 (R9), V5.S[2]
 	MOVD $60(R1), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 64(R26), F6
+	FMOVQ 80(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x0e2178a6 // fcvtl V6, V5
 	WORD $0x4e2178a5 // fcvtl2 V5, V5
@@ -1763,7 +1803,7 @@ x2:
 	VLD1 (R9), V7.S[2]
 	MOVD $60(R3), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 64(R26), F11
+	FMOVQ 80(R26), F11
 	WORD $0x4e0b00e7 // tbl V7, V7, V11
 	WORD $0x0e2178eb // fcvtl V11, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -1846,7 +1886,7 @@ x2:
 	VLD1 (R9), V5.S[2]
 	MOVD $60(R4), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 64(R26), F6
+	FMOVQ 80(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x0e2178a6 // fcvtl V6, V5
 	WORD $0x4e2178a5 // fcvtl2 V5, V5
@@ -1869,7 +1909,7 @@ x2:
 	VLD1 (R9), V7.S[2]
 	MOVD $60(R5), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 64(R26), F11
+	FMOVQ 80(R26), F11
 	WORD $0x4e0b00e7 // tbl V7, V7, V11
 	WORD $0x0e2178eb // fcvtl V11, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -1955,20 +1995,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -1977,7 +2029,7 @@ x2:
 	RET
 
 // func blockFloatsQ5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_0(SB), 0, $528-144
+TEXT ·blockFloatsQ5_0(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -2006,178 +2058,180 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVD 0(R1), F8
-	MOVD $22(R1), R8
-	VLD1 (R8), V8.D[1]
+	MOVD $22(R1), R9
+	VLD1 (R9), V8.D[1]
 	FMOVD 44(R1), F9
-	MOVD $66(R1), R8
-	VLD1 (R8), V9.D[1]
+	MOVD $66(R1), R9
+	VLD1 (R9), V9.D[1]
 	WORD $0x4e89190a // uzp1.4s V10, V8, V9
-	FMOVQ 64(R26), F11
+	FMOVQ 80(R26), F11
 	WORD $0x4e0b014a // tbl V10, V10, V11
 	WORD $0x0e21794a // fcvtl V10, V10
-	FMOVQ F10, 272(RSP)
+	FMOVQ F10, 256(R8)
 	FMOVQ 6(R1), F10
 	FMOVQ 28(R1), F11
 	FMOVQ 0(R26), F12
 	WORD $0x4e2c1d4d // and V13, V10, V12
-	FMOVQ 80(R26), F14
+	FMOVQ 96(R26), F14
 	WORD $0x4e0e010e // tbl V14, V8, V14
-	FMOVQ 96(R26), F15
+	FMOVQ 112(R26), F15
 	WORD $0x4e2f8dce // cmtst.16b V14, V14, V15
-	FMOVQ 112(R26), F16
+	FMOVQ 128(R26), F16
 	WORD $0x4e301dce // and V14, V14, V16
 	WORD $0x4eae1dad // orr V13, V13, V14
-	FMOVQ 128(R26), F14
+	FMOVQ 144(R26), F14
 	WORD $0x4e2e85ad // add.16b V13, V13, V14
-	FMOVQ F13, 16(RSP)
+	FMOVQ F13, 0(R8)
 	FMOVD 0(R4), F13
-	MOVD $22(R4), R8
-	VLD1 (R8), V13.D[1]
+	MOVD $22(R4), R9
+	VLD1 (R9), V13.D[1]
 	FMOVD 44(R4), F17
-	MOVD $66(R4), R8
-	VLD1 (R8), V17.D[1]
+	MOVD $66(R4), R9
+	VLD1 (R9), V17.D[1]
 	WORD $0x4e9119b2 // uzp1.4s V18, V13, V17
-	FMOVQ 64(R26), F19
+	FMOVQ 80(R26), F19
 	WORD $0x4e130252 // tbl V18, V18, V19
 	WORD $0x0e217a52 // fcvtl V18, V18
-	FMOVQ F18, 400(RSP)
+	FMOVQ F18, 384(R8)
 	FMOVQ 6(R4), F18
 	FMOVQ 28(R4), F19
 	WORD $0x4e2c1e54 // and V20, V18, V12
-	FMOVQ 80(R26), F21
+	FMOVQ 96(R26), F21
 	WORD $0x4e1501b5 // tbl V21, V13, V21
 	WORD $0x4e2f8eb5 // cmtst.16b V21, V21, V15
 	WORD $0x4e301eb5 // and V21, V21, V16
 	WORD $0x4eb51e94 // orr V20, V20, V21
 	WORD $0x4e2e8694 // add.16b V20, V20, V14
-	FMOVQ F20, 32(RSP)
+	FMOVQ F20, 16(R8)
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 144(R26), F20
+	FMOVQ 160(R26), F20
 	WORD $0x4e140114 // tbl V20, V8, V20
 	WORD $0x4e2f8e94 // cmtst.16b V20, V20, V15
 	WORD $0x4e301e94 // and V20, V20, V16
 	WORD $0x4eb41d4a // orr V10, V10, V20
 	WORD $0x4e2e854a // add.16b V10, V10, V14
-	FMOVQ F10, 48(RSP)
+	FMOVQ F10, 32(R8)
 	WORD $0x6f0c064a // ushr.16b $4, V10, V18
-	FMOVQ 144(R26), F18
+	FMOVQ 160(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
 	WORD $0x4e301e52 // and V18, V18, V16
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e2e854a // add.16b V10, V10, V14
-	FMOVQ F10, 64(RSP)
+	FMOVQ F10, 48(R8)
 	WORD $0x4e2c1d6a // and V10, V11, V12
-	FMOVQ 160(R26), F18
+	FMOVQ 176(R26), F18
 	WORD $0x4e120112 // tbl V18, V8, V18
 	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
 	WORD $0x4e301e52 // and V18, V18, V16
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e2e854a // add.16b V10, V10, V14
-	FMOVQ F10, 80(RSP)
+	FMOVQ F10, 64(R8)
 	WORD $0x4e2c1e6a // and V10, V19, V12
-	FMOVQ 160(R26), F18
+	FMOVQ 176(R26), F18
 	WORD $0x4e1201b2 // tbl V18, V13, V18
 	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
 	WORD $0x4e301e52 // and V18, V18, V16
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e2e854a // add.16b V10, V10, V14
-	FMOVQ F10, 96(RSP)
+	FMOVQ F10, 80(R8)
 	WORD $0x6f0c056a // ushr.16b $4, V10, V11
-	FMOVQ 176(R26), F11
+	FMOVQ 192(R26), F11
 	WORD $0x4e0b0108 // tbl V8, V8, V11
 	WORD $0x4e2f8d08 // cmtst.16b V8, V8, V15
 	WORD $0x4e301d08 // and V8, V8, V16
 	WORD $0x4ea81d48 // orr V8, V10, V8
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c0668 // ushr.16b $4, V8, V19
-	FMOVQ 176(R26), F10
+	FMOVQ 192(R26), F10
 	WORD $0x4e0a01aa // tbl V10, V13, V10
 	WORD $0x4e2f8d4a // cmtst.16b V10, V10, V15
 	WORD $0x4e301d4a // and V10, V10, V16
 	WORD $0x4eaa1d08 // orr V8, V8, V10
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 50(R1), F8
 	FMOVQ 72(R1), F10
 	WORD $0x4e2c1d0b // and V11, V8, V12
-	FMOVQ 80(R26), F13
+	FMOVQ 96(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e2f8dad // cmtst.16b V13, V13, V15
 	WORD $0x4e301dad // and V13, V13, V16
 	WORD $0x4ead1d6b // orr V11, V11, V13
 	WORD $0x4e2e856b // add.16b V11, V11, V14
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 50(R4), F11
 	FMOVQ 72(R4), F13
 	WORD $0x4e2c1d72 // and V18, V11, V12
-	FMOVQ 80(R26), F19
+	FMOVQ 96(R26), F19
 	WORD $0x4e130233 // tbl V19, V17, V19
 	WORD $0x4e2f8e73 // cmtst.16b V19, V19, V15
 	WORD $0x4e301e73 // and V19, V19, V16
 	WORD $0x4eb31e52 // orr V18, V18, V19
 	WORD $0x4e2e8652 // add.16b V18, V18, V14
-	FMOVQ F18, 160(RSP)
+	FMOVQ F18, 144(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 144(R26), F18
+	FMOVQ 160(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
 	WORD $0x4e301e52 // and V18, V18, V16
 	WORD $0x4eb21d08 // orr V8, V8, V18
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ 144(R26), F11
+	FMOVQ 160(R26), F11
 	WORD $0x4e0b022b // tbl V11, V17, V11
 	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d08 // orr V8, V8, V11
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	WORD $0x4e2c1d48 // and V8, V10, V12
-	FMOVQ 160(R26), F11
+	FMOVQ 176(R26), F11
 	WORD $0x4e0b012b // tbl V11, V9, V11
 	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d08 // orr V8, V8, V11
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x4e2c1da8 // and V8, V13, V12
-	FMOVQ 160(R26), F11
+	FMOVQ 176(R26), F11
 	WORD $0x4e0b022b // tbl V11, V17, V11
 	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d08 // orr V8, V8, V11
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
-	FMOVQ 176(R26), F10
+	FMOVQ 192(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
 	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	FMOVQ 176(R26), F9
+	FMOVQ 192(R26), F9
 	WORD $0x4e090229 // tbl V9, V17, V9
 	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
 	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
 	WORD $0x4e2e8508 // add.16b V8, V8, V14
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2196,7 +2250,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2215,9 +2269,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2236,7 +2290,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2255,22 +2309,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -2279,21 +2333,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -2302,23 +2356,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -2337,7 +2391,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -2356,9 +2410,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -2435,7 +2489,7 @@ l2:
 	MOVD $66(R1), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e7 // fcvtl V7, V7
 	FMOVQ 160(R6), F8
@@ -2447,11 +2501,11 @@ l2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 192(R26), F11
+	FMOVQ 208(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -2467,7 +2521,7 @@ l2:
 	MOVD $66(R3), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a10 // fcvtl V16, V16
 	FMOVQ 160(R6), F17
@@ -2479,7 +2533,7 @@ l2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 192(R26), F20
+	FMOVQ 208(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -2490,7 +2544,7 @@ l2:
 	WORD $0x4e6bbeab // addp.8h V11, V21, V11
 	WORD $0x4e606974 // sadalp.4s V20, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -2501,7 +2555,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -2511,7 +2565,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 224(R26), F11
+	FMOVQ 240(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -2522,7 +2576,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 224(R26), F18
+	FMOVQ 240(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -2532,7 +2586,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -2543,7 +2597,7 @@ l2:
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
 	WORD $0x4e6068ae // sadalp.4s V14, V5
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -2557,7 +2611,7 @@ l2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 192(R26), F10
+	FMOVQ 208(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -2577,7 +2631,7 @@ l2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 192(R26), F18
+	FMOVQ 208(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -2592,7 +2646,7 @@ l2:
 	WORD $0x4e6abe6a // addp.8h V10, V19, V10
 	WORD $0x4e606952 // sadalp.4s V18, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -2603,7 +2657,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 208(R26), F14
+	FMOVQ 224(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -2613,7 +2667,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 224(R26), F10
+	FMOVQ 240(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -2624,7 +2678,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 224(R26), F14
+	FMOVQ 240(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -2634,7 +2688,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 240(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -2645,7 +2699,7 @@ l2:
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 240(R26), F7
+	FMOVQ 256(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -2669,7 +2723,7 @@ l2:
 	MOVD $66(R4), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e7 // fcvtl V7, V7
 	FMOVQ 160(R6), F8
@@ -2681,11 +2735,11 @@ l2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 192(R26), F11
+	FMOVQ 208(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -2701,7 +2755,7 @@ l2:
 	MOVD $66(R5), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a10 // fcvtl V16, V16
 	FMOVQ 160(R6), F17
@@ -2713,7 +2767,7 @@ l2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 192(R26), F20
+	FMOVQ 208(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -2724,7 +2778,7 @@ l2:
 	WORD $0x4e6bbeab // addp.8h V11, V21, V11
 	WORD $0x4e606974 // sadalp.4s V20, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -2735,7 +2789,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -2745,7 +2799,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 224(R26), F11
+	FMOVQ 240(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -2756,7 +2810,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 224(R26), F18
+	FMOVQ 240(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -2766,7 +2820,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -2777,7 +2831,7 @@ l2:
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
 	WORD $0x4e6068ae // sadalp.4s V14, V5
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -2791,7 +2845,7 @@ l2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 192(R26), F10
+	FMOVQ 208(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -2811,7 +2865,7 @@ l2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 192(R26), F18
+	FMOVQ 208(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -2826,7 +2880,7 @@ l2:
 	WORD $0x4e6abe6a // addp.8h V10, V19, V10
 	WORD $0x4e606952 // sadalp.4s V18, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -2837,7 +2891,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 208(R26), F14
+	FMOVQ 224(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -2847,7 +2901,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 224(R26), F10
+	FMOVQ 240(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -2858,7 +2912,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 224(R26), F14
+	FMOVQ 240(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -2868,7 +2922,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 240(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -2879,7 +2933,7 @@ l2:
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 240(R26), F7
+	FMOVQ 256(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -2906,20 +2960,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -2964,7 +3030,7 @@ x2:
 	MOVD $66(R1), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e7 // fcvtl V7, V7
 	FMOVQ 160(R6), F8
@@ -2976,11 +3042,11 @@ x2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 192(R26), F11
+	FMOVQ 208(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -2993,7 +3059,7 @@ x2:
 	MOVD $66(R3), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a10 // fcvtl V16, V16
 	FMOVQ 160(R6), F17
@@ -3005,7 +3071,7 @@ x2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 192(R26), F20
+	FMOVQ 208(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -3013,7 +3079,7 @@ x2:
 	WORD $0x6f00e414 // movi #0 V20
 	WORD $0x4e8b9654 // sdot V20, V18, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -3021,14 +3087,14 @@ x2:
 	FMOVQ 48(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 224(R26), F11
+	FMOVQ 240(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -3036,14 +3102,14 @@ x2:
 	FMOVQ 64(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 224(R26), F18
+	FMOVQ 240(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -3051,7 +3117,7 @@ x2:
 	FMOVQ 80(R6), F7
 	WORD $0x4e8794ae // sdot V14, V5, V7
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -3062,7 +3128,7 @@ x2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 192(R26), F10
+	FMOVQ 208(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3079,7 +3145,7 @@ x2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 192(R26), F18
+	FMOVQ 208(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -3091,7 +3157,7 @@ x2:
 	WORD $0x6f00e412 // movi #0 V18
 	WORD $0x4e8a95d2 // sdot V18, V14, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3099,14 +3165,14 @@ x2:
 	FMOVQ 112(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 208(R26), F14
+	FMOVQ 224(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 224(R26), F10
+	FMOVQ 240(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3114,14 +3180,14 @@ x2:
 	FMOVQ 128(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 224(R26), F14
+	FMOVQ 240(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 240(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -3129,7 +3195,7 @@ x2:
 	FMOVQ 144(R6), F6
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 240(R26), F7
+	FMOVQ 256(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -3150,7 +3216,7 @@ x2:
 	MOVD $66(R4), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e7 // fcvtl V7, V7
 	FMOVQ 160(R6), F8
@@ -3162,11 +3228,11 @@ x2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 192(R26), F11
+	FMOVQ 208(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -3179,7 +3245,7 @@ x2:
 	MOVD $66(R5), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a10 // fcvtl V16, V16
 	FMOVQ 160(R6), F17
@@ -3191,7 +3257,7 @@ x2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 192(R26), F20
+	FMOVQ 208(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -3199,7 +3265,7 @@ x2:
 	WORD $0x6f00e414 // movi #0 V20
 	WORD $0x4e8b9654 // sdot V20, V18, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -3207,14 +3273,14 @@ x2:
 	FMOVQ 48(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 224(R26), F11
+	FMOVQ 240(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -3222,14 +3288,14 @@ x2:
 	FMOVQ 64(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 224(R26), F18
+	FMOVQ 240(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -3237,7 +3303,7 @@ x2:
 	FMOVQ 80(R6), F7
 	WORD $0x4e8794ae // sdot V14, V5, V7
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -3248,7 +3314,7 @@ x2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 192(R26), F10
+	FMOVQ 208(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3265,7 +3331,7 @@ x2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 192(R26), F18
+	FMOVQ 208(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -3277,7 +3343,7 @@ x2:
 	WORD $0x6f00e412 // movi #0 V18
 	WORD $0x4e8a95d2 // sdot V18, V14, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3285,14 +3351,14 @@ x2:
 	FMOVQ 112(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 208(R26), F14
+	FMOVQ 224(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 224(R26), F10
+	FMOVQ 240(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3300,14 +3366,14 @@ x2:
 	FMOVQ 128(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 224(R26), F14
+	FMOVQ 240(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 240(R26), F9
+	FMOVQ 256(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -3315,7 +3381,7 @@ x2:
 	FMOVQ 144(R6), F6
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 240(R26), F7
+	FMOVQ 256(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -3339,20 +3405,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -3361,7 +3439,7 @@ x2:
 	RET
 
 // func blockFloatsQ5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_1(SB), 0, $528-144
+TEXT ·blockFloatsQ5_1(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -3390,167 +3468,169 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVD 0(R1), F8
-	MOVD $24(R1), R8
-	VLD1 (R8), V8.D[1]
+	MOVD $24(R1), R9
+	VLD1 (R9), V8.D[1]
 	FMOVD 48(R1), F9
-	MOVD $72(R1), R8
-	VLD1 (R8), V9.D[1]
+	MOVD $72(R1), R9
+	VLD1 (R9), V9.D[1]
 	WORD $0x4e89190a // uzp1.4s V10, V8, V9
-	FMOVQ 64(R26), F11
+	FMOVQ 80(R26), F11
 	WORD $0x4e0b014a // tbl V10, V10, V11
 	WORD $0x0e21794b // fcvtl V11, V10
 	WORD $0x4e21794a // fcvtl2 V10, V10
-	FMOVQ F11, 272(RSP)
-	FMOVQ F10, 336(RSP)
+	FMOVQ F11, 256(R8)
+	FMOVQ F10, 320(R8)
 	FMOVQ 8(R1), F10
 	FMOVQ 32(R1), F11
 	FMOVQ 0(R26), F12
 	WORD $0x4e2c1d4d // and V13, V10, V12
-	FMOVQ 144(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e0e010e // tbl V14, V8, V14
-	FMOVQ 96(R26), F15
+	FMOVQ 112(R26), F15
 	WORD $0x4e2f8dce // cmtst.16b V14, V14, V15
-	FMOVQ 112(R26), F16
+	FMOVQ 128(R26), F16
 	WORD $0x4e301dce // and V14, V14, V16
 	WORD $0x4eae1dad // orr V13, V13, V14
-	FMOVQ F13, 16(RSP)
+	FMOVQ F13, 0(R8)
 	FMOVD 0(R4), F13
-	MOVD $24(R4), R8
-	VLD1 (R8), V13.D[1]
+	MOVD $24(R4), R9
+	VLD1 (R9), V13.D[1]
 	FMOVD 48(R4), F14
-	MOVD $72(R4), R8
-	VLD1 (R8), V14.D[1]
+	MOVD $72(R4), R9
+	VLD1 (R9), V14.D[1]
 	WORD $0x4e8e19b1 // uzp1.4s V17, V13, V14
-	FMOVQ 64(R26), F18
+	FMOVQ 80(R26), F18
 	WORD $0x4e120231 // tbl V17, V17, V18
 	WORD $0x0e217a32 // fcvtl V18, V17
 	WORD $0x4e217a31 // fcvtl2 V17, V17
-	FMOVQ F18, 400(RSP)
-	FMOVQ F17, 464(RSP)
+	FMOVQ F18, 384(R8)
+	FMOVQ F17, 448(R8)
 	FMOVQ 8(R4), F17
 	FMOVQ 32(R4), F18
 	WORD $0x4e2c1e33 // and V19, V17, V12
-	FMOVQ 144(R26), F20
+	FMOVQ 160(R26), F20
 	WORD $0x4e1401b4 // tbl V20, V13, V20
 	WORD $0x4e2f8e94 // cmtst.16b V20, V20, V15
 	WORD $0x4e301e94 // and V20, V20, V16
 	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ F19, 32(RSP)
+	FMOVQ F19, 16(R8)
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 256(R26), F19
+	FMOVQ 272(R26), F19
 	WORD $0x4e130113 // tbl V19, V8, V19
 	WORD $0x4e2f8e73 // cmtst.16b V19, V19, V15
 	WORD $0x4e301e73 // and V19, V19, V16
 	WORD $0x4eb31d4a // orr V10, V10, V19
-	FMOVQ F10, 48(RSP)
+	FMOVQ F10, 32(R8)
 	WORD $0x6f0c062a // ushr.16b $4, V10, V17
-	FMOVQ 256(R26), F17
+	FMOVQ 272(R26), F17
 	WORD $0x4e1101b1 // tbl V17, V13, V17
 	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
 	WORD $0x4e301e31 // and V17, V17, V16
 	WORD $0x4eb11d4a // orr V10, V10, V17
-	FMOVQ F10, 64(RSP)
+	FMOVQ F10, 48(R8)
 	WORD $0x4e2c1d6a // and V10, V11, V12
-	FMOVQ 176(R26), F17
+	FMOVQ 192(R26), F17
 	WORD $0x4e110111 // tbl V17, V8, V17
 	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
 	WORD $0x4e301e31 // and V17, V17, V16
 	WORD $0x4eb11d4a // orr V10, V10, V17
-	FMOVQ F10, 80(RSP)
+	FMOVQ F10, 64(R8)
 	WORD $0x4e2c1e4a // and V10, V18, V12
-	FMOVQ 176(R26), F17
+	FMOVQ 192(R26), F17
 	WORD $0x4e1101b1 // tbl V17, V13, V17
 	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
 	WORD $0x4e301e31 // and V17, V17, V16
 	WORD $0x4eb11d4a // orr V10, V10, V17
-	FMOVQ F10, 96(RSP)
+	FMOVQ F10, 80(R8)
 	WORD $0x6f0c056a // ushr.16b $4, V10, V11
-	FMOVQ 272(R26), F11
+	FMOVQ 288(R26), F11
 	WORD $0x4e0b0108 // tbl V8, V8, V11
 	WORD $0x4e2f8d08 // cmtst.16b V8, V8, V15
 	WORD $0x4e301d08 // and V8, V8, V16
 	WORD $0x4ea81d48 // orr V8, V10, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c0648 // ushr.16b $4, V8, V18
-	FMOVQ 272(R26), F10
+	FMOVQ 288(R26), F10
 	WORD $0x4e0a01aa // tbl V10, V13, V10
 	WORD $0x4e2f8d4a // cmtst.16b V10, V10, V15
 	WORD $0x4e301d4a // and V10, V10, V16
 	WORD $0x4eaa1d08 // orr V8, V8, V10
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 56(R1), F8
 	FMOVQ 80(R1), F10
 	WORD $0x4e2c1d0b // and V11, V8, V12
-	FMOVQ 144(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e0d012d // tbl V13, V9, V13
 	WORD $0x4e2f8dad // cmtst.16b V13, V13, V15
 	WORD $0x4e301dad // and V13, V13, V16
 	WORD $0x4ead1d6b // orr V11, V11, V13
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 56(R4), F11
 	FMOVQ 80(R4), F13
 	WORD $0x4e2c1d71 // and V17, V11, V12
-	FMOVQ 144(R26), F18
+	FMOVQ 160(R26), F18
 	WORD $0x4e1201d2 // tbl V18, V14, V18
 	WORD $0x4e2f8e52 // cmtst.16b V18, V18, V15
 	WORD $0x4e301e52 // and V18, V18, V16
 	WORD $0x4eb21e31 // orr V17, V17, V18
-	FMOVQ F17, 160(RSP)
+	FMOVQ F17, 144(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 256(R26), F17
+	FMOVQ 272(R26), F17
 	WORD $0x4e110131 // tbl V17, V9, V17
 	WORD $0x4e2f8e31 // cmtst.16b V17, V17, V15
 	WORD $0x4e301e31 // and V17, V17, V16
 	WORD $0x4eb11d08 // orr V8, V8, V17
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	FMOVQ 256(R26), F11
+	FMOVQ 272(R26), F11
 	WORD $0x4e0b01cb // tbl V11, V14, V11
 	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d08 // orr V8, V8, V11
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	WORD $0x4e2c1d48 // and V8, V10, V12
-	FMOVQ 176(R26), F11
+	FMOVQ 192(R26), F11
 	WORD $0x4e0b012b // tbl V11, V9, V11
 	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d08 // orr V8, V8, V11
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x4e2c1da8 // and V8, V13, V12
-	FMOVQ 176(R26), F11
+	FMOVQ 192(R26), F11
 	WORD $0x4e0b01cb // tbl V11, V14, V11
 	WORD $0x4e2f8d6b // cmtst.16b V11, V11, V15
 	WORD $0x4e301d6b // and V11, V11, V16
 	WORD $0x4eab1d08 // orr V8, V8, V11
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
-	FMOVQ 272(R26), F10
+	FMOVQ 288(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
 	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	FMOVQ 272(R26), F9
+	FMOVQ 288(R26), F9
 	WORD $0x4e0901c9 // tbl V9, V14, V9
 	WORD $0x4e2f8d29 // cmtst.16b V9, V9, V15
 	WORD $0x4e301d29 // and V9, V9, V16
 	WORD $0x4ea91d08 // orr V8, V8, V9
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $64(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 0(R8), F10
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $64(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 0(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3573,7 +3653,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R0)
-	FMOVQ 32(R8), F10
+	FMOVQ 32(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3596,11 +3676,11 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	MOVD $192(R9), R11
-	VLD1R (R11), [V9.S4]
-	FMOVQ 16(R8), F10
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	MOVD $192(R10), R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 16(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3623,7 +3703,7 @@ l6:
 	WORD $0x6e28dd4a // fmul V10, V10, V8
 	WORD $0x4e29d54a // fadd V10, V10, V9
 	FMOVQ F10, 48(R2)
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3646,24 +3726,24 @@ l6:
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29d508 // fadd V8, V8, V9
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	MOVD $64(R10), R12
+	MOVD $64(R8), R12
 	VLD1R (R12), [V9.S4]
-	FMOVQ 0(R9), F10
+	FMOVQ 0(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3673,24 +3753,24 @@ l7:
 	WORD $0x4e21d98c // scvtf V12, V12
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd8e // fmla V14, V12, V8
-	FMOVQ 0(R8), F12
+	FMOVQ 0(R9), F12
 	WORD $0x4e2ccdc0 // fmla V0, V14, V12
 	WORD $0x4e21d96b // scvtf V11, V11
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd6e // fmla V14, V11, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcdc1 // fmla V1, V14, V11
 	WORD $0x4e21d9ad // scvtf V13, V13
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cdae // fmla V14, V13, V8
-	FMOVQ 32(R8), F13
+	FMOVQ 32(R9), F13
 	WORD $0x4e2dcdc2 // fmla V2, V14, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	VMOV V9.B16, V14.B16
 	WORD $0x4e28cd4e // fmla V14, V10, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acdc3 // fmla V3, V14, V10
-	FMOVQ 32(R9), F14
+	FMOVQ 32(R10), F14
 	WORD $0x0f08a5cf // sxtl.8h V15, V14
 	WORD $0x0f10a5f0 // sxtl.4s V16, V15
 	WORD $0x4f10a5ef // sxtl2.4s V15, V15
@@ -3700,27 +3780,27 @@ l7:
 	WORD $0x4e21da10 // scvtf V16, V16
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce12 // fmla V18, V16, V8
-	FMOVQ 64(R8), F16
+	FMOVQ 64(R9), F16
 	WORD $0x4e30ce40 // fmla V0, V18, V16
 	WORD $0x4e21d9ef // scvtf V15, V15
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28cdf2 // fmla V18, V15, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fce41 // fmla V1, V18, V15
 	WORD $0x4e21da31 // scvtf V17, V17
 	VMOV V9.B16, V18.B16
 	WORD $0x4e28ce32 // fmla V18, V17, V8
-	FMOVQ 96(R8), F17
+	FMOVQ 96(R9), F17
 	WORD $0x4e31ce42 // fmla V2, V18, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x4e28cdc9 // fmla V9, V14, V8
-	FMOVQ 112(R8), F8
+	FMOVQ 112(R9), F8
 	WORD $0x4e28cd23 // fmla V3, V9, V8
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V9.S4]
-	MOVD $192(R10), R12
+	MOVD $192(R8), R12
 	VLD1R (R12), [V14.S4]
-	FMOVQ 16(R9), F18
+	FMOVQ 16(R10), F18
 	WORD $0x0f08a653 // sxtl.8h V19, V18
 	WORD $0x0f10a674 // sxtl.4s V20, V19
 	WORD $0x4f10a673 // sxtl2.4s V19, V19
@@ -3743,7 +3823,7 @@ l7:
 	VMOV V14.B16, V12.B16
 	WORD $0x4e29cd6c // fmla V12, V11, V9
 	WORD $0x4e2acd87 // fmla V7, V12, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -3766,9 +3846,9 @@ l7:
 	VMOV V14.B16, V11.B16
 	WORD $0x4e29cd4b // fmla V11, V10, V9
 	WORD $0x4e28cd67 // fmla V7, V11, V8
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -3845,7 +3925,7 @@ l2:
 	MOVD $72(R1), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e8 // fcvtl V8, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -3858,11 +3938,11 @@ l2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -3878,7 +3958,7 @@ l2:
 	MOVD $72(R3), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a11 // fcvtl V17, V16
 	WORD $0x4e217a10 // fcvtl2 V16, V16
@@ -3891,7 +3971,7 @@ l2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
+	FMOVQ 224(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -3902,7 +3982,7 @@ l2:
 	WORD $0x4e6bbeab // addp.8h V11, V21, V11
 	WORD $0x4e606974 // sadalp.4s V20, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 304(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -3913,7 +3993,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 288(R26), F18
+	FMOVQ 304(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -3923,7 +4003,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
+	FMOVQ 256(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -3934,7 +4014,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
+	FMOVQ 256(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -3944,7 +4024,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -3955,7 +4035,7 @@ l2:
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
 	WORD $0x4e6068ae // sadalp.4s V14, V5
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -3969,7 +4049,7 @@ l2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -3989,7 +4069,7 @@ l2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -4004,7 +4084,7 @@ l2:
 	WORD $0x4e6abe6a // addp.8h V10, V19, V10
 	WORD $0x4e606952 // sadalp.4s V18, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 288(R26), F10
+	FMOVQ 304(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4015,7 +4095,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 288(R26), F14
+	FMOVQ 304(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -4025,7 +4105,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4036,7 +4116,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
+	FMOVQ 256(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -4046,7 +4126,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -4057,7 +4137,7 @@ l2:
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 304(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -4081,7 +4161,7 @@ l2:
 	MOVD $72(R4), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e8 // fcvtl V8, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -4094,11 +4174,11 @@ l2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -4114,7 +4194,7 @@ l2:
 	MOVD $72(R5), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a11 // fcvtl V17, V16
 	WORD $0x4e217a10 // fcvtl2 V16, V16
@@ -4127,7 +4207,7 @@ l2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
+	FMOVQ 224(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -4138,7 +4218,7 @@ l2:
 	WORD $0x4e6bbeab // addp.8h V11, V21, V11
 	WORD $0x4e606974 // sadalp.4s V20, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 304(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -4149,7 +4229,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 288(R26), F18
+	FMOVQ 304(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -4159,7 +4239,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
+	FMOVQ 256(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -4170,7 +4250,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e60694e // sadalp.4s V14, V10
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
+	FMOVQ 256(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -4180,7 +4260,7 @@ l2:
 	WORD $0x4e6abe4a // addp.8h V10, V18, V10
 	WORD $0x4e606954 // sadalp.4s V20, V10
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -4191,7 +4271,7 @@ l2:
 	WORD $0x4e65bd45 // addp.8h V5, V10, V5
 	WORD $0x4e6068ae // sadalp.4s V14, V5
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -4205,7 +4285,7 @@ l2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4225,7 +4305,7 @@ l2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -4240,7 +4320,7 @@ l2:
 	WORD $0x4e6abe6a // addp.8h V10, V19, V10
 	WORD $0x4e606952 // sadalp.4s V18, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 288(R26), F10
+	FMOVQ 304(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4251,7 +4331,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 288(R26), F14
+	FMOVQ 304(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -4261,7 +4341,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4272,7 +4352,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e60692b // sadalp.4s V11, V9
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
+	FMOVQ 256(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
@@ -4282,7 +4362,7 @@ l2:
 	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -4293,7 +4373,7 @@ l2:
 	WORD $0x4e65bd25 // addp.8h V5, V9, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 304(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -4320,20 +4400,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -4378,7 +4470,7 @@ x2:
 	MOVD $72(R1), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e8 // fcvtl V8, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -4391,11 +4483,11 @@ x2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -4408,7 +4500,7 @@ x2:
 	MOVD $72(R3), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a11 // fcvtl V17, V16
 	WORD $0x4e217a10 // fcvtl2 V16, V16
@@ -4421,7 +4513,7 @@ x2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
+	FMOVQ 224(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -4429,7 +4521,7 @@ x2:
 	WORD $0x6f00e414 // movi #0 V20
 	WORD $0x4e8b9654 // sdot V20, V18, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 304(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -4437,14 +4529,14 @@ x2:
 	FMOVQ 48(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 288(R26), F18
+	FMOVQ 304(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
+	FMOVQ 256(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -4452,14 +4544,14 @@ x2:
 	FMOVQ 64(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
+	FMOVQ 256(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -4467,7 +4559,7 @@ x2:
 	FMOVQ 80(R6), F7
 	WORD $0x4e8794ae // sdot V14, V5, V7
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -4478,7 +4570,7 @@ x2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4495,7 +4587,7 @@ x2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -4507,7 +4599,7 @@ x2:
 	WORD $0x6f00e412 // movi #0 V18
 	WORD $0x4e8a95d2 // sdot V18, V14, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 288(R26), F10
+	FMOVQ 304(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4515,14 +4607,14 @@ x2:
 	FMOVQ 112(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 288(R26), F14
+	FMOVQ 304(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4530,14 +4622,14 @@ x2:
 	FMOVQ 128(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
+	FMOVQ 256(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -4545,7 +4637,7 @@ x2:
 	FMOVQ 144(R6), F6
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 304(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -4566,7 +4658,7 @@ x2:
 	MOVD $72(R4), R9
 	VLD1 (R9), V6.D[1]
 	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 64(R26), F8
+	FMOVQ 80(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
 	WORD $0x0e2178e8 // fcvtl V8, V7
 	WORD $0x4e2178e7 // fcvtl2 V7, V7
@@ -4579,11 +4671,11 @@ x2:
 	WORD $0x4ec938ea // zip1.2d V10, V7, V9
 	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
 	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 96(R26), F12
+	FMOVQ 112(R26), F12
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 112(R26), F13
+	FMOVQ 128(R26), F13
 	WORD $0x4e2d1d6b // and V11, V11, V13
 	WORD $0x4eab1d29 // orr V9, V9, V11
 	FMOVQ 32(R6), F11
@@ -4596,7 +4688,7 @@ x2:
 	MOVD $72(R5), R9
 	VLD1 (R9), V15.D[1]
 	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 64(R26), F17
+	FMOVQ 80(R26), F17
 	WORD $0x4e110210 // tbl V16, V16, V17
 	WORD $0x0e217a11 // fcvtl V17, V16
 	WORD $0x4e217a10 // fcvtl2 V16, V16
@@ -4609,7 +4701,7 @@ x2:
 	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
 	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
 	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
+	FMOVQ 224(R26), F20
 	WORD $0x4e140134 // tbl V20, V9, V20
 	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
 	WORD $0x4e2d1e94 // and V20, V20, V13
@@ -4617,7 +4709,7 @@ x2:
 	WORD $0x6f00e414 // movi #0 V20
 	WORD $0x4e8b9654 // sdot V20, V18, V11
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 288(R26), F11
+	FMOVQ 304(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -4625,14 +4717,14 @@ x2:
 	FMOVQ 48(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 288(R26), F18
+	FMOVQ 304(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
+	FMOVQ 256(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
 	WORD $0x4e2d1d6b // and V11, V11, V13
@@ -4640,14 +4732,14 @@ x2:
 	FMOVQ 64(R6), F11
 	WORD $0x4e8b954e // sdot V14, V10, V11
 	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
+	FMOVQ 256(R26), F18
 	WORD $0x4e120132 // tbl V18, V9, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
 	WORD $0x4eb21d4a // orr V10, V10, V18
 	WORD $0x4e8b9554 // sdot V20, V10, V11
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a00a5 // tbl V5, V5, V10
 	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
 	WORD $0x4e2d1ca5 // and V5, V5, V13
@@ -4655,7 +4747,7 @@ x2:
 	FMOVQ 80(R6), F7
 	WORD $0x4e8794ae // sdot V14, V5, V7
 	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 304(R26), F10
+	FMOVQ 320(R26), F10
 	WORD $0x4e0a0129 // tbl V9, V9, V10
 	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
 	WORD $0x4e2d1d29 // and V9, V9, V13
@@ -4666,7 +4758,7 @@ x2:
 	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
+	FMOVQ 224(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4683,7 +4775,7 @@ x2:
 	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
 	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
 	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 208(R26), F18
+	FMOVQ 224(R26), F18
 	WORD $0x4e1201f2 // tbl V18, V15, V18
 	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
 	WORD $0x4e2d1e52 // and V18, V18, V13
@@ -4695,7 +4787,7 @@ x2:
 	WORD $0x6f00e412 // movi #0 V18
 	WORD $0x4e8a95d2 // sdot V18, V14, V10
 	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 288(R26), F10
+	FMOVQ 304(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4703,14 +4795,14 @@ x2:
 	FMOVQ 112(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 288(R26), F14
+	FMOVQ 304(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
+	FMOVQ 256(R26), F10
 	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
 	WORD $0x4e2d1d4a // and V10, V10, V13
@@ -4718,14 +4810,14 @@ x2:
 	FMOVQ 128(R6), F10
 	WORD $0x4e8a952b // sdot V11, V9, V10
 	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
+	FMOVQ 256(R26), F14
 	WORD $0x4e0e01ee // tbl V14, V15, V14
 	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
 	WORD $0x4e2d1dce // and V14, V14, V13
 	WORD $0x4eae1d29 // orr V9, V9, V14
 	WORD $0x4e8a9532 // sdot V18, V9, V10
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 304(R26), F9
+	FMOVQ 320(R26), F9
 	WORD $0x4e0900c6 // tbl V6, V6, V9
 	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
 	WORD $0x4e2d1cc6 // and V6, V6, V13
@@ -4733,7 +4825,7 @@ x2:
 	FMOVQ 144(R6), F6
 	WORD $0x4e8694ab // sdot V11, V5, V6
 	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 304(R26), F7
+	FMOVQ 320(R26), F7
 	WORD $0x4e0701e7 // tbl V7, V15, V7
 	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
 	WORD $0x4e2d1ce7 // and V7, V7, V13
@@ -4757,20 +4849,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -4779,7 +4883,7 @@ x2:
 	RET
 
 // func blockFloatsQ8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ8_0(SB), 0, $528-144
+TEXT ·blockFloatsQ8_0(SB), 0, $592-144
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
 	MOVD $0(R0), R2
@@ -4809,68 +4913,70 @@ l5:
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
 	PRFM 1152(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	WORD $0x6f00e408 // movi #0 V8
 	VLD1 (R1), V8.H[0]
-	MOVD $34(R1), R8
-	VLD1 (R8), V8.H[1]
-	MOVD $68(R1), R8
-	VLD1 (R8), V8.H[2]
-	MOVD $102(R1), R8
-	VLD1 (R8), V8.H[3]
+	MOVD $34(R1), R9
+	VLD1 (R9), V8.H[1]
+	MOVD $68(R1), R9
+	VLD1 (R9), V8.H[2]
+	MOVD $102(R1), R9
+	VLD1 (R9), V8.H[3]
 	WORD $0x0e217908 // fcvtl V8, V8
-	FMOVQ F8, 272(RSP)
+	FMOVQ F8, 256(R8)
 	FMOVQ 2(R1), F8
-	FMOVQ F8, 16(RSP)
+	FMOVQ F8, 0(R8)
 	WORD $0x6f00e408 // movi #0 V8
 	VLD1 (R4), V8.H[0]
-	MOVD $34(R4), R8
-	VLD1 (R8), V8.H[1]
-	MOVD $68(R4), R8
-	VLD1 (R8), V8.H[2]
-	MOVD $102(R4), R8
-	VLD1 (R8), V8.H[3]
+	MOVD $34(R4), R9
+	VLD1 (R9), V8.H[1]
+	MOVD $68(R4), R9
+	VLD1 (R9), V8.H[2]
+	MOVD $102(R4), R9
+	VLD1 (R9), V8.H[3]
 	WORD $0x0e217908 // fcvtl V8, V8
-	FMOVQ F8, 400(RSP)
+	FMOVQ F8, 384(R8)
 	FMOVQ 2(R4), F8
-	FMOVQ F8, 32(RSP)
+	FMOVQ F8, 16(R8)
 	FMOVQ 18(R1), F8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R8)
 	FMOVQ 18(R4), F8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R8)
 	FMOVQ 36(R1), F8
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R8)
 	FMOVQ 36(R4), F8
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R8)
 	FMOVQ 52(R1), F8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	FMOVQ 52(R4), F8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 70(R1), F8
-	FMOVQ F8, 144(RSP)
+	FMOVQ F8, 128(R8)
 	FMOVQ 70(R4), F8
-	FMOVQ F8, 160(RSP)
+	FMOVQ F8, 144(R8)
 	FMOVQ 86(R1), F8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	FMOVQ 86(R4), F8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	FMOVQ 104(R1), F8
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	FMOVQ 104(R4), F8
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	FMOVQ 120(R1), F8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	FMOVQ 120(R4), F8
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -4889,7 +4995,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -4908,9 +5014,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -4929,7 +5035,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -4948,22 +5054,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -4972,21 +5078,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -4995,23 +5101,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -5030,7 +5136,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -5049,9 +5155,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -5171,7 +5277,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 36(R1), F6
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e28cce0 // fmla V0, V7, V8
@@ -5182,7 +5288,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	FMOVQ 36(R3), F6
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd21 // fmla V1, V9, V10
@@ -5203,7 +5309,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 70(R1), F6
-	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd00 // fmla V0, V8, V7
@@ -5214,7 +5320,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	FMOVQ 70(R3), F6
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd21 // fmla V1, V9, V10
@@ -5235,7 +5341,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 104(R1), F6
-	FMOVQ 352(R26), F7
+	FMOVQ 368(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd00 // fmla V0, V8, V7
@@ -5246,7 +5352,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	FMOVQ 104(R3), F6
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd21 // fmla V1, V9, V10
@@ -5266,11 +5372,11 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e24ccc0 // fmla V0, V6, V4
-	FMOVQ 368(R26), F4
+	FMOVQ 384(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e21d925 // scvtf V5, V9
 	WORD $0x4e24cca1 // fmla V1, V5, V4
@@ -5321,7 +5427,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 36(R4), F6
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e28cce2 // fmla V2, V7, V8
@@ -5332,7 +5438,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	FMOVQ 36(R5), F6
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd23 // fmla V3, V9, V10
@@ -5353,7 +5459,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 70(R4), F6
-	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd02 // fmla V2, V8, V7
@@ -5364,7 +5470,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	FMOVQ 70(R5), F6
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd23 // fmla V3, V9, V10
@@ -5385,7 +5491,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
 	FMOVQ 104(R4), F6
-	FMOVQ 352(R26), F7
+	FMOVQ 368(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd02 // fmla V2, V8, V7
@@ -5396,7 +5502,7 @@ l2:
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c8 // sadalp.4s V8, V6
 	FMOVQ 104(R5), F6
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd23 // fmla V3, V9, V10
@@ -5416,11 +5522,11 @@ l2:
 	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
 	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e24ccc2 // fmla V2, V6, V4
-	FMOVQ 368(R26), F4
+	FMOVQ 384(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e21d925 // scvtf V5, V9
 	WORD $0x4e24cca3 // fmla V3, V5, V4
@@ -5434,20 +5540,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00804 // rev64.4s V4, V0
+	WORD $0x4e24d400 // fadd V0, V0, V4
+	FMOVQ 64(R26), F4
+	WORD $0x4e040004 // tbl V4, V0, V4
+	WORD $0x4e24d400 // fadd V0, V0, V4
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 64(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d440 // faddp.4s V0, V2, V2
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00840 // rev64.4s V0, V2
+	WORD $0x4e20d440 // fadd V0, V2, V0
+	FMOVQ 64(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d460 // faddp.4s V0, V3, V3
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00860 // rev64.4s V0, V3
+	WORD $0x4e20d460 // fadd V0, V3, V0
+	FMOVQ 64(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -5523,7 +5641,7 @@ x2:
 	FMOVQ 18(R3), F6
 	WORD $0x4e8894c9 // sdot V9, V6, V8
 	FMOVQ 36(R1), F6
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e28cce0 // fmla V0, V7, V8
@@ -5531,7 +5649,7 @@ x2:
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 36(R3), F6
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd21 // fmla V1, V9, V10
@@ -5543,7 +5661,7 @@ x2:
 	FMOVQ 52(R3), F6
 	WORD $0x4e8794c9 // sdot V9, V6, V7
 	FMOVQ 70(R1), F6
-	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd00 // fmla V0, V8, V7
@@ -5551,7 +5669,7 @@ x2:
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 70(R3), F6
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd21 // fmla V1, V9, V10
@@ -5563,7 +5681,7 @@ x2:
 	FMOVQ 86(R3), F6
 	WORD $0x4e8794c9 // sdot V9, V6, V7
 	FMOVQ 104(R1), F6
-	FMOVQ 352(R26), F7
+	FMOVQ 368(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd00 // fmla V0, V8, V7
@@ -5571,7 +5689,7 @@ x2:
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 104(R3), F6
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd21 // fmla V1, V9, V10
@@ -5582,11 +5700,11 @@ x2:
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 120(R3), F6
 	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e24ccc0 // fmla V0, V6, V4
-	FMOVQ 368(R26), F4
+	FMOVQ 384(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e21d925 // scvtf V5, V9
 	WORD $0x4e24cca1 // fmla V1, V5, V4
@@ -5625,7 +5743,7 @@ x2:
 	FMOVQ 18(R5), F6
 	WORD $0x4e8894c9 // sdot V9, V6, V8
 	FMOVQ 36(R4), F6
-	FMOVQ 320(R26), F8
+	FMOVQ 336(R26), F8
 	WORD $0x4e080088 // tbl V8, V4, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
 	WORD $0x4e28cce2 // fmla V2, V7, V8
@@ -5633,7 +5751,7 @@ x2:
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 36(R5), F6
-	FMOVQ 320(R26), F10
+	FMOVQ 336(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd23 // fmla V3, V9, V10
@@ -5645,7 +5763,7 @@ x2:
 	FMOVQ 52(R5), F6
 	WORD $0x4e8794c9 // sdot V9, V6, V7
 	FMOVQ 70(R4), F6
-	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd02 // fmla V2, V8, V7
@@ -5653,7 +5771,7 @@ x2:
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 70(R5), F6
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd23 // fmla V3, V9, V10
@@ -5665,7 +5783,7 @@ x2:
 	FMOVQ 86(R5), F6
 	WORD $0x4e8794c9 // sdot V9, V6, V7
 	FMOVQ 104(R4), F6
-	FMOVQ 352(R26), F7
+	FMOVQ 368(R26), F7
 	WORD $0x4e070087 // tbl V7, V4, V7
 	WORD $0x4e21d908 // scvtf V8, V8
 	WORD $0x4e27cd02 // fmla V2, V8, V7
@@ -5673,7 +5791,7 @@ x2:
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 104(R5), F6
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x4e2acd23 // fmla V3, V9, V10
@@ -5684,11 +5802,11 @@ x2:
 	WORD $0x4e8794c8 // sdot V8, V6, V7
 	FMOVQ 120(R5), F6
 	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e060084 // tbl V4, V4, V6
 	WORD $0x4e21d906 // scvtf V6, V8
 	WORD $0x4e24ccc2 // fmla V2, V6, V4
-	FMOVQ 368(R26), F4
+	FMOVQ 384(R26), F4
 	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e21d925 // scvtf V5, V9
 	WORD $0x4e24cca3 // fmla V3, V5, V4
@@ -5702,20 +5820,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00804 // rev64.4s V4, V0
+	WORD $0x4e24d400 // fadd V0, V0, V4
+	FMOVQ 64(R26), F4
+	WORD $0x4e040004 // tbl V4, V0, V4
+	WORD $0x4e24d400 // fadd V0, V0, V4
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e21d420 // faddp.4s V0, V1, V1
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00820 // rev64.4s V0, V1
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 64(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d440 // faddp.4s V0, V2, V2
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00840 // rev64.4s V0, V2
+	WORD $0x4e20d440 // fadd V0, V2, V0
+	FMOVQ 64(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d460 // faddp.4s V0, V3, V3
-	WORD $0x6e20d400 // faddp.4s V0, V0, V0
+	WORD $0x4ea00860 // rev64.4s V0, V3
+	WORD $0x4e20d460 // fadd V0, V3, V0
+	FMOVQ 64(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -5724,7 +5854,7 @@ x2:
 	RET
 
 // func blockFloatsIQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ4_NL(SB), 0, $528-144
+TEXT ·blockFloatsIQ4_NL(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -5753,94 +5883,96 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	WORD $0x6f00e408 // movi #0 V8
 	VLD1 (R1), V8.H[0]
-	MOVD $18(R1), R8
-	VLD1 (R8), V8.H[1]
-	MOVD $36(R1), R8
-	VLD1 (R8), V8.H[2]
-	MOVD $54(R1), R8
-	VLD1 (R8), V8.H[3]
+	MOVD $18(R1), R9
+	VLD1 (R9), V8.H[1]
+	MOVD $36(R1), R9
+	VLD1 (R9), V8.H[2]
+	MOVD $54(R1), R9
+	VLD1 (R9), V8.H[3]
 	WORD $0x0e217908 // fcvtl V8, V8
-	FMOVQ F8, 272(RSP)
+	FMOVQ F8, 256(R8)
 	FMOVQ 2(R1), F8
 	FMOVQ 0(R26), F9
 	WORD $0x4e291d0a // and V10, V8, V9
-	FMOVQ 384(R26), F11
+	FMOVQ 400(R26), F11
 	WORD $0x4e0a016a // tbl V10, V11, V10
-	FMOVQ F10, 16(RSP)
+	FMOVQ F10, 0(R8)
 	WORD $0x6f00e40a // movi #0 V10
 	VLD1 (R4), V10.H[0]
-	MOVD $18(R4), R8
-	VLD1 (R8), V10.H[1]
-	MOVD $36(R4), R8
-	VLD1 (R8), V10.H[2]
-	MOVD $54(R4), R8
-	VLD1 (R8), V10.H[3]
+	MOVD $18(R4), R9
+	VLD1 (R9), V10.H[1]
+	MOVD $36(R4), R9
+	VLD1 (R9), V10.H[2]
+	MOVD $54(R4), R9
+	VLD1 (R9), V10.H[3]
 	WORD $0x0e21794a // fcvtl V10, V10
-	FMOVQ F10, 400(RSP)
+	FMOVQ F10, 384(R8)
 	FMOVQ 2(R4), F10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e0c016c // tbl V12, V11, V12
-	FMOVQ F12, 32(RSP)
+	FMOVQ F12, 16(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R8)
 	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R8)
 	FMOVQ 20(R1), F8
 	WORD $0x4e291d0a // and V10, V8, V9
 	WORD $0x4e0a016a // tbl V10, V11, V10
-	FMOVQ F10, 80(RSP)
+	FMOVQ F10, 64(R8)
 	FMOVQ 20(R4), F10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e0c016c // tbl V12, V11, V12
-	FMOVQ F12, 96(RSP)
+	FMOVQ F12, 80(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 38(R1), F8
 	WORD $0x4e291d0a // and V10, V8, V9
 	WORD $0x4e0a016a // tbl V10, V11, V10
-	FMOVQ F10, 144(RSP)
+	FMOVQ F10, 128(R8)
 	FMOVQ 38(R4), F10
 	WORD $0x4e291d4c // and V12, V10, V9
 	WORD $0x4e0c016c // tbl V12, V11, V12
-	FMOVQ F12, 160(RSP)
+	FMOVQ F12, 144(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	FMOVQ 56(R1), F8
 	WORD $0x4e291d0a // and V10, V8, V9
 	WORD $0x4e0a016a // tbl V10, V11, V10
-	FMOVQ F10, 208(RSP)
+	FMOVQ F10, 192(R8)
 	FMOVQ 56(R4), F10
 	WORD $0x4e291d49 // and V9, V10, V9
 	WORD $0x4e090169 // tbl V9, V11, V9
-	FMOVQ F9, 224(RSP)
+	FMOVQ F9, 208(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c0548 // ushr.16b $4, V8, V10
 	WORD $0x4e080168 // tbl V8, V11, V8
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -5859,7 +5991,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -5878,9 +6010,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -5899,7 +6031,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -5918,22 +6050,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -5942,21 +6074,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -5965,23 +6097,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -6000,7 +6132,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -6019,9 +6151,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -6104,7 +6236,7 @@ l2:
 	WORD $0x6e26dca5 // fmul V5, V5, V6
 	FMOVQ 2(R1), F6
 	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 384(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi #0 V10
@@ -6147,7 +6279,7 @@ l2:
 	FMOVQ 20(R1), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F11
+	FMOVQ 336(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -6160,7 +6292,7 @@ l2:
 	FMOVQ 20(R3), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 320(R26), F14
+	FMOVQ 336(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
@@ -6185,7 +6317,7 @@ l2:
 	FMOVQ 38(R1), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -6198,7 +6330,7 @@ l2:
 	FMOVQ 38(R3), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
@@ -6223,7 +6355,7 @@ l2:
 	FMOVQ 56(R1), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -6236,7 +6368,7 @@ l2:
 	FMOVQ 56(R3), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
+	FMOVQ 368(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
@@ -6258,11 +6390,11 @@ l2:
 	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
 	WORD $0x4e66bd06 // addp.8h V6, V8, V6
 	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 368(R26), F5
+	FMOVQ 384(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d9a6 // scvtf V6, V13
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
@@ -6279,7 +6411,7 @@ l2:
 	WORD $0x6e26dca5 // fmul V5, V5, V6
 	FMOVQ 2(R4), F6
 	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 384(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi #0 V10
@@ -6322,7 +6454,7 @@ l2:
 	FMOVQ 20(R4), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F11
+	FMOVQ 336(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd43 // fmla V3, V10, V11
@@ -6335,7 +6467,7 @@ l2:
 	FMOVQ 20(R5), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 320(R26), F14
+	FMOVQ 336(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda4 // fmla V4, V13, V14
@@ -6360,7 +6492,7 @@ l2:
 	FMOVQ 38(R4), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -6373,7 +6505,7 @@ l2:
 	FMOVQ 38(R5), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda4 // fmla V4, V13, V14
@@ -6398,7 +6530,7 @@ l2:
 	FMOVQ 56(R4), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -6411,7 +6543,7 @@ l2:
 	FMOVQ 56(R5), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
+	FMOVQ 368(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda4 // fmla V4, V13, V14
@@ -6433,11 +6565,11 @@ l2:
 	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
 	WORD $0x4e66bd06 // addp.8h V6, V8, V6
 	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 368(R26), F5
+	FMOVQ 384(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d9a6 // scvtf V6, V13
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -6451,20 +6583,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -6515,7 +6659,7 @@ x2:
 	WORD $0x6e26dca5 // fmul V5, V5, V6
 	FMOVQ 2(R1), F6
 	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 384(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi #0 V10
@@ -6546,7 +6690,7 @@ x2:
 	FMOVQ 20(R1), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F11
+	FMOVQ 336(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
@@ -6556,7 +6700,7 @@ x2:
 	FMOVQ 20(R3), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 320(R26), F14
+	FMOVQ 336(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
@@ -6572,7 +6716,7 @@ x2:
 	FMOVQ 38(R1), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -6582,7 +6726,7 @@ x2:
 	FMOVQ 38(R3), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
@@ -6598,7 +6742,7 @@ x2:
 	FMOVQ 56(R1), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd61 // fmla V1, V11, V10
@@ -6608,7 +6752,7 @@ x2:
 	FMOVQ 56(R3), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
+	FMOVQ 368(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
@@ -6621,11 +6765,11 @@ x2:
 	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
 	WORD $0x4e060106 // tbl V6, V8, V6
 	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 368(R26), F5
+	FMOVQ 384(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d9a6 // scvtf V6, V13
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
@@ -6642,7 +6786,7 @@ x2:
 	WORD $0x6e26dca5 // fmul V5, V5, V6
 	FMOVQ 2(R4), F6
 	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 384(R26), F8
+	FMOVQ 400(R26), F8
 	WORD $0x4e070107 // tbl V7, V8, V7
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi #0 V10
@@ -6673,7 +6817,7 @@ x2:
 	FMOVQ 20(R4), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 320(R26), F11
+	FMOVQ 336(R26), F11
 	WORD $0x4e0b00ab // tbl V11, V5, V11
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x4e2bcd43 // fmla V3, V10, V11
@@ -6683,7 +6827,7 @@ x2:
 	FMOVQ 20(R5), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 320(R26), F14
+	FMOVQ 336(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda4 // fmla V4, V13, V14
@@ -6699,7 +6843,7 @@ x2:
 	FMOVQ 38(R4), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F10
+	FMOVQ 352(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -6709,7 +6853,7 @@ x2:
 	FMOVQ 38(R5), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
+	FMOVQ 352(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda4 // fmla V4, V13, V14
@@ -6725,7 +6869,7 @@ x2:
 	FMOVQ 56(R4), F6
 	WORD $0x4e201cc9 // and V9, V6, V0
 	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x4e2acd63 // fmla V3, V11, V10
@@ -6735,7 +6879,7 @@ x2:
 	FMOVQ 56(R5), F9
 	WORD $0x4e201d2c // and V12, V9, V0
 	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
+	FMOVQ 368(R26), F14
 	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda4 // fmla V4, V13, V14
@@ -6748,11 +6892,11 @@ x2:
 	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
 	WORD $0x4e060106 // tbl V6, V8, V6
 	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 368(R26), F6
+	FMOVQ 384(R26), F6
 	WORD $0x4e0600a5 // tbl V5, V5, V6
 	WORD $0x4e21d966 // scvtf V6, V11
 	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 368(R26), F5
+	FMOVQ 384(R26), F5
 	WORD $0x4e0500e5 // tbl V5, V7, V5
 	WORD $0x4e21d9a6 // scvtf V6, V13
 	WORD $0x4e25ccc4 // fmla V4, V6, V5
@@ -6766,20 +6910,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -6788,7 +6944,7 @@ x2:
 	RET
 
 // func blockFloatsMXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsMXFP4(SB), 0, $528-144
+TEXT ·blockFloatsMXFP4(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -6817,112 +6973,114 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVS 0(R1), F8
-	MOVD $17(R1), R8
-	VLD1 (R8), V8.S[1]
-	MOVD $34(R1), R8
-	VLD1 (R8), V8.S[2]
-	MOVD $51(R1), R8
-	VLD1 (R8), V8.S[3]
-	FMOVQ 400(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
+	MOVD $17(R1), R9
+	VLD1 (R9), V8.S[1]
+	MOVD $34(R1), R9
+	VLD1 (R9), V8.S[2]
+	MOVD $51(R1), R9
+	VLD1 (R9), V8.S[3]
 	FMOVQ 416(R26), F9
+	WORD $0x4e291d08 // and V8, V8, V9
+	FMOVQ 432(R26), F9
 	WORD $0x4ea98509 // add.4s V9, V8, V9
-	FMOVQ 432(R26), F10
+	FMOVQ 448(R26), F10
 	WORD $0x4eaa6d29 // smin.4s V9, V9, V10
 	WORD $0x4f355529 // shl.4s $21, V9, V9
-	FMOVQ 416(R26), F10
+	FMOVQ 432(R26), F10
 	WORD $0x6eaa8508 // sub.4s V8, V8, V10
 	WORD $0x4f375508 // shl.4s $23, V8, V8
 	WORD $0x4ea96508 // smax.4s V8, V8, V9
-	FMOVQ F8, 272(RSP)
+	FMOVQ F8, 256(R8)
 	FMOVQ 1(R1), F8
 	FMOVQ 18(R1), F9
 	FMOVQ 0(R26), F10
 	WORD $0x4e2a1d0b // and V11, V8, V10
-	FMOVQ 448(R26), F12
+	FMOVQ 464(R26), F12
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 16(RSP)
+	FMOVQ F11, 0(R8)
 	FMOVS 0(R4), F11
-	MOVD $17(R4), R8
-	VLD1 (R8), V11.S[1]
-	MOVD $34(R4), R8
-	VLD1 (R8), V11.S[2]
-	MOVD $51(R4), R8
-	VLD1 (R8), V11.S[3]
-	FMOVQ 400(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
+	MOVD $17(R4), R9
+	VLD1 (R9), V11.S[1]
+	MOVD $34(R4), R9
+	VLD1 (R9), V11.S[2]
+	MOVD $51(R4), R9
+	VLD1 (R9), V11.S[3]
 	FMOVQ 416(R26), F13
+	WORD $0x4e2d1d6b // and V11, V11, V13
+	FMOVQ 432(R26), F13
 	WORD $0x4ead856d // add.4s V13, V11, V13
-	FMOVQ 432(R26), F14
+	FMOVQ 448(R26), F14
 	WORD $0x4eae6dad // smin.4s V13, V13, V14
 	WORD $0x4f3555ad // shl.4s $21, V13, V13
-	FMOVQ 416(R26), F14
+	FMOVQ 432(R26), F14
 	WORD $0x6eae856b // sub.4s V11, V11, V14
 	WORD $0x4f37556b // shl.4s $23, V11, V11
 	WORD $0x4ead656b // smax.4s V11, V11, V13
-	FMOVQ F11, 400(RSP)
+	FMOVQ F11, 384(R8)
 	FMOVQ 1(R4), F11
 	FMOVQ 18(R4), F13
 	WORD $0x4e2a1d6e // and V14, V11, V10
 	WORD $0x4e0e018e // tbl V14, V12, V14
-	FMOVQ F14, 32(RSP)
+	FMOVQ F14, 16(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 80(RSP)
+	FMOVQ F8, 64(R8)
 	WORD $0x4e2a1da8 // and V8, V13, V10
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 96(RSP)
+	FMOVQ F8, 80(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 35(R1), F8
 	FMOVQ 52(R1), F9
 	WORD $0x4e2a1d0b // and V11, V8, V10
 	WORD $0x4e0b018b // tbl V11, V12, V11
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 35(R4), F11
 	FMOVQ 52(R4), F13
 	WORD $0x4e2a1d6e // and V14, V11, V10
 	WORD $0x4e0e018e // tbl V14, V12, V14
-	FMOVQ F14, 160(RSP)
+	FMOVQ F14, 144(R8)
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 208(RSP)
+	FMOVQ F8, 192(R8)
 	WORD $0x4e2a1da8 // and V8, V13, V10
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 208(R8)
 	WORD $0x6f0c0528 // ushr.16b $4, V8, V9
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
 	WORD $0x4e080188 // tbl V8, V12, V8
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -6941,7 +7099,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -6960,9 +7118,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -6981,7 +7139,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -7000,22 +7158,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -7024,21 +7182,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -7047,23 +7205,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -7082,7 +7240,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -7101,9 +7259,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -7180,14 +7338,14 @@ l2:
 	VLD1 (R9), V5.S[2]
 	MOVD $51(R1), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 400(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 416(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 432(R26), F6
 	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
 	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 416(R26), F7
+	FMOVQ 432(R26), F7
 	WORD $0x6ea784a5 // sub.4s V5, V5, V7
 	WORD $0x4f3754a5 // shl.4s $23, V5, V5
 	WORD $0x4ea664a5 // smax.4s V5, V5, V6
@@ -7200,7 +7358,7 @@ l2:
 	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e070127 // tbl V7, V9, V7
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
@@ -7215,14 +7373,14 @@ l2:
 	VLD1 (R9), V7.S[2]
 	MOVD $51(R3), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 400(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
 	FMOVQ 416(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 432(R26), F12
 	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4ead6d8c // smin.4s V12, V12, V13
 	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 416(R26), F13
+	FMOVQ 432(R26), F13
 	WORD $0x6ead84e7 // sub.4s V7, V7, V13
 	WORD $0x4f3754e7 // shl.4s $23, V7, V7
 	WORD $0x4eac64e7 // smax.4s V7, V7, V12
@@ -7365,14 +7523,14 @@ l2:
 	VLD1 (R9), V5.S[2]
 	MOVD $51(R4), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 400(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 416(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 432(R26), F6
 	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
 	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 416(R26), F7
+	FMOVQ 432(R26), F7
 	WORD $0x6ea784a5 // sub.4s V5, V5, V7
 	WORD $0x4f3754a5 // shl.4s $23, V5, V5
 	WORD $0x4ea664a5 // smax.4s V5, V5, V6
@@ -7385,7 +7543,7 @@ l2:
 	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e070127 // tbl V7, V9, V7
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
@@ -7400,14 +7558,14 @@ l2:
 	VLD1 (R9), V7.S[2]
 	MOVD $51(R5), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 400(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
 	FMOVQ 416(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 432(R26), F12
 	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4ead6d8c // smin.4s V12, V12, V13
 	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 416(R26), F13
+	FMOVQ 432(R26), F13
 	WORD $0x6ead84e7 // sub.4s V7, V7, V13
 	WORD $0x4f3754e7 // shl.4s $23, V7, V7
 	WORD $0x4eac64e7 // smax.4s V7, V7, V12
@@ -7553,20 +7711,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -7611,14 +7781,14 @@ x2:
 	VLD1 (R9), V5.S[2]
 	MOVD $51(R1), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 400(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 416(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 432(R26), F6
 	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
 	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 416(R26), F7
+	FMOVQ 432(R26), F7
 	WORD $0x6ea784a5 // sub.4s V5, V5, V7
 	WORD $0x4f3754a5 // shl.4s $23, V5, V5
 	WORD $0x4ea664a5 // smax.4s V5, V5, V6
@@ -7631,7 +7801,7 @@ x2:
 	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e070127 // tbl V7, V9, V7
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
@@ -7643,14 +7813,14 @@ x2:
 	VLD1 (R9), V7.S[2]
 	MOVD $51(R3), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 400(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
 	FMOVQ 416(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 432(R26), F12
 	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4ead6d8c // smin.4s V12, V12, V13
 	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 416(R26), F13
+	FMOVQ 432(R26), F13
 	WORD $0x6ead84e7 // sub.4s V7, V7, V13
 	WORD $0x4f3754e7 // shl.4s $23, V7, V7
 	WORD $0x4eac64e7 // smax.4s V7, V7, V12
@@ -7748,14 +7918,14 @@ x2:
 	VLD1 (R9), V5.S[2]
 	MOVD $51(R4), R9
 	VLD1 (R9), V5.S[3]
-	FMOVQ 400(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
 	FMOVQ 416(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	FMOVQ 432(R26), F6
 	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 432(R26), F7
+	FMOVQ 448(R26), F7
 	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
 	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 416(R26), F7
+	FMOVQ 432(R26), F7
 	WORD $0x6ea784a5 // sub.4s V5, V5, V7
 	WORD $0x4f3754a5 // shl.4s $23, V5, V5
 	WORD $0x4ea664a5 // smax.4s V5, V5, V6
@@ -7768,7 +7938,7 @@ x2:
 	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
 	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e070127 // tbl V7, V9, V7
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
@@ -7780,14 +7950,14 @@ x2:
 	VLD1 (R9), V7.S[2]
 	MOVD $51(R5), R9
 	VLD1 (R9), V7.S[3]
-	FMOVQ 400(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
 	FMOVQ 416(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	FMOVQ 432(R26), F12
 	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4ead6d8c // smin.4s V12, V12, V13
 	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 416(R26), F13
+	FMOVQ 432(R26), F13
 	WORD $0x6ead84e7 // sub.4s V7, V7, V13
 	WORD $0x4f3754e7 // shl.4s $23, V7, V7
 	WORD $0x4eac64e7 // smax.4s V7, V7, V12
@@ -7888,20 +8058,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -7910,7 +8092,7 @@ x2:
 	RET
 
 // func blockFloatsNVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsNVFP4(SB), 0, $528-144
+TEXT ·blockFloatsNVFP4(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -7939,154 +8121,156 @@ l5:
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
 	PRFM 1088(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	FMOVQ 0(R1), F8
-	FMOVQ 480(R26), F9
-	WORD $0x4e090108 // tbl V8, V8, V9
 	FMOVQ 496(R26), F9
+	WORD $0x4e090108 // tbl V8, V8, V9
+	FMOVQ 512(R26), F9
 	WORD $0x6e298d09 // cmeq.16b V9, V8, V9
-	FMOVQ 512(R26), F10
+	FMOVQ 528(R26), F10
 	WORD $0x4eaa1d29 // orr V9, V9, V10
 	WORD $0x4e691d08 // bic V8, V8, V9
 	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F9
 	WORD $0x4ea98508 // add.4s V8, V8, V9
 	WORD $0x4e28d509 // fadd V9, V8, V8
-	FMOVQ 544(R26), F10
+	FMOVQ 560(R26), F10
 	WORD $0x4eaad529 // fsub V9, V9, V10
 	WORD $0x4ea9f508 // fmin V8, V8, V9
 	FMOVQ 36(R1), F9
-	FMOVQ 480(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
 	FMOVQ 496(R26), F10
+	WORD $0x4e0a0129 // tbl V9, V9, V10
+	FMOVQ 512(R26), F10
 	WORD $0x6e2a8d2a // cmeq.16b V10, V9, V10
-	FMOVQ 512(R26), F11
+	FMOVQ 528(R26), F11
 	WORD $0x4eab1d4a // orr V10, V10, V11
 	WORD $0x4e6a1d29 // bic V9, V9, V10
 	WORD $0x4f345529 // shl.4s $20, V9, V9
-	FMOVQ 528(R26), F10
+	FMOVQ 544(R26), F10
 	WORD $0x4eaa8529 // add.4s V9, V9, V10
 	WORD $0x4e29d52a // fadd V10, V9, V9
-	FMOVQ 544(R26), F11
+	FMOVQ 560(R26), F11
 	WORD $0x4eabd54a // fsub V10, V10, V11
 	WORD $0x4eaaf529 // fmin V9, V9, V10
-	FMOVQ F8, 272(RSP)
-	FMOVQ F9, 288(RSP)
+	FMOVQ F8, 256(R8)
+	FMOVQ F9, 272(R8)
 	FMOVQ 4(R1), F8
 	FMOVQ 0(R26), F9
 	WORD $0x4e291d0a // and V10, V8, V9
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4ec8394b // zip1.2d V11, V10, V8
 	WORD $0x4ec87948 // zip2.2d V8, V10, V8
-	FMOVQ 448(R26), F10
+	FMOVQ 464(R26), F10
 	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ F11, 16(RSP)
+	FMOVQ F11, 0(R8)
 	FMOVQ 0(R4), F11
-	FMOVQ 480(R26), F12
-	WORD $0x4e0c016b // tbl V11, V11, V12
 	FMOVQ 496(R26), F12
+	WORD $0x4e0c016b // tbl V11, V11, V12
+	FMOVQ 512(R26), F12
 	WORD $0x6e2c8d6c // cmeq.16b V12, V11, V12
-	FMOVQ 512(R26), F13
+	FMOVQ 528(R26), F13
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x4e6c1d6b // bic V11, V11, V12
 	WORD $0x4f34556b // shl.4s $20, V11, V11
-	FMOVQ 528(R26), F12
+	FMOVQ 544(R26), F12
 	WORD $0x4eac856b // add.4s V11, V11, V12
 	WORD $0x4e2bd56c // fadd V12, V11, V11
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4eadd58c // fsub V12, V12, V13
 	WORD $0x4eacf56b // fmin V11, V11, V12
 	FMOVQ 36(R4), F12
-	FMOVQ 480(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
 	FMOVQ 496(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 512(R26), F13
 	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4eae1dad // orr V13, V13, V14
 	WORD $0x4e6d1d8c // bic V12, V12, V13
 	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 528(R26), F13
+	FMOVQ 544(R26), F13
 	WORD $0x4ead858c // add.4s V12, V12, V13
 	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 544(R26), F14
+	FMOVQ 560(R26), F14
 	WORD $0x4eaed5ad // fsub V13, V13, V14
 	WORD $0x4eadf58c // fmin V12, V12, V13
-	FMOVQ F11, 400(RSP)
-	FMOVQ F12, 416(RSP)
+	FMOVQ F11, 384(R8)
+	FMOVQ F12, 400(R8)
 	FMOVQ 4(R4), F11
 	WORD $0x4e291d6c // and V12, V11, V9
 	WORD $0x6f0c056b // ushr.16b $4, V11, V11
 	WORD $0x4ecb398d // zip1.2d V13, V12, V11
 	WORD $0x4ecb798b // zip2.2d V11, V12, V11
 	WORD $0x4e0d014c // tbl V12, V10, V13
-	FMOVQ F12, 32(RSP)
+	FMOVQ F12, 16(R8)
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ F8, 48(RSP)
+	FMOVQ F8, 32(R8)
 	WORD $0x4e0b0148 // tbl V8, V10, V11
-	FMOVQ F8, 64(RSP)
+	FMOVQ F8, 48(R8)
 	FMOVQ 20(R1), F8
 	WORD $0x4e291d0b // and V11, V8, V9
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4ec8396c // zip1.2d V12, V11, V8
 	WORD $0x4ec87968 // zip2.2d V8, V11, V8
 	WORD $0x4e0c014b // tbl V11, V10, V12
-	FMOVQ F11, 80(RSP)
+	FMOVQ F11, 64(R8)
 	FMOVQ 20(R4), F11
 	WORD $0x4e291d6c // and V12, V11, V9
 	WORD $0x6f0c056b // ushr.16b $4, V11, V11
 	WORD $0x4ecb398d // zip1.2d V13, V12, V11
 	WORD $0x4ecb798b // zip2.2d V11, V12, V11
 	WORD $0x4e0d014c // tbl V12, V10, V13
-	FMOVQ F12, 96(RSP)
+	FMOVQ F12, 80(R8)
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x4e0b0148 // tbl V8, V10, V11
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 40(R1), F8
 	WORD $0x4e291d0b // and V11, V8, V9
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4ec8396c // zip1.2d V12, V11, V8
 	WORD $0x4ec87968 // zip2.2d V8, V11, V8
 	WORD $0x4e0c014b // tbl V11, V10, V12
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 40(R4), F11
 	WORD $0x4e291d6c // and V12, V11, V9
 	WORD $0x6f0c056b // ushr.16b $4, V11, V11
 	WORD $0x4ecb398d // zip1.2d V13, V12, V11
 	WORD $0x4ecb798b // zip2.2d V11, V12, V11
 	WORD $0x4e0d014c // tbl V12, V10, V13
-	FMOVQ F12, 160(RSP)
+	FMOVQ F12, 144(R8)
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 160(R8)
 	WORD $0x4e0b0148 // tbl V8, V10, V11
-	FMOVQ F8, 192(RSP)
+	FMOVQ F8, 176(R8)
 	FMOVQ 56(R1), F8
 	WORD $0x4e291d0b // and V11, V8, V9
 	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
 	WORD $0x4ec8396c // zip1.2d V12, V11, V8
 	WORD $0x4ec87968 // zip2.2d V8, V11, V8
 	WORD $0x4e0c014b // tbl V11, V10, V12
-	FMOVQ F11, 208(RSP)
+	FMOVQ F11, 192(R8)
 	FMOVQ 56(R4), F11
 	WORD $0x4e291d69 // and V9, V11, V9
 	WORD $0x6f0c056b // ushr.16b $4, V11, V11
 	WORD $0x4ecb392c // zip1.2d V12, V9, V11
 	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
 	WORD $0x4e0c014b // tbl V11, V10, V12
-	FMOVQ F11, 224(RSP)
+	FMOVQ F11, 208(R8)
 	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x4e090148 // tbl V8, V10, V9
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $8, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $8, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -8105,9 +8289,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -8126,22 +8310,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R2)
-	ADD $32, R8
-	ADD $4, R9
+	ADD $32, R9
+	ADD $4, R10
 	ADD $64, R0
 	ADD $64, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $8, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -8150,23 +8334,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F10
+	FMOVQ 16(R10), F10
 	WORD $0x0f08a54e // sxtl.8h V14, V10
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -8185,9 +8369,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $32, R9
-	ADD $4, R10
-	ADD $64, R8
+	ADD $32, R10
+	ADD $4, R8
+	ADD $64, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -8258,33 +8442,33 @@ l2:
 	PRFM 1024(R5), PLDL1KEEP
 	PRFM 1088(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 480(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
 	FMOVQ 496(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 512(R26), F6
 	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x4e661ca5 // bic V5, V5, V6
 	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 528(R26), F6
+	FMOVQ 544(R26), F6
 	WORD $0x4ea684a5 // add.4s V5, V5, V6
 	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 544(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4ea7d4c6 // fsub V6, V6, V7
 	WORD $0x4ea6f4a5 // fmin V5, V5, V6
 	FMOVQ 36(R1), F6
-	FMOVQ 480(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
 	FMOVQ 496(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 512(R26), F7
 	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 512(R26), F8
+	FMOVQ 528(R26), F8
 	WORD $0x4ea81ce7 // orr V7, V7, V8
 	WORD $0x4e671cc6 // bic V6, V6, V7
 	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 528(R26), F7
+	FMOVQ 544(R26), F7
 	WORD $0x4ea784c6 // add.4s V6, V6, V7
 	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4ea8d4e7 // fsub V7, V7, V8
 	WORD $0x4ea7f4c6 // fmin V6, V6, V7
 	FMOVQ 160(R6), F7
@@ -8298,7 +8482,7 @@ l2:
 	FMOVQ 4(R1), F6
 	WORD $0x4e201cc8 // and V8, V6, V0
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e080128 // tbl V8, V9, V8
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
@@ -8307,33 +8491,33 @@ l2:
 	WORD $0x4e68bd88 // addp.8h V8, V12, V8
 	WORD $0x4e60690b // sadalp.4s V11, V8
 	FMOVQ 0(R3), F8
-	FMOVQ 480(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
 	FMOVQ 496(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 512(R26), F12
 	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 512(R26), F13
+	FMOVQ 528(R26), F13
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x4e6c1d08 // bic V8, V8, V12
 	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 528(R26), F12
+	FMOVQ 544(R26), F12
 	WORD $0x4eac8508 // add.4s V8, V8, V12
 	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4eadd58c // fsub V12, V12, V13
 	WORD $0x4eacf508 // fmin V8, V8, V12
 	FMOVQ 36(R3), F12
-	FMOVQ 480(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
 	FMOVQ 496(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 512(R26), F13
 	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4eae1dad // orr V13, V13, V14
 	WORD $0x4e6d1d8c // bic V12, V12, V13
 	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 528(R26), F13
+	FMOVQ 544(R26), F13
 	WORD $0x4ead858c // add.4s V12, V12, V13
 	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 544(R26), F14
+	FMOVQ 560(R26), F14
 	WORD $0x4eaed5ad // fsub V13, V13, V14
 	WORD $0x4eadf58c // fmin V12, V12, V13
 	FMOVQ 160(R6), F13
@@ -8487,33 +8671,33 @@ l2:
 	WORD $0x4e21d9a6 // scvtf V6, V13
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 480(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
 	FMOVQ 496(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 512(R26), F6
 	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x4e661ca5 // bic V5, V5, V6
 	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 528(R26), F6
+	FMOVQ 544(R26), F6
 	WORD $0x4ea684a5 // add.4s V5, V5, V6
 	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 544(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4ea7d4c6 // fsub V6, V6, V7
 	WORD $0x4ea6f4a5 // fmin V5, V5, V6
 	FMOVQ 36(R4), F6
-	FMOVQ 480(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
 	FMOVQ 496(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 512(R26), F7
 	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 512(R26), F8
+	FMOVQ 528(R26), F8
 	WORD $0x4ea81ce7 // orr V7, V7, V8
 	WORD $0x4e671cc6 // bic V6, V6, V7
 	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 528(R26), F7
+	FMOVQ 544(R26), F7
 	WORD $0x4ea784c6 // add.4s V6, V6, V7
 	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4ea8d4e7 // fsub V7, V7, V8
 	WORD $0x4ea7f4c6 // fmin V6, V6, V7
 	FMOVQ 160(R6), F7
@@ -8527,7 +8711,7 @@ l2:
 	FMOVQ 4(R4), F6
 	WORD $0x4e201cc8 // and V8, V6, V0
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e080128 // tbl V8, V9, V8
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
@@ -8536,33 +8720,33 @@ l2:
 	WORD $0x4e68bd88 // addp.8h V8, V12, V8
 	WORD $0x4e60690b // sadalp.4s V11, V8
 	FMOVQ 0(R5), F8
-	FMOVQ 480(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
 	FMOVQ 496(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 512(R26), F12
 	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 512(R26), F13
+	FMOVQ 528(R26), F13
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x4e6c1d08 // bic V8, V8, V12
 	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 528(R26), F12
+	FMOVQ 544(R26), F12
 	WORD $0x4eac8508 // add.4s V8, V8, V12
 	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4eadd58c // fsub V12, V12, V13
 	WORD $0x4eacf508 // fmin V8, V8, V12
 	FMOVQ 36(R5), F12
-	FMOVQ 480(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
 	FMOVQ 496(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 512(R26), F13
 	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4eae1dad // orr V13, V13, V14
 	WORD $0x4e6d1d8c // bic V12, V12, V13
 	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 528(R26), F13
+	FMOVQ 544(R26), F13
 	WORD $0x4ead858c // add.4s V12, V12, V13
 	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 544(R26), F14
+	FMOVQ 560(R26), F14
 	WORD $0x4eaed5ad // fsub V13, V13, V14
 	WORD $0x4eadf58c // fmin V12, V12, V13
 	FMOVQ 160(R6), F13
@@ -8725,20 +8909,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -8777,33 +8973,33 @@ x2:
 	PRFM 1024(R5), PLDL1KEEP
 	PRFM 1088(R5), PLDL1KEEP
 	FMOVQ 0(R1), F5
-	FMOVQ 480(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
 	FMOVQ 496(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 512(R26), F6
 	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x4e661ca5 // bic V5, V5, V6
 	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 528(R26), F6
+	FMOVQ 544(R26), F6
 	WORD $0x4ea684a5 // add.4s V5, V5, V6
 	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 544(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4ea7d4c6 // fsub V6, V6, V7
 	WORD $0x4ea6f4a5 // fmin V5, V5, V6
 	FMOVQ 36(R1), F6
-	FMOVQ 480(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
 	FMOVQ 496(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 512(R26), F7
 	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 512(R26), F8
+	FMOVQ 528(R26), F8
 	WORD $0x4ea81ce7 // orr V7, V7, V8
 	WORD $0x4e671cc6 // bic V6, V6, V7
 	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 528(R26), F7
+	FMOVQ 544(R26), F7
 	WORD $0x4ea784c6 // add.4s V6, V6, V7
 	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4ea8d4e7 // fsub V7, V7, V8
 	WORD $0x4ea7f4c6 // fmin V6, V6, V7
 	FMOVQ 160(R6), F7
@@ -8817,39 +9013,39 @@ x2:
 	FMOVQ 4(R1), F6
 	WORD $0x4e201cc8 // and V8, V6, V0
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e080128 // tbl V8, V9, V8
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a950b // sdot V11, V8, V10
 	FMOVQ 0(R3), F8
-	FMOVQ 480(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
 	FMOVQ 496(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 512(R26), F12
 	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 512(R26), F13
+	FMOVQ 528(R26), F13
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x4e6c1d08 // bic V8, V8, V12
 	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 528(R26), F12
+	FMOVQ 544(R26), F12
 	WORD $0x4eac8508 // add.4s V8, V8, V12
 	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4eadd58c // fsub V12, V12, V13
 	WORD $0x4eacf508 // fmin V8, V8, V12
 	FMOVQ 36(R3), F12
-	FMOVQ 480(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
 	FMOVQ 496(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 512(R26), F13
 	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4eae1dad // orr V13, V13, V14
 	WORD $0x4e6d1d8c // bic V12, V12, V13
 	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 528(R26), F13
+	FMOVQ 544(R26), F13
 	WORD $0x4ead858c // add.4s V12, V12, V13
 	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 544(R26), F14
+	FMOVQ 560(R26), F14
 	WORD $0x4eaed5ad // fsub V13, V13, V14
 	WORD $0x4eadf58c // fmin V12, V12, V13
 	FMOVQ 160(R6), F13
@@ -8958,33 +9154,33 @@ x2:
 	WORD $0x4e21d9a6 // scvtf V6, V13
 	WORD $0x4e25ccc2 // fmla V2, V6, V5
 	FMOVQ 0(R4), F5
-	FMOVQ 480(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
 	FMOVQ 496(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	FMOVQ 512(R26), F6
 	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F7
 	WORD $0x4ea71cc6 // orr V6, V6, V7
 	WORD $0x4e661ca5 // bic V5, V5, V6
 	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 528(R26), F6
+	FMOVQ 544(R26), F6
 	WORD $0x4ea684a5 // add.4s V5, V5, V6
 	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 544(R26), F7
+	FMOVQ 560(R26), F7
 	WORD $0x4ea7d4c6 // fsub V6, V6, V7
 	WORD $0x4ea6f4a5 // fmin V5, V5, V6
 	FMOVQ 36(R4), F6
-	FMOVQ 480(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
 	FMOVQ 496(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	FMOVQ 512(R26), F7
 	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 512(R26), F8
+	FMOVQ 528(R26), F8
 	WORD $0x4ea81ce7 // orr V7, V7, V8
 	WORD $0x4e671cc6 // bic V6, V6, V7
 	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 528(R26), F7
+	FMOVQ 544(R26), F7
 	WORD $0x4ea784c6 // add.4s V6, V6, V7
 	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 544(R26), F8
+	FMOVQ 560(R26), F8
 	WORD $0x4ea8d4e7 // fsub V7, V7, V8
 	WORD $0x4ea7f4c6 // fmin V6, V6, V7
 	FMOVQ 160(R6), F7
@@ -8998,39 +9194,39 @@ x2:
 	FMOVQ 4(R4), F6
 	WORD $0x4e201cc8 // and V8, V6, V0
 	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 464(R26), F9
+	FMOVQ 480(R26), F9
 	WORD $0x4e080128 // tbl V8, V9, V8
 	FMOVQ 32(R6), F10
 	WORD $0x6f00e40b // movi #0 V11
 	WORD $0x4e8a950b // sdot V11, V8, V10
 	FMOVQ 0(R5), F8
-	FMOVQ 480(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
 	FMOVQ 496(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
+	FMOVQ 512(R26), F12
 	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 512(R26), F13
+	FMOVQ 528(R26), F13
 	WORD $0x4ead1d8c // orr V12, V12, V13
 	WORD $0x4e6c1d08 // bic V8, V8, V12
 	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 528(R26), F12
+	FMOVQ 544(R26), F12
 	WORD $0x4eac8508 // add.4s V8, V8, V12
 	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 544(R26), F13
+	FMOVQ 560(R26), F13
 	WORD $0x4eadd58c // fsub V12, V12, V13
 	WORD $0x4eacf508 // fmin V8, V8, V12
 	FMOVQ 36(R5), F12
-	FMOVQ 480(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
 	FMOVQ 496(R26), F13
+	WORD $0x4e0d018c // tbl V12, V12, V13
+	FMOVQ 512(R26), F13
 	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 512(R26), F14
+	FMOVQ 528(R26), F14
 	WORD $0x4eae1dad // orr V13, V13, V14
 	WORD $0x4e6d1d8c // bic V12, V12, V13
 	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 528(R26), F13
+	FMOVQ 544(R26), F13
 	WORD $0x4ead858c // add.4s V12, V12, V13
 	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 544(R26), F14
+	FMOVQ 560(R26), F14
 	WORD $0x4eaed5ad // fsub V13, V13, V14
 	WORD $0x4eadf58c // fmin V12, V12, V13
 	FMOVQ 160(R6), F13
@@ -9148,20 +9344,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -9170,7 +9378,7 @@ x2:
 	RET
 
 // func blockFloatsQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ1_0(SB), 0, $528-144
+TEXT ·blockFloatsQ1_0(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -9197,125 +9405,127 @@ l5:
 	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
-	MOVD $0(R1), R8
-	VLD1R (R8), [V8.H4]
+	MOVD $79(RSP), R8
+	AND $-64, R8
+	MOVD $0(R1), R9
+	VLD1R (R9), [V8.H4]
 	WORD $0x0e217908 // fcvtl V8, V8
 	FMOVQ 2(R1), F9
-	FMOVQ F8, 272(RSP)
-	FMOVQ 560(R26), F8
+	FMOVQ F8, 256(R8)
+	FMOVQ 576(R26), F8
 	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 96(R26), F10
+	FMOVQ 112(R26), F10
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	FMOVQ 576(R26), F11
+	FMOVQ 592(R26), F11
 	WORD $0x4e2b1d08 // and V8, V8, V11
-	FMOVQ 592(R26), F12
+	FMOVQ 608(R26), F12
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 16(RSP)
-	MOVD $0(R4), R8
-	VLD1R (R8), [V8.H4]
+	FMOVQ F8, 0(R8)
+	MOVD $0(R4), R9
+	VLD1R (R9), [V8.H4]
 	WORD $0x0e217908 // fcvtl V8, V8
 	FMOVQ 2(R4), F13
-	FMOVQ F8, 400(RSP)
-	FMOVQ 560(R26), F8
+	FMOVQ F8, 384(R8)
+	FMOVQ 576(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 32(RSP)
-	FMOVQ 80(R26), F8
+	FMOVQ F8, 16(R8)
+	FMOVQ 96(R26), F8
 	WORD $0x4e080128 // tbl V8, V9, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 48(RSP)
-	FMOVQ 80(R26), F8
+	FMOVQ F8, 32(R8)
+	FMOVQ 96(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 64(RSP)
-	FMOVQ 144(R26), F8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 80(RSP)
-	FMOVQ 144(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 96(RSP)
-	FMOVQ 256(R26), F8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 112(RSP)
-	FMOVQ 256(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 128(RSP)
-	FMOVQ 608(R26), F8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 144(RSP)
-	FMOVQ 608(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 160(RSP)
+	FMOVQ F8, 48(R8)
 	FMOVQ 160(R26), F8
 	WORD $0x4e080128 // tbl V8, V9, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 176(RSP)
+	FMOVQ F8, 64(R8)
 	FMOVQ 160(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 192(RSP)
-	FMOVQ 176(R26), F8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 208(RSP)
-	FMOVQ 176(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
-	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
-	WORD $0x4e2b1d08 // and V8, V8, V11
-	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 224(RSP)
+	FMOVQ F8, 80(R8)
 	FMOVQ 272(R26), F8
 	WORD $0x4e080128 // tbl V8, V9, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 96(R8)
 	FMOVQ 272(R26), F8
 	WORD $0x4e0801a8 // tbl V8, V13, V8
 	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
 	WORD $0x4e2b1d08 // and V8, V8, V11
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 112(R8)
+	FMOVQ 624(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 128(R8)
+	FMOVQ 624(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 144(R8)
+	FMOVQ 176(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 160(R8)
+	FMOVQ 176(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 176(R8)
+	FMOVQ 192(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 192(R8)
+	FMOVQ 192(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 208(R8)
+	FMOVQ 288(R26), F8
+	WORD $0x4e080128 // tbl V8, V9, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 224(R8)
+	FMOVQ 288(R26), F8
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4e2c8508 // add.16b V8, V8, V12
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -9334,7 +9544,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -9353,9 +9563,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -9374,7 +9584,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -9393,22 +9603,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -9417,21 +9627,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -9440,23 +9650,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -9475,7 +9685,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -9494,9 +9704,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -9538,8 +9748,8 @@ TEXT ·blockInt8Q1_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	FMOVQ 624(R26), F0
-	FMOVQ 576(R26), F1
+	FMOVQ 640(R26), F0
+	FMOVQ 592(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
@@ -9568,7 +9778,7 @@ l2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R1), F6
 	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 640(R26), F8
+	FMOVQ 656(R26), F8
 	WORD $0x6e281ca5 // eor V5, V5, V8
 	FMOVQ 160(R6), F8
 	WORD $0x6e28dce7 // fmul V7, V7, V8
@@ -9586,7 +9796,7 @@ l2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R3), F10
 	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 640(R26), F12
+	FMOVQ 656(R26), F12
 	WORD $0x6e2c1ca5 // eor V5, V5, V12
 	FMOVQ 160(R6), F12
 	WORD $0x6e2cdd6b // fmul V11, V11, V12
@@ -9698,7 +9908,7 @@ l2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R4), F6
 	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 640(R26), F8
+	FMOVQ 656(R26), F8
 	WORD $0x6e281ca5 // eor V5, V5, V8
 	FMOVQ 160(R6), F8
 	WORD $0x6e28dce7 // fmul V7, V7, V8
@@ -9716,7 +9926,7 @@ l2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R5), F10
 	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 640(R26), F12
+	FMOVQ 656(R26), F12
 	WORD $0x6e2c1ca5 // eor V5, V5, V12
 	FMOVQ 160(R6), F12
 	WORD $0x6e2cdd6b // fmul V11, V11, V12
@@ -9833,20 +10043,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -9856,8 +10078,8 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	FMOVQ 624(R26), F0
-	FMOVQ 576(R26), F1
+	FMOVQ 640(R26), F0
+	FMOVQ 592(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
@@ -9886,7 +10108,7 @@ x2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R1), F6
 	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 640(R26), F8
+	FMOVQ 656(R26), F8
 	WORD $0x6e281ca5 // eor V5, V5, V8
 	FMOVQ 160(R6), F8
 	WORD $0x6e28dce7 // fmul V7, V7, V8
@@ -9901,7 +10123,7 @@ x2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R3), F10
 	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 640(R26), F12
+	FMOVQ 656(R26), F12
 	WORD $0x6e2c1ca5 // eor V5, V5, V12
 	FMOVQ 160(R6), F12
 	WORD $0x6e2cdd6b // fmul V11, V11, V12
@@ -9968,7 +10190,7 @@ x2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R4), F6
 	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 640(R26), F8
+	FMOVQ 656(R26), F8
 	WORD $0x6e281ca5 // eor V5, V5, V8
 	FMOVQ 160(R6), F8
 	WORD $0x6e28dce7 // fmul V7, V7, V8
@@ -9983,7 +10205,7 @@ x2:
 	WORD $0x0e2178a5 // fcvtl V5, V5
 	FMOVQ 2(R5), F10
 	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 640(R26), F12
+	FMOVQ 656(R26), F12
 	WORD $0x6e2c1ca5 // eor V5, V5, V12
 	FMOVQ 160(R6), F12
 	WORD $0x6e2cdd6b // fmul V11, V11, V12
@@ -10055,20 +10277,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -10077,7 +10311,7 @@ x2:
 	RET
 
 // func blockFloatsQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ2_0(SB), 0, $528-144
+TEXT ·blockFloatsQ2_0(SB), 0, $592-144
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -10104,14 +10338,16 @@ l5:
 	MOVWU 0(R5), R7
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R4), PLDL1KEEP
+	MOVD $79(RSP), R8
+	AND $-64, R8
 	WORD $0x6f00e408 // movi #0 V8
 	VLD1 (R1), V8.H[0]
-	MOVD $18(R1), R8
-	VLD1 (R8), V8.H[1]
+	MOVD $18(R1), R9
+	VLD1 (R9), V8.H[1]
 	WORD $0x0e217908 // fcvtl V8, V8
 	FMOVQ 32(R26), F9
 	WORD $0x4e090108 // tbl V8, V8, V9
-	FMOVQ F8, 272(RSP)
+	FMOVQ F8, 256(R8)
 	FMOVQ 2(R1), F8
 	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
 	WORD $0x4e09390a // zip1.16b V10, V8, V9
@@ -10119,19 +10355,19 @@ l5:
 	WORD $0x6f1e0549 // ushr.8h $2, V9, V10
 	WORD $0x4e09394b // zip1.16b V11, V10, V9
 	WORD $0x4e097949 // zip2.16b V9, V10, V9
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e2a1d6b // and V11, V11, V10
-	FMOVQ 592(R26), F12
+	FMOVQ 608(R26), F12
 	WORD $0x4e2c856b // add.16b V11, V11, V12
-	FMOVQ F11, 16(RSP)
+	FMOVQ F11, 0(R8)
 	WORD $0x6f00e40b // movi #0 V11
 	VLD1 (R4), V11.H[0]
-	MOVD $18(R4), R8
-	VLD1 (R8), V11.H[1]
+	MOVD $18(R4), R9
+	VLD1 (R9), V11.H[1]
 	WORD $0x0e21796b // fcvtl V11, V11
 	FMOVQ 32(R26), F13
 	WORD $0x4e0d016b // tbl V11, V11, V13
-	FMOVQ F11, 400(RSP)
+	FMOVQ F11, 384(R8)
 	FMOVQ 2(R4), F11
 	WORD $0x6f1c056d // ushr.8h $4, V13, V11
 	WORD $0x4e0d396e // zip1.16b V14, V11, V13
@@ -10141,31 +10377,31 @@ l5:
 	WORD $0x4e0d79cd // zip2.16b V13, V14, V13
 	WORD $0x4e2a1dee // and V14, V15, V10
 	WORD $0x4e2c85ce // add.16b V14, V14, V12
-	FMOVQ F14, 32(RSP)
+	FMOVQ F14, 16(R8)
 	WORD $0x4e2a1d29 // and V9, V9, V10
 	WORD $0x4e2c8529 // add.16b V9, V9, V12
-	FMOVQ F9, 48(RSP)
+	FMOVQ F9, 32(R8)
 	WORD $0x4e2a1da9 // and V9, V13, V10
 	WORD $0x4e2c8529 // add.16b V9, V9, V12
-	FMOVQ F9, 64(RSP)
+	FMOVQ F9, 48(R8)
 	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
 	WORD $0x4e09390d // zip1.16b V13, V8, V9
 	WORD $0x4e097908 // zip2.16b V8, V8, V9
 	WORD $0x4e2a1da9 // and V9, V13, V10
 	WORD $0x4e2c8529 // add.16b V9, V9, V12
-	FMOVQ F9, 80(RSP)
+	FMOVQ F9, 64(R8)
 	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
 	WORD $0x4e09396d // zip1.16b V13, V11, V9
 	WORD $0x4e097969 // zip2.16b V9, V11, V9
 	WORD $0x4e2a1dab // and V11, V13, V10
 	WORD $0x4e2c856b // add.16b V11, V11, V12
-	FMOVQ F11, 96(RSP)
+	FMOVQ F11, 80(R8)
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 112(RSP)
+	FMOVQ F8, 96(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 128(RSP)
+	FMOVQ F8, 112(R8)
 	FMOVQ 20(R1), F8
 	WORD $0x6f1c0509 // ushr.8h $4, V9, V8
 	WORD $0x4e09390b // zip1.16b V11, V8, V9
@@ -10175,7 +10411,7 @@ l5:
 	WORD $0x4e097969 // zip2.16b V9, V11, V9
 	WORD $0x4e2a1dab // and V11, V13, V10
 	WORD $0x4e2c856b // add.16b V11, V11, V12
-	FMOVQ F11, 144(RSP)
+	FMOVQ F11, 128(R8)
 	FMOVQ 20(R4), F11
 	WORD $0x6f1c056d // ushr.8h $4, V13, V11
 	WORD $0x4e0d396e // zip1.16b V14, V11, V13
@@ -10185,41 +10421,41 @@ l5:
 	WORD $0x4e0d79cd // zip2.16b V13, V14, V13
 	WORD $0x4e2a1dee // and V14, V15, V10
 	WORD $0x4e2c85ce // add.16b V14, V14, V12
-	FMOVQ F14, 160(RSP)
+	FMOVQ F14, 144(R8)
 	WORD $0x4e2a1d29 // and V9, V9, V10
 	WORD $0x4e2c8529 // add.16b V9, V9, V12
-	FMOVQ F9, 176(RSP)
+	FMOVQ F9, 160(R8)
 	WORD $0x4e2a1da9 // and V9, V13, V10
 	WORD $0x4e2c8529 // add.16b V9, V9, V12
-	FMOVQ F9, 192(RSP)
+	FMOVQ F9, 176(R8)
 	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
 	WORD $0x4e09390d // zip1.16b V13, V8, V9
 	WORD $0x4e097908 // zip2.16b V8, V8, V9
 	WORD $0x4e2a1da9 // and V9, V13, V10
 	WORD $0x4e2c8529 // add.16b V9, V9, V12
-	FMOVQ F9, 208(RSP)
+	FMOVQ F9, 192(R8)
 	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
 	WORD $0x4e09396d // zip1.16b V13, V11, V9
 	WORD $0x4e097969 // zip2.16b V9, V11, V9
 	WORD $0x4e2a1dab // and V11, V13, V10
 	WORD $0x4e2c856b // add.16b V11, V11, V12
-	FMOVQ F11, 224(RSP)
+	FMOVQ F11, 208(R8)
 	WORD $0x4e2a1d08 // and V8, V8, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 240(RSP)
+	FMOVQ F8, 224(R8)
 	WORD $0x4e2a1d28 // and V8, V9, V10
 	WORD $0x4e2c8508 // add.16b V8, V8, V12
-	FMOVQ F8, 256(RSP)
-	MOVD stride+104(FP), R8
-	CMP $1, R8
+	FMOVQ F8, 240(R8)
+	MOVD stride+104(FP), R9
+	CMP $1, R9
 	BGE l2
-	MOVD $16(RSP), R8
-	MOVD $272(RSP), R9
-	MOVD $4, R10
+	MOVD $0(R8), R9
+	MOVD $256(R8), R10
+	MOVD $4, R11
 l6:
-	MOVD $0(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 0(R8), F9
+	MOVD $0(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 0(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10238,7 +10474,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R0)
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10257,9 +10493,9 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R0)
-	MOVD $128(R9), R11
-	VLD1R (R11), [V8.S4]
-	FMOVQ 16(R8), F9
+	MOVD $128(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10278,7 +10514,7 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
 	FMOVQ F9, 48(R2)
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10297,22 +10533,22 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 112(R2)
-	ADD $64, R8
-	ADD $4, R9
+	ADD $64, R9
+	ADD $4, R10
 	ADD $128, R0
 	ADD $128, R2
-	SUBS $1, R10
+	SUBS $1, R11
 	BNE l6
 	JMP l3
 l2:
-	MOVD $32(R5), R8
-	MOVD $16(RSP), R9
-	MOVD $272(RSP), R10
+	MOVD $32(R5), R9
+	MOVD $0(R8), R10
+	MOVD $256(R8), R8
 	MOVD $4, R11
 l7:
-	MOVD $0(R10), R12
+	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R10), F9
 	WORD $0x0f08a52a // sxtl.8h V10, V9
 	WORD $0x0f10a54b // sxtl.4s V11, V10
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
@@ -10321,21 +10557,21 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d96b // scvtf V11, V11
 	WORD $0x6e28dd6b // fmul V11, V11, V8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd60 // fmla V0, V11, V13
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 16(R8), F11
+	FMOVQ 16(R9), F11
 	WORD $0x4e2bcd41 // fmla V1, V10, V11
 	WORD $0x4e21d98a // scvtf V10, V12
 	WORD $0x6e28dd4a // fmul V10, V10, V8
-	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F12
 	WORD $0x4e2ccd42 // fmla V2, V10, V12
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd29 // fmul V9, V9, V8
-	FMOVQ 48(R8), F10
+	FMOVQ 48(R9), F10
 	WORD $0x4e2acd23 // fmla V3, V9, V10
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R10), F9
 	WORD $0x0f08a52e // sxtl.8h V14, V9
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -10344,23 +10580,23 @@ l7:
 	WORD $0x4f10a529 // sxtl2.4s V9, V9
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	FMOVQ 64(R8), F17
+	FMOVQ 64(R9), F17
 	WORD $0x4e31cde0 // fmla V0, V15, V17
 	WORD $0x4e21d9ce // scvtf V14, V14
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 80(R8), F15
+	FMOVQ 80(R9), F15
 	WORD $0x4e2fcdc1 // fmla V1, V14, V15
 	WORD $0x4e21da0e // scvtf V14, V16
 	WORD $0x6e28ddce // fmul V14, V14, V8
-	FMOVQ 96(R8), F16
+	FMOVQ 96(R9), F16
 	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R10), R12
+	MOVD $128(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R10), F14
 	WORD $0x0f08a5d2 // sxtl.8h V18, V14
 	WORD $0x0f10a653 // sxtl.4s V19, V18
 	WORD $0x4f10a652 // sxtl2.4s V18, V18
@@ -10379,7 +10615,7 @@ l7:
 	WORD $0x4e21d9cb // scvtf V11, V14
 	WORD $0x6e28dd6b // fmul V11, V11, V8
 	WORD $0x4e2acd67 // fmla V7, V11, V10
-	FMOVQ 48(R9), F10
+	FMOVQ 48(R10), F10
 	WORD $0x0f08a54b // sxtl.8h V11, V10
 	WORD $0x0f10a56c // sxtl.4s V12, V11
 	WORD $0x4f10a56b // sxtl2.4s V11, V11
@@ -10398,9 +10634,9 @@ l7:
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $64, R9
-	ADD $4, R10
-	ADD $128, R8
+	ADD $64, R10
+	ADD $4, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:
@@ -10442,8 +10678,8 @@ TEXT ·blockInt8Q2_0(SB), 0, $0-144
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	FMOVQ 656(R26), F0
-	FMOVQ 672(R26), F1
+	FMOVQ 672(R26), F0
+	FMOVQ 688(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
@@ -10769,20 +11005,32 @@ l2:
 	BNE l2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -10792,8 +11040,8 @@ l2:
 extended:
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
-	FMOVQ 656(R26), F0
-	FMOVQ 672(R26), F1
+	FMOVQ 672(R26), F0
+	FMOVQ 688(R26), F1
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
@@ -11023,20 +11271,32 @@ x2:
 	BNE x2
 	MOVD $0(R0), R6
 	MOVD dstGap+24(FP), R7
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00825 // rev64.4s V5, V1
+	WORD $0x4e25d421 // fadd V1, V1, V5
+	FMOVQ 64(R26), F5
+	WORD $0x4e050025 // tbl V5, V1, V5
+	WORD $0x4e25d421 // fadd V1, V1, V5
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e22d441 // faddp.4s V1, V2, V2
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00841 // rev64.4s V1, V2
+	WORD $0x4e21d441 // fadd V1, V2, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e23d461 // faddp.4s V1, V3, V3
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00861 // rev64.4s V1, V3
+	WORD $0x4e21d461 // fadd V1, V3, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
-	WORD $0x6e24d481 // faddp.4s V1, V4, V4
-	WORD $0x6e21d421 // faddp.4s V1, V1, V1
+	WORD $0x4ea00881 // rev64.4s V1, V4
+	WORD $0x4e21d481 // fadd V1, V4, V1
+	FMOVQ 64(R26), F2
+	WORD $0x4e020022 // tbl V2, V1, V2
+	WORD $0x4e22d421 // fadd V1, V1, V2
 	FMOVS F1, 0(R6)
 	ADD R7, R6
 	ADD $4, R0
@@ -11052,81 +11312,83 @@ DATA constants<>+32(SB)/8, $0x0302010003020100
 DATA constants<>+40(SB)/8, $0x0706050407060504
 DATA constants<>+48(SB)/8, $0x0b0a09080b0a0908
 DATA constants<>+56(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+64(SB)/8, $0x0d0c090805040100
-DATA constants<>+72(SB)/8, $0x0f0e0b0a07060302
-DATA constants<>+80(SB)/8, $0x0202020202020202
-DATA constants<>+88(SB)/8, $0x0303030303030303
-DATA constants<>+96(SB)/8, $0x8040201008040201
-DATA constants<>+104(SB)/8, $0x8040201008040201
-DATA constants<>+112(SB)/8, $0x1010101010101010
-DATA constants<>+120(SB)/8, $0x1010101010101010
-DATA constants<>+128(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+136(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+144(SB)/8, $0x0404040404040404
-DATA constants<>+152(SB)/8, $0x0505050505050505
-DATA constants<>+160(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA constants<>+168(SB)/8, $0x0b0b0b0b0b0b0b0b
-DATA constants<>+176(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+184(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constants<>+192(SB)/8, $0x0202020202020202
-DATA constants<>+200(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA constants<>+208(SB)/8, $0x0404040404040404
-DATA constants<>+216(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+224(SB)/8, $0x0303030303030303
-DATA constants<>+232(SB)/8, $0x0b0b0b0b0b0b0b0b
-DATA constants<>+240(SB)/8, $0x0505050505050505
-DATA constants<>+248(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constants<>+256(SB)/8, $0x0606060606060606
-DATA constants<>+264(SB)/8, $0x0707070707070707
-DATA constants<>+272(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA constants<>+280(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+288(SB)/8, $0x0606060606060606
-DATA constants<>+296(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA constants<>+304(SB)/8, $0x0707070707070707
-DATA constants<>+312(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+320(SB)/8, $0x0302010003020100
-DATA constants<>+328(SB)/8, $0x0302010003020100
-DATA constants<>+336(SB)/8, $0x0706050407060504
-DATA constants<>+344(SB)/8, $0x0706050407060504
-DATA constants<>+352(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+360(SB)/8, $0x0b0a09080b0a0908
-DATA constants<>+368(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+376(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constants<>+384(SB)/8, $0xf6eaddcfbfad9881
-DATA constants<>+392(SB)/8, $0x7159453526190d01
-DATA constants<>+400(SB)/8, $0x000000ff000000ff
-DATA constants<>+408(SB)/8, $0x000000ff000000ff
-DATA constants<>+416(SB)/8, $0x0000000100000001
-DATA constants<>+424(SB)/8, $0x0000000100000001
-DATA constants<>+432(SB)/8, $0x0000000200000002
-DATA constants<>+440(SB)/8, $0x0000000200000002
-DATA constants<>+448(SB)/8, $0x0c08060403020100
-DATA constants<>+456(SB)/8, $0xf4f8fafcfdfeff00
-DATA constants<>+464(SB)/8, $0x181412100f0e0d0c
-DATA constants<>+472(SB)/8, $0x00040608090a0b0c
-DATA constants<>+480(SB)/8, $0x8080800180808000
-DATA constants<>+488(SB)/8, $0x8080800380808002
-DATA constants<>+496(SB)/8, $0x0000007f0000007f
-DATA constants<>+504(SB)/8, $0x0000007f0000007f
-DATA constants<>+512(SB)/8, $0x0000008000000080
-DATA constants<>+520(SB)/8, $0x0000008000000080
-DATA constants<>+528(SB)/8, $0x3b8000003b800000
-DATA constants<>+536(SB)/8, $0x3b8000003b800000
-DATA constants<>+544(SB)/8, $0x3c0000003c000000
-DATA constants<>+552(SB)/8, $0x3c0000003c000000
-DATA constants<>+568(SB)/8, $0x0101010101010101
-DATA constants<>+576(SB)/8, $0x0202020202020202
-DATA constants<>+584(SB)/8, $0x0202020202020202
-DATA constants<>+592(SB)/8, $0xffffffffffffffff
-DATA constants<>+600(SB)/8, $0xffffffffffffffff
-DATA constants<>+608(SB)/8, $0x0808080808080808
-DATA constants<>+616(SB)/8, $0x0909090909090909
-DATA constants<>+624(SB)/8, $0x0101010101010101
-DATA constants<>+632(SB)/8, $0x0101010101010101
-DATA constants<>+640(SB)/8, $0x8000000080000000
-DATA constants<>+648(SB)/8, $0x8000000080000000
-DATA constants<>+656(SB)/8, $0x0303030303030303
-DATA constants<>+664(SB)/8, $0x0303030303030303
-DATA constants<>+672(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA constants<>+680(SB)/8, $0x0c0c0c0c0c0c0c0c
-GLOBL constants<>(SB), RODATA|NOPTR, $688
+DATA constants<>+64(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+72(SB)/8, $0x0706050403020100
+DATA constants<>+80(SB)/8, $0x0d0c090805040100
+DATA constants<>+88(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+96(SB)/8, $0x0202020202020202
+DATA constants<>+104(SB)/8, $0x0303030303030303
+DATA constants<>+112(SB)/8, $0x8040201008040201
+DATA constants<>+120(SB)/8, $0x8040201008040201
+DATA constants<>+128(SB)/8, $0x1010101010101010
+DATA constants<>+136(SB)/8, $0x1010101010101010
+DATA constants<>+144(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+152(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+160(SB)/8, $0x0404040404040404
+DATA constants<>+168(SB)/8, $0x0505050505050505
+DATA constants<>+176(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA constants<>+184(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA constants<>+192(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+200(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constants<>+208(SB)/8, $0x0202020202020202
+DATA constants<>+216(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA constants<>+224(SB)/8, $0x0404040404040404
+DATA constants<>+232(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+240(SB)/8, $0x0303030303030303
+DATA constants<>+248(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA constants<>+256(SB)/8, $0x0505050505050505
+DATA constants<>+264(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constants<>+272(SB)/8, $0x0606060606060606
+DATA constants<>+280(SB)/8, $0x0707070707070707
+DATA constants<>+288(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA constants<>+296(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+304(SB)/8, $0x0606060606060606
+DATA constants<>+312(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA constants<>+320(SB)/8, $0x0707070707070707
+DATA constants<>+328(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+336(SB)/8, $0x0302010003020100
+DATA constants<>+344(SB)/8, $0x0302010003020100
+DATA constants<>+352(SB)/8, $0x0706050407060504
+DATA constants<>+360(SB)/8, $0x0706050407060504
+DATA constants<>+368(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+376(SB)/8, $0x0b0a09080b0a0908
+DATA constants<>+384(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+392(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constants<>+400(SB)/8, $0xf6eaddcfbfad9881
+DATA constants<>+408(SB)/8, $0x7159453526190d01
+DATA constants<>+416(SB)/8, $0x000000ff000000ff
+DATA constants<>+424(SB)/8, $0x000000ff000000ff
+DATA constants<>+432(SB)/8, $0x0000000100000001
+DATA constants<>+440(SB)/8, $0x0000000100000001
+DATA constants<>+448(SB)/8, $0x0000000200000002
+DATA constants<>+456(SB)/8, $0x0000000200000002
+DATA constants<>+464(SB)/8, $0x0c08060403020100
+DATA constants<>+472(SB)/8, $0xf4f8fafcfdfeff00
+DATA constants<>+480(SB)/8, $0x181412100f0e0d0c
+DATA constants<>+488(SB)/8, $0x00040608090a0b0c
+DATA constants<>+496(SB)/8, $0x8080800180808000
+DATA constants<>+504(SB)/8, $0x8080800380808002
+DATA constants<>+512(SB)/8, $0x0000007f0000007f
+DATA constants<>+520(SB)/8, $0x0000007f0000007f
+DATA constants<>+528(SB)/8, $0x0000008000000080
+DATA constants<>+536(SB)/8, $0x0000008000000080
+DATA constants<>+544(SB)/8, $0x3b8000003b800000
+DATA constants<>+552(SB)/8, $0x3b8000003b800000
+DATA constants<>+560(SB)/8, $0x3c0000003c000000
+DATA constants<>+568(SB)/8, $0x3c0000003c000000
+DATA constants<>+584(SB)/8, $0x0101010101010101
+DATA constants<>+592(SB)/8, $0x0202020202020202
+DATA constants<>+600(SB)/8, $0x0202020202020202
+DATA constants<>+608(SB)/8, $0xffffffffffffffff
+DATA constants<>+616(SB)/8, $0xffffffffffffffff
+DATA constants<>+624(SB)/8, $0x0808080808080808
+DATA constants<>+632(SB)/8, $0x0909090909090909
+DATA constants<>+640(SB)/8, $0x0101010101010101
+DATA constants<>+648(SB)/8, $0x0101010101010101
+DATA constants<>+656(SB)/8, $0x8000000080000000
+DATA constants<>+664(SB)/8, $0x8000000080000000
+DATA constants<>+672(SB)/8, $0x0303030303030303
+DATA constants<>+680(SB)/8, $0x0303030303030303
+DATA constants<>+688(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA constants<>+696(SB)/8, $0x0c0c0c0c0c0c0c0c
+GLOBL constants<>(SB), RODATA|NOPTR, $704

@@ -14,7 +14,8 @@ func (f *blockFormat) floatKernel(k *vec.Kernel) {
 		}
 		multiply, end, done := k.Label(), k.Label(), k.Label()
 		body := func(steps []*step) {
-			staged := &stage{Kernel: k, blockFormat: f, codes: k.Stack(f.weights * pair), floats: k.Stack(stagedRow * pair)}
+			space := k.AlignedStack((f.weights + stagedRow) * pair)
+			staged := &stage{Kernel: k, blockFormat: f, codes: space.At(0), floats: space.At(f.weights * pair)}
 			for _, s := range steps {
 				s.sink = stager{s, staged}
 			}

@@ -5,7 +5,7 @@ import "qeval/kernels/internal/vec"
 func init() {
 	addBlockFormats("blocks_k",
 		&blockFormat{name: "q2_k", weights: 256, bytes: 84, group: 16, unpack: unpackQ2K, masks: []int{3, 12}},
-		&blockFormat{name: "q3_k", weights: 256, bytes: 110, group: 16, unpack: unpackQ3K, masks: []int{15}, onePair: true},
+		&blockFormat{name: "q3_k", weights: 256, bytes: 110, group: 16, unpack: unpackQ3K, masks: []int{15}},
 		&blockFormat{name: "q4_k", weights: 256, bytes: 144, group: 32, unpack: q4kq5k(4), masks: []int{15}},
 		&blockFormat{name: "q5_k", weights: 256, bytes: 176, group: 32, unpack: q4kq5k(5), masks: []int{15}},
 		&blockFormat{name: "q6_k", weights: 256, bytes: 210, group: 16, unpack: unpackQ6K, masks: []int{0x33, 0xf0}},

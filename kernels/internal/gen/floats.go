@@ -23,7 +23,8 @@ func init() {
 	}
 }
 
-// readAhead is how many bytes ahead a kernel that streams from memory asks for them.
+// readAhead is how many bytes ahead a kernel that streams from memory asks for them. Half as far suits those that
+// come near the memory's speed.
 const readAhead = 1024
 
 type floatLoader func(*vec.Kernel, vec.Mem) vec.V

@@ -91,7 +91,7 @@ func fourPlanes(sum planesSum) func(*vec.Kernel) {
 			add, total, xBytes := sum(d, x)
 			d.eachStep(last, 2, func(starts []vec.R) {
 				for _, plane := range planes {
-					k.Prefetch(k.Indexed(plane, starts[0], 1).At(readAhead))
+					k.Prefetch(k.Indexed(plane, starts[0], 1).At(readAhead / 2))
 				}
 				k.Interleave(7, func() {
 					for _, at := range starts {

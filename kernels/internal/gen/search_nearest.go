@@ -27,9 +27,7 @@ func (s nearestShape) body(k *vec.Kernel) {
 	radix, vectors := s.radix(), nearestEntry/k.Bytes
 	keys, sums, x, scales, book := k.Arg("keys"), k.Arg("sums"), k.Arg("x"), k.Arg("scales"), k.Arg("book")
 	// The table has the costs of the last two quarters, then of the first two together.
-	tableSize := (radix*radix + 2*radix) * nearestEntry
-	table := k.Address(k.Stack(tableSize + 64).At(63))
-	k.Emit(vec.Pick(k, "ANDQ $-64, %v", "AND $-64, %v"), table)
+	table := k.AlignedStack((radix*radix + 2*radix) * nearestEntry)
 
 	eachVector := func(body func(x, entry, other vec.R), other vec.R) {
 		pointers := []vec.R{k.Clone(x), k.Clone(table), k.Clone(other)}
@@ -162,11 +160,10 @@ func (s nearestShape) addSums(k *vec.Kernel, sums, x, book vec.R, key vec.V) {
 func searchSingle(dim int) func(*vec.Kernel) {
 	const indexBits, column = 12, 32
 	return func(k *vec.Kernel) {
-		terms, columns, targets := k.Arg("terms"), k.Arg("columns"), k.Stack(dim*k.Bytes)
-		factors := make([]vec.V, dim)
+		terms, columns := k.Arg("terms"), k.Arg("columns")
+		factors, targets := make([]vec.V, dim), spreadOnStack(k, terms.At(column), dim)
 		for j := range factors {
 			factors[j] = k.Broadcast(terms.At(4 * j))
-			k.Store(targets.At(j*k.Bytes), k.Broadcast(terms.At(column+4*j)))
 		}
 		least, index := k.Load(k.Bits(1<<31-1)), k.Load(k.Table([]byte{4: 1, 8: 2, 12: 3, 16: 4, 20: 5, 24: 6, 28: 7, 31: 0}))
 		k.Loop(k.Len("columns"), 8*dim, func() {

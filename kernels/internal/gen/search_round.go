@@ -46,20 +46,32 @@ func searchRoundAway(k *vec.Kernel) {
 }
 
 func searchRoundLevels(k *vec.Kernel) {
-	const count = 15
-	bounds, spread, names := k.Arg("bounds"), k.Stack(count*k.Bytes), k.LoadEveryPart(k.Arg("names").At(0))
-	for i := range count {
-		k.Store(spread.At(i*k.Bytes), k.Broadcast(bounds.At(4*i)))
-	}
+	rank, names := ranker(k, k.Arg("bounds")), k.LoadEveryPart(k.Arg("names").At(0))
 	roundGroups(k, func(divisor vec.V) func(vec.V) vec.V {
-		return func(x vec.V) vec.V {
-			t, rank := k.Div(x, divisor), k.Zero()
-			for i := range count {
-				rank = k.SubInt(rank, k.Greater(t, spread.At(i*k.Bytes)))
-			}
-			return k.And(k.Shuffle(names, rank), k.Bits(15))
-		}
+		return func(x vec.V) vec.V { return k.And(k.Shuffle(names, rank(k.Div(x, divisor))), k.Bits(15)) }
 	})
+}
+
+// ranker returns what counts how many of 15 bounds each lane is above.
+func ranker(k *vec.Kernel, bounds vec.R) func(x vec.V) vec.V {
+	const count = 15
+	spread := spreadOnStack(k, bounds.At(0), count)
+	return func(x vec.V) vec.V {
+		rank := k.Zero()
+		for i := range count {
+			rank = k.SubInt(rank, k.Greater(x, spread.At(i*k.Bytes)))
+		}
+		return rank
+	}
+}
+
+// spreadOnStack makes a vector in memory of each of so many floats.
+func spreadOnStack(k *vec.Kernel, floats vec.Mem, count int) vec.Mem {
+	spread := k.Stack(count * k.Bytes)
+	for i := range count {
+		k.Store(spread.At(i*k.Bytes), k.Broadcast(floats.At(4*i)))
+	}
+	return spread
 }
 
 // searchStack packs so many bits of the codes into 16 bytes of each block.

@@ -32,10 +32,7 @@ func tryIntegers(k *vec.Kernel) trialGrid {
 
 func tryCurve(k *vec.Kernel) trialGrid {
 	const terms = 6
-	curve, spread := k.Arg("curve"), k.Stack(terms*k.Bytes)
-	for i := range terms {
-		k.Store(spread.At(i*k.Bytes), k.Broadcast(curve.At(4*i)))
-	}
+	spread := spreadOnStack(k, k.Arg("curve").At(0), terms)
 	low, high, table := k.FloatArg("low"), k.FloatArg("high"), k.LoadEveryPart(k.Arg("levels").At(0))
 	return trialGrid{gain: byteGain, start: func(_ vec.Mem, inverse vec.V) func(vec.V) vec.V {
 		return func(x vec.V) vec.V {

@@ -239,9 +239,8 @@ func (k *Kernel) DotBytes(sum, a, b V) {
 
 // SumParts leaves each part's sum of floats in its first lane.
 func (k *Kernel) SumParts(a V) V {
-	pairs := Op{"VHADDPS", "faddp.4s", 0x6e20d400}
-	a = k.Binary(pairs, a, a)
-	return k.Binary(pairs, a, a)
+	a = k.Add(a, k.SwapPairs(a))
+	return k.Add(a, k.Rearrange(a, func(j int) int { return j ^ 8 }))
 }
 
 // SecondPart moves the second part to the first. It is for amd64.

@@ -114,6 +114,14 @@ func (k *Kernel) Stack(bytes int) Mem {
 	return m
 }
 
+// AlignedStack returns the address of scratch memory at the start of a cache line. The frame is aligned to only 8 bytes,
+// and a store that spans two lines is slow to read back.
+func (k *Kernel) AlignedStack(bytes int) R {
+	r := k.Address(k.Stack(bytes + 64).At(63))
+	k.Emit(Pick(k, "ANDQ $-64, %v", "AND $-64, %v"), r)
+	return r
+}
+
 // text allocates registers and returns the assembly.
 func (k *Kernel) text() string {
 	if k.NEON {

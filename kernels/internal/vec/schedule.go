@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Interleave emits body, which has no jumps and reads back no store but from the stack, and on amd64 reorders it so that results
+// Interleave emits body, which has no jumps and reads back no store but from Stack, and on amd64 reorders it so that results
 // are made some cycles before their use. A core looks only so far ahead, and instructions that wait fill its queues.
 // held is how many vectors from before the body stay alive, whether it uses them or not.
 func (k *Kernel) Interleave(held int, body func()) {
