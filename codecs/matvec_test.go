@@ -121,3 +121,20 @@ func TestBestSortsAndPrefersEarlierRows(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestBestIsTheStartOfAStableSort(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	scores, want := make([]float32, 500), make([]codecs.Scored, 500)
+	for row := range scores {
+		scores[row] = float32(random.IntN(100))
+		want[row] = codecs.Scored{Row: row, Score: scores[row]}
+	}
+	scores[0] = float32(math.NaN())
+	want = want[1:]
+	slices.SortStableFunc(want, func(a, b codecs.Scored) int { return int(b.Score - a.Score) })
+	for _, k := range []int{0, 1, 2, 40, 499} {
+		if got := codecs.Best(scores, k); !slices.Equal(got, want[:k]) {
+			t.Errorf("k = %d: got %v, want %v", k, got, want[:k])
+		}
+	}
+}

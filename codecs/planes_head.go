@@ -1,7 +1,6 @@
 package codecs
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -15,12 +14,6 @@ type PlanesHead struct {
 	m                     Encoded
 	activations           kernels.Activations
 	scales, scores, least []float32
-}
-
-// Scored is a row and its product with a vector.
-type Scored struct {
-	Row   int
-	Score float32
 }
 
 // NewPlanesHead takes a matrix stored as bitnet_planes, with all eight planes.
@@ -63,6 +56,9 @@ func (h *PlanesHead) Top(x []float32, k, rescore, threads int) (best []Scored, r
 			for run < len(dst) && rows[run].Row == rows[0].Row+run {
 				run++
 			}
+			if run < len(dst) {
+				h.prefetch(rows[run].Row)
+			}
 			full(dst[:run], rows[0].Row)
 			dst, rows = dst[run:], rows[run:]
 		}
@@ -72,6 +68,15 @@ func (h *PlanesHead) Top(x []float32, k, rescore, threads int) (best []Scored, r
 		best[i].Row = candidates[best[i].Row].Row
 	}
 	return best, len(candidates)
+}
+
+// prefetch asks for all the places that a row is stored in at once.
+func (h *PlanesHead) prefetch(row int) {
+	c := planesCodec{allPlanes}
+	kernels.Prefetch(c.rowScales(h.m.Bytes, h.m.Size, row)[:2])
+	for p := range allPlanes {
+		kernels.Prefetch(c.plane(h.m.Bytes, h.m.Size, p, row))
+	}
 }
 
 // slack is the most, in a row's scales, by which the first stage can miss its score:
@@ -95,24 +100,4 @@ func (h *PlanesHead) withinBound(slack float32, k int) (candidates []Scored) {
 		}
 	}
 	return candidates
-}
-
-// Best returns the k highest scores, the highest first. Of equal scores, the earlier row wins.
-func Best(scores []float32, k int) []Scored {
-	var kept []Scored
-	prune := func() {
-		slices.SortFunc(kept, func(a, b Scored) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.Row-b.Row) })
-		kept = kept[:min(k, len(kept))]
-	}
-	var floor float32
-	for row, score := range scores {
-		if row < 2*k || score > floor {
-			if kept = append(kept, Scored{row, score}); len(kept) == 2*k {
-				prune()
-				floor = kept[k-1].Score
-			}
-		}
-	}
-	prune()
-	return kept
 }

@@ -32,4 +32,7 @@ func DotF16(sums *[4]float32, src []byte, gap int, x []float32)
 func DotBF16(sums *[4]float32, src []byte, gap int, x []float32)
 
 //go:noescape
+func Prefetch(src []byte, lines int)
+
+//go:noescape
 func ReadAll(mixed *uint32, src []byte, gap int)

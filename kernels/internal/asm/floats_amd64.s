@@ -561,6 +561,22 @@ l4:
 	VZEROUPPER
 	RET
 
+// func Prefetch(src []byte, lines int)
+TEXT ·Prefetch(SB), 0, $0-32
+	MOVQ src_base+0(FP), AX
+	MOVQ lines+24(FP), BX
+	CMPQ BX, $1
+	JLT l2
+l1:
+	PREFETCHT0 0(AX)
+	ADDQ $64, AX
+	ADDQ $-1, BX
+	CMPQ BX, $1
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
 // func ReadAll(mixed *uint32, src []byte, gap int)
 TEXT ·ReadAll(SB), 0, $0-40
 	MOVQ src_base+8(FP), AX

@@ -679,6 +679,21 @@ l4:
 	FMOVS F0, 12(R0)
 	RET
 
+// func Prefetch(src []byte, lines int)
+TEXT ·Prefetch(SB), 0, $0-32
+	MOVD src_base+0(FP), R0
+	MOVD lines+24(FP), R1
+	CMP $1, R1
+	BLT l2
+l1:
+	PRFM 0(R0), PLDL1KEEP
+	ADD $64, R0
+	ADD $-1, R1
+	CMP $1, R1
+	BGE l1
+l2:
+	RET
+
 // func ReadAll(mixed *uint32, src []byte, gap int)
 TEXT ·ReadAll(SB), 0, $0-40
 	MOVD src_base+8(FP), R0

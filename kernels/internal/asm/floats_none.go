@@ -40,6 +40,10 @@ func DotBF16(sums *[4]float32, src []byte, gap int, x []float32) {
 	panic(unavailable)
 }
 
+func Prefetch(src []byte, lines int) {
+	panic(unavailable)
+}
+
 func ReadAll(mixed *uint32, src []byte, gap int) {
 	panic(unavailable)
 }

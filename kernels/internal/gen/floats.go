@@ -19,6 +19,7 @@ func init() {
 		{Name: "DotF32", Parameters: fourRows, Body: dotFourRows(4, loadF32)},
 		{Name: "DotF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadF16)},
 		{Name: "DotBF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadBF16)},
+		{Name: "Prefetch", Parameters: "src []byte, lines int", Body: prefetchLines},
 		{Name: "ReadAll", Parameters: "mixed *uint32, src []byte, gap int", Body: readFourStreams},
 	}
 }
@@ -121,4 +122,12 @@ func readFourStreams(k *vec.Kernel) {
 		}
 	})
 	k.StoreFirst(k.Arg("mixed").At(0), k.Reduce(mixed, k.Xor))
+}
+
+func prefetchLines(k *vec.Kernel) {
+	src := k.Arg("src")
+	k.Loop(k.Arg("lines"), 1, func() {
+		k.Prefetch(src.At(0))
+		k.Advance(src, 64)
+	})
 }

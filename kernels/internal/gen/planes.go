@@ -90,8 +90,9 @@ func fourPlanes(sum planesSum) func(*vec.Kernel) {
 			x := k.Arg("x")
 			add, total, xBytes := sum(d, x)
 			d.eachStep(last, 2, func(starts []vec.R) {
-				for _, plane := range planes {
-					k.Prefetch(k.Indexed(plane, starts[0], 1).At(readAhead / 2))
+				// Planes often lie whole pages apart, and should not all ask for a new one at once.
+				for i, plane := range planes {
+					k.Prefetch(k.Indexed(plane, starts[0], 1).At(readAhead/2 + i*readAhead/4))
 				}
 				k.Interleave(7, func() {
 					for _, at := range starts {

@@ -23,3 +23,10 @@ func ReadAll(src []byte) (mixed uint32) {
 	}
 	return mixed
 }
+
+// Prefetch asks for src to be brought into the cache, and does not wait for it.
+func Prefetch(src []byte) {
+	if simd {
+		asm.Prefetch(src, len(src)/64+1)
+	}
+}
