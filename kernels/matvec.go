@@ -55,7 +55,10 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 	}
 	a.kernel, a.runs, a.steps, a.stride = format.Floats, 2, (len(x)+size-1)/size, recordHeader+4*size
 	if block > 0 {
-		a.kernel, a.runs, a.stride = format.Int8, format.Rows, recordHeader+(codeBytes(format)+4*fieldBytes(format))*copies(format)
+		if active == AVX2 {
+			a.runs = format.Rows
+		}
+		a.kernel, a.stride = format.Int8, recordHeader+(codeBytes(format)+4*fieldBytes(format))*copies(format)
 	}
 	a.records = Resize(a.records, a.steps*a.stride)
 	clear(a.records)

@@ -14,7 +14,7 @@ type Block struct {
 	// Int8's codes are Signed bytes, or too large by Zero.
 	Zero   int
 	Signed bool
-	// Int8 takes so many Rows in a pass, and Floats two.
+	// On amd64 Int8 takes so many Rows in a pass. All other kernels take two.
 	Rows int
 	// Doubled says that on amd64 Int8 reads every 16 bytes of its activations from two copies.
 	Doubled bool

@@ -444,937 +444,476 @@ TEXT ·blockInt8Q2_K(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	MOVD $80(R1), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 0(R26), F7
-	WORD $0x4e271ca8 // and V8, V5, V7
+	FMOVQ 0(R1), F3
+	MOVD $80(R1), R7
+	VLD1R (R7), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 0(R26), F5
+	WORD $0x4e251c66 // and V6, V3, V5
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e0738c8 // zip1.16b V8, V6, V7
+	WORD $0x4e0778c6 // zip2.16b V6, V6, V7
+	MOVD $82(R1), R7
+	VLD1R (R7), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e09390a // zip1.16b V10, V8, V9
-	WORD $0x4e097908 // zip2.16b V8, V8, V9
-	MOVD $82(R1), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
-	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
-	FMOVQ 16(R26), F11
-	WORD $0x6e2b1d29 // eor V9, V9, V11
-	FMOVQ 32(R26), F11
-	WORD $0x4e0b018b // tbl V11, V12, V11
-	WORD $0x4f30056b // sshr.4s $16, V11, V11
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x6e29dd6b // fmul V11, V11, V9
-	FMOVQ 48(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd8c // fmul V12, V12, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00ad // tbl V13, V5, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e29dca5 // fmul V5, V5, V9
+	WORD $0x4e09386a // zip1.16b V10, V3, V9
+	WORD $0x4e097863 // zip2.16b V3, V3, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ce7 // eor V7, V7, V9
 	FMOVQ 32(R26), F9
 	WORD $0x4e090149 // tbl V9, V10, V9
 	WORD $0x4f300529 // sshr.4s $16, V9, V9
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x6e27dd29 // fmul V9, V9, V7
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b014a // tbl V10, V10, V11
 	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e26ddce // fmul V14, V14, V6
-	FMOVQ 48(R26), F15
-	WORD $0x4e0f0108 // tbl V8, V8, V15
+	WORD $0x6e27dd4a // fmul V10, V10, V7
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e27dd6b // fmul V11, V11, V7
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c0063 // tbl V3, V3, V12
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e27dc63 // fmul V3, V3, V7
+	FMOVQ 32(R26), F7
+	WORD $0x4e070107 // tbl V7, V8, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 352(R6), F9
-	WORD $0x4e29cd61 // fmla V1, V11, V9
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd49 // fmul V9, V10, V9
-	FMOVQ 368(R6), F10
-	WORD $0x4e2acd81 // fmla V1, V12, V10
-	FMOVQ 320(R6), F10
-	WORD $0x6e2addca // fmul V10, V14, V10
-	FMOVQ 384(R6), F11
-	WORD $0x4e2bcda1 // fmla V1, V13, V11
-	FMOVQ 336(R6), F11
-	WORD $0x6e2bdcc6 // fmul V6, V6, V11
-	FMOVQ 400(R6), F11
-	WORD $0x4e2bcca1 // fmla V1, V5, V11
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F12
-	FMOVQ 64(R1), F13
-	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
-	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
-	WORD $0x4e8d398b // zip1.4s V11, V12, V13
-	WORD $0x4e8d798c // zip2.4s V12, V12, V13
-	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
-	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
-	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
-	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2fc191 // smull.8h V17, V12, V15
-	WORD $0x4e2fc18c // smull2.8h V12, V12, V15
-	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
-	WORD $0x4e606990 // sadalp.4s V16, V12
-	FMOVQ 0(R3), F12
-	MOVD $80(R3), R9
-	VLD1R (R9), [V17.H4]
-	WORD $0x0e217a31 // fcvtl V17, V17
-	WORD $0x4e271d87 // and V7, V12, V7
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
-	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
-	MOVD $82(R3), R9
-	VLD1R (R9), [V18.H4]
-	WORD $0x0e217a52 // fcvtl V18, V18
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e143995 // zip1.16b V21, V12, V20
-	WORD $0x4e14798c // zip2.16b V12, V12, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341e52 // eor V18, V18, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e1402b4 // tbl V20, V21, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e32de94 // fmul V20, V20, V18
-	FMOVQ 48(R26), F22
-	WORD $0x4e1602b5 // tbl V21, V21, V22
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e32deb5 // fmul V21, V21, V18
-	FMOVQ 32(R26), F22
-	WORD $0x4e160196 // tbl V22, V12, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e32ded6 // fmul V22, V22, V18
-	FMOVQ 48(R26), F23
-	WORD $0x4e17018c // tbl V12, V12, V23
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c00cc // tbl V12, V6, V12
 	WORD $0x4f30058c // sshr.4s $16, V12, V12
 	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e32dd8c // fmul V12, V12, V18
+	WORD $0x6e24dd8c // fmul V12, V12, V4
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d00c6 // tbl V6, V6, V13
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e24dcc4 // fmul V4, V6, V4
+	FMOVQ 288(R4), F6
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 352(R4), F7
+	WORD $0x4e27cd21 // fmla V1, V9, V7
+	FMOVQ 304(R4), F7
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 368(R4), F8
+	WORD $0x4e28cd41 // fmla V1, V10, V8
+	FMOVQ 320(R4), F8
+	WORD $0x6e28dd88 // fmul V8, V12, V8
+	FMOVQ 384(R4), F9
+	WORD $0x4e29cd61 // fmla V1, V11, V9
+	FMOVQ 336(R4), F9
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 400(R4), F9
+	WORD $0x4e29cc61 // fmla V1, V3, V9
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F10
+	FMOVQ 64(R1), F11
+	WORD $0x4e89386c // zip1.4s V12, V3, V9
+	WORD $0x4e897863 // zip2.4s V3, V3, V9
+	WORD $0x4e8b3949 // zip1.4s V9, V10, V11
+	WORD $0x4e8b794a // zip2.4s V10, V10, V11
+	WORD $0x4ec9398b // zip1.2d V11, V12, V9
+	WORD $0x4ec97989 // zip2.2d V9, V12, V9
+	WORD $0x4eca386c // zip1.2d V12, V3, V10
+	WORD $0x4eca7863 // zip2.2d V3, V3, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	FMOVQ 32(R4), F13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2dc14f // smull.8h V15, V10, V13
+	WORD $0x4e2dc14a // smull2.8h V10, V10, V13
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	FMOVQ 0(R3), F10
+	MOVD $80(R3), R7
+	VLD1R (R7), [V15.H4]
+	WORD $0x0e2179ef // fcvtl V15, V15
+	WORD $0x4e251d45 // and V5, V10, V5
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e1038b1 // zip1.16b V17, V5, V16
+	WORD $0x4e1078a5 // zip2.16b V5, V5, V16
+	MOVD $82(R3), R7
+	VLD1R (R7), [V16.H4]
+	WORD $0x0e217a10 // fcvtl V16, V16
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e123953 // zip1.16b V19, V10, V18
+	WORD $0x4e12794a // zip2.16b V10, V10, V18
+	FMOVQ 16(R26), F18
+	WORD $0x6e321e10 // eor V16, V16, V18
 	FMOVQ 32(R26), F18
 	WORD $0x4e120272 // tbl V18, V19, V18
 	WORD $0x4f300652 // sshr.4s $16, V18, V18
 	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e31de52 // fmul V18, V18, V17
-	FMOVQ 48(R26), F23
-	WORD $0x4e170273 // tbl V19, V19, V23
+	WORD $0x6e30de52 // fmul V18, V18, V16
+	FMOVQ 48(R26), F20
+	WORD $0x4e140273 // tbl V19, V19, V20
 	WORD $0x4f300673 // sshr.4s $16, V19, V19
 	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e31de73 // fmul V19, V19, V17
-	FMOVQ 32(R26), F23
-	WORD $0x4e1700f7 // tbl V23, V7, V23
-	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
-	WORD $0x4e21daf7 // scvtf V23, V23
-	WORD $0x6e31def7 // fmul V23, V23, V17
-	FMOVQ 48(R26), F24
-	WORD $0x4e1800e7 // tbl V7, V7, V24
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e31dce7 // fmul V7, V7, V17
-	FMOVQ 288(R6), F17
-	WORD $0x6e31de51 // fmul V17, V18, V17
-	FMOVQ 352(R6), F18
-	WORD $0x4e32ce82 // fmla V2, V20, V18
-	FMOVQ 304(R6), F18
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 368(R6), F19
-	WORD $0x4e33cea2 // fmla V2, V21, V19
-	FMOVQ 320(R6), F19
-	WORD $0x6e33def3 // fmul V19, V23, V19
-	FMOVQ 384(R6), F20
-	WORD $0x4e34cec2 // fmla V2, V22, V20
-	FMOVQ 336(R6), F20
-	WORD $0x6e34dce7 // fmul V7, V7, V20
-	FMOVQ 400(R6), F20
-	WORD $0x4e34cd82 // fmla V2, V12, V20
-	FMOVQ 16(R3), F12
-	FMOVQ 32(R3), F20
-	FMOVQ 48(R3), F21
-	FMOVQ 64(R3), F22
-	WORD $0x4e943997 // zip1.4s V23, V12, V20
-	WORD $0x4e94798c // zip2.4s V12, V12, V20
-	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
-	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
-	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
-	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
-	WORD $0x4ed53997 // zip1.2d V23, V12, V21
-	WORD $0x4ed5798c // zip2.2d V12, V12, V21
-	WORD $0x4e201ed5 // and V21, V22, V0
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x0e2fc2b9 // smull.8h V25, V21, V15
-	WORD $0x4e2fc2af // smull2.8h V15, V21, V15
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 48(R6), F21
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201e8f // and V15, V20, V0
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x4e201dcf // and V15, V14, V0
-	FMOVQ 64(R6), F21
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x4e201caf // and V15, V5, V0
-	FMOVQ 80(R6), F21
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201d8f // and V15, V12, V0
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e05af // ushr.8h $2, V15, V13
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F21
-	WORD $0x4e150115 // tbl V21, V8, V21
-	FMOVQ 112(R26), F25
-	WORD $0x4e190159 // tbl V25, V10, V25
-	WORD $0x4eb91eb5 // orr V21, V21, V25
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e35ce01 // fmla V1, V16, V21
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F25
-	WORD $0x4e190239 // tbl V25, V17, V25
-	FMOVQ 112(R26), F26
-	WORD $0x4e1a027a // tbl V26, V19, V26
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	WORD $0x4e21db18 // scvtf V24, V24
-	WORD $0x4e39cf02 // fmla V2, V24, V25
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e056f // ushr.8h $2, V15, V11
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 112(R6), F16
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e068f // ushr.8h $2, V15, V20
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 128(R6), F16
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e04af // ushr.8h $2, V15, V5
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 144(R6), F16
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e058f // ushr.8h $2, V15, V12
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 128(R26), F16
-	WORD $0x4e100108 // tbl V8, V8, V16
-	FMOVQ 144(R26), F16
-	WORD $0x4e10014a // tbl V10, V10, V16
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	WORD $0x4e21daaa // scvtf V10, V21
-	WORD $0x4e28cd41 // fmla V1, V10, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e28c1f0 // smull.8h V16, V15, V8
-	WORD $0x4e28c1ef // smull2.8h V15, V15, V8
-	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
-	WORD $0x4e6069ea // sadalp.4s V10, V15
-	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
-	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
-	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
-	WORD $0x6f1c058c // ushr.8h $4, V12, V12
-	WORD $0x4e201df5 // and V21, V15, V0
-	FMOVQ 128(R26), F22
-	WORD $0x4e160231 // tbl V17, V17, V22
-	FMOVQ 144(R26), F22
-	WORD $0x4e160273 // tbl V19, V19, V22
-	WORD $0x4eb31e31 // orr V17, V17, V19
-	WORD $0x4e21db13 // scvtf V19, V24
-	WORD $0x4e31ce62 // fmla V2, V19, V17
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e28c2b3 // smull.8h V19, V21, V8
-	WORD $0x4e28c2a8 // smull2.8h V8, V21, V8
-	WORD $0x4e68be68 // addp.8h V8, V19, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x4e201d68 // and V8, V11, V0
-	FMOVQ 176(R6), F19
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201e08 // and V8, V16, V0
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x4e201dc8 // and V8, V14, V0
-	FMOVQ 192(R6), F19
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201e88 // and V8, V20, V0
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 208(R6), F19
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201d88 // and V8, V12, V0
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 96(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300d3 // tbl V19, V6, V19
-	WORD $0x4eb31dad // orr V13, V13, V19
+	WORD $0x6e30de73 // fmul V19, V19, V16
+	FMOVQ 32(R26), F20
+	WORD $0x4e140154 // tbl V20, V10, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e30de94 // fmul V20, V20, V16
+	FMOVQ 48(R26), F21
+	WORD $0x4e15014a // tbl V10, V10, V21
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2dcd41 // fmla V1, V10, V13
-	FMOVQ 224(R6), F10
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac113 // smull.8h V19, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68be68 // addp.8h V8, V19, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 96(R26), F15
-	WORD $0x4e0f024f // tbl V15, V18, V15
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300f3 // tbl V19, V7, V19
-	WORD $0x4eb31def // orr V15, V15, V19
+	WORD $0x6e30dd4a // fmul V10, V10, V16
+	FMOVQ 32(R26), F16
+	WORD $0x4e100230 // tbl V16, V17, V16
+	WORD $0x4f300610 // sshr.4s $16, V16, V16
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x6e2fde10 // fmul V16, V16, V15
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
 	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2fde31 // fmul V17, V17, V15
+	FMOVQ 32(R26), F21
+	WORD $0x4e1500b5 // tbl V21, V5, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2fdeb5 // fmul V21, V21, V15
+	FMOVQ 48(R26), F22
+	WORD $0x4e1600a5 // tbl V5, V5, V22
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e2fdca5 // fmul V5, V5, V15
+	FMOVQ 288(R4), F15
+	WORD $0x6e2fde0f // fmul V15, V16, V15
+	FMOVQ 352(R4), F16
+	WORD $0x4e30ce42 // fmla V2, V18, V16
+	FMOVQ 304(R4), F16
+	WORD $0x6e30de30 // fmul V16, V17, V16
+	FMOVQ 368(R4), F17
+	WORD $0x4e31ce62 // fmla V2, V19, V17
+	FMOVQ 320(R4), F17
+	WORD $0x6e31deb1 // fmul V17, V21, V17
+	FMOVQ 384(R4), F18
+	WORD $0x4e32ce82 // fmla V2, V20, V18
+	FMOVQ 336(R4), F18
+	WORD $0x6e32dca5 // fmul V5, V5, V18
+	FMOVQ 400(R4), F18
+	WORD $0x4e32cd42 // fmla V2, V10, V18
+	FMOVQ 16(R3), F10
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+	FMOVQ 64(R3), F20
+	WORD $0x4e923955 // zip1.4s V21, V10, V18
+	WORD $0x4e92794a // zip2.4s V10, V10, V18
+	WORD $0x4e943a72 // zip1.4s V18, V19, V20
+	WORD $0x4e947a73 // zip2.4s V19, V19, V20
+	WORD $0x4ed23ab4 // zip1.2d V20, V21, V18
+	WORD $0x4ed27ab2 // zip2.2d V18, V21, V18
+	WORD $0x4ed33955 // zip1.2d V21, V10, V19
+	WORD $0x4ed3794a // zip2.2d V10, V10, V19
+	WORD $0x4e201e93 // and V19, V20, V0
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x0e2dc277 // smull.8h V23, V19, V13
+	WORD $0x4e2dc26d // smull2.8h V13, V19, V13
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 48(R4), F19
+	WORD $0x0e33c1b7 // smull.8h V23, V13, V19
+	WORD $0x4e33c1ad // smull2.8h V13, V13, V19
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x4e201e4d // and V13, V18, V0
+	WORD $0x0e33c1b7 // smull.8h V23, V13, V19
+	WORD $0x4e33c1ad // smull2.8h V13, V13, V19
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x4e201d8d // and V13, V12, V0
+	FMOVQ 64(R4), F19
+	WORD $0x0e33c1b7 // smull.8h V23, V13, V19
+	WORD $0x4e33c1ad // smull2.8h V13, V13, V19
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x4e201ead // and V13, V21, V0
+	WORD $0x0e33c1b7 // smull.8h V23, V13, V19
+	WORD $0x4e33c1ad // smull2.8h V13, V13, V19
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x4e201c6d // and V13, V3, V0
+	FMOVQ 80(R4), F19
+	WORD $0x0e33c1b7 // smull.8h V23, V13, V19
+	WORD $0x4e33c1ad // smull2.8h V13, V13, V19
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x4e201d4d // and V13, V10, V0
+	WORD $0x0e33c1b7 // smull.8h V23, V13, V19
+	WORD $0x4e33c1ad // smull2.8h V13, V13, V19
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x6f1e056d // ushr.8h $2, V13, V11
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 96(R26), F19
+	WORD $0x4e1300d3 // tbl V19, V6, V19
+	FMOVQ 112(R26), F23
+	WORD $0x4e170117 // tbl V23, V8, V23
+	WORD $0x4eb71e73 // orr V19, V19, V23
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e33cdc1 // fmla V1, V14, V19
+	FMOVQ 96(R4), F14
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b3 // sadalp.4s V19, V13
+	WORD $0x6f1e068d // ushr.8h $2, V13, V20
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 96(R26), F23
+	WORD $0x4e1701f7 // tbl V23, V15, V23
+	FMOVQ 112(R26), F24
+	WORD $0x4e180238 // tbl V24, V17, V24
+	WORD $0x4eb81ef7 // orr V23, V23, V24
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x4e37cec2 // fmla V2, V22, V23
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x6f1e052d // ushr.8h $2, V13, V9
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 112(R4), F14
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b3 // sadalp.4s V19, V13
+	WORD $0x6f1e064d // ushr.8h $2, V13, V18
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x6f1e058d // ushr.8h $2, V13, V12
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 128(R4), F14
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b3 // sadalp.4s V19, V13
+	WORD $0x6f1e06ad // ushr.8h $2, V13, V21
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x6f1e046d // ushr.8h $2, V13, V3
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 144(R4), F14
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b3 // sadalp.4s V19, V13
+	WORD $0x6f1e054d // ushr.8h $2, V13, V10
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x0e2ec1b7 // smull.8h V23, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbeed // addp.8h V13, V23, V13
+	WORD $0x4e6069b6 // sadalp.4s V22, V13
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201d6d // and V13, V11, V0
+	FMOVQ 128(R26), F14
+	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e0108 // tbl V8, V8, V14
+	WORD $0x4ea81cc6 // orr V6, V6, V8
+	WORD $0x4e21da68 // scvtf V8, V19
+	WORD $0x4e26cd01 // fmla V1, V8, V6
+	FMOVQ 160(R4), F6
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e26c1ae // smull.8h V14, V13, V6
+	WORD $0x4e26c1ad // smull2.8h V13, V13, V6
+	WORD $0x4e6dbdcd // addp.8h V13, V14, V13
+	WORD $0x4e6069a8 // sadalp.4s V8, V13
+	WORD $0x6f1c068d // ushr.8h $4, V13, V20
+	WORD $0x6f1c064e // ushr.8h $4, V14, V18
+	WORD $0x6f1c06b2 // ushr.8h $4, V18, V21
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x4e201db3 // and V19, V13, V0
+	FMOVQ 128(R26), F20
+	WORD $0x4e1401ef // tbl V15, V15, V20
+	FMOVQ 144(R26), F20
+	WORD $0x4e140231 // tbl V17, V17, V20
+	WORD $0x4eb11def // orr V15, V15, V17
+	WORD $0x4e21dad1 // scvtf V17, V22
 	WORD $0x4e2fce22 // fmla V2, V17, V15
 	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac111 // smull.8h V17, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68be28 // addp.8h V8, V17, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F10
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 256(R6), F10
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068af // sadalp.4s V15, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
-	FMOVQ 144(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	MOVD $80(R4), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 0(R26), F7
-	WORD $0x4e271ca8 // and V8, V5, V7
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e09390a // zip1.16b V10, V8, V9
-	WORD $0x4e097908 // zip2.16b V8, V8, V9
-	MOVD $82(R4), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
-	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
-	FMOVQ 16(R26), F11
-	WORD $0x6e2b1d29 // eor V9, V9, V11
-	FMOVQ 32(R26), F11
-	WORD $0x4e0b018b // tbl V11, V12, V11
-	WORD $0x4f30056b // sshr.4s $16, V11, V11
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x6e29dd6b // fmul V11, V11, V9
-	FMOVQ 48(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd8c // fmul V12, V12, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00ad // tbl V13, V5, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e29dca5 // fmul V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e090149 // tbl V9, V10, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e014a // tbl V10, V10, V14
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e26ddce // fmul V14, V14, V6
-	FMOVQ 48(R26), F15
-	WORD $0x4e0f0108 // tbl V8, V8, V15
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x0e26c271 // smull.8h V17, V19, V6
+	WORD $0x4e26c266 // smull2.8h V6, V19, V6
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	WORD $0x4e201d26 // and V6, V9, V0
+	FMOVQ 176(R4), F17
+	WORD $0x0e31c0d3 // smull.8h V19, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be66 // addp.8h V6, V19, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e201dc6 // and V6, V14, V0
+	WORD $0x0e31c0d3 // smull.8h V19, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be66 // addp.8h V6, V19, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	WORD $0x4e201d86 // and V6, V12, V0
+	FMOVQ 192(R4), F17
+	WORD $0x0e31c0d3 // smull.8h V19, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be66 // addp.8h V6, V19, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e201e46 // and V6, V18, V0
+	WORD $0x0e31c0d3 // smull.8h V19, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be66 // addp.8h V6, V19, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 208(R4), F17
+	WORD $0x0e31c0d3 // smull.8h V19, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be66 // addp.8h V6, V19, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e201d46 // and V6, V10, V0
+	WORD $0x0e31c0d3 // smull.8h V19, V6, V17
+	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
+	WORD $0x4e66be66 // addp.8h V6, V19, V6
+	WORD $0x4e6068cf // sadalp.4s V15, V6
+	WORD $0x6f1e0566 // ushr.8h $2, V6, V11
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 96(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	FMOVQ 112(R26), F17
+	WORD $0x4e110091 // tbl V17, V4, V17
+	WORD $0x4eb11d6b // orr V11, V11, V17
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 352(R6), F9
-	WORD $0x4e29cd63 // fmla V3, V11, V9
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd49 // fmul V9, V10, V9
-	FMOVQ 368(R6), F10
-	WORD $0x4e2acd83 // fmla V3, V12, V10
-	FMOVQ 320(R6), F10
-	WORD $0x6e2addca // fmul V10, V14, V10
-	FMOVQ 384(R6), F11
-	WORD $0x4e2bcda3 // fmla V3, V13, V11
-	FMOVQ 336(R6), F11
-	WORD $0x6e2bdcc6 // fmul V6, V6, V11
-	FMOVQ 400(R6), F11
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F11
-	FMOVQ 48(R4), F12
-	FMOVQ 64(R4), F13
-	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
-	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
-	WORD $0x4e8d398b // zip1.4s V11, V12, V13
-	WORD $0x4e8d798c // zip2.4s V12, V12, V13
-	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
-	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
-	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
-	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2fc191 // smull.8h V17, V12, V15
-	WORD $0x4e2fc18c // smull2.8h V12, V12, V15
-	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
-	WORD $0x4e606990 // sadalp.4s V16, V12
-	FMOVQ 0(R5), F12
-	MOVD $80(R5), R9
-	VLD1R (R9), [V17.H4]
-	WORD $0x0e217a31 // fcvtl V17, V17
-	WORD $0x4e271d87 // and V7, V12, V7
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
-	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
-	MOVD $82(R5), R9
-	VLD1R (R9), [V18.H4]
-	WORD $0x0e217a52 // fcvtl V18, V18
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e143995 // zip1.16b V21, V12, V20
-	WORD $0x4e14798c // zip2.16b V12, V12, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341e52 // eor V18, V18, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e1402b4 // tbl V20, V21, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e32de94 // fmul V20, V20, V18
-	FMOVQ 48(R26), F22
-	WORD $0x4e1602b5 // tbl V21, V21, V22
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e32deb5 // fmul V21, V21, V18
-	FMOVQ 32(R26), F22
-	WORD $0x4e160196 // tbl V22, V12, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e32ded6 // fmul V22, V22, V18
-	FMOVQ 48(R26), F23
-	WORD $0x4e17018c // tbl V12, V12, V23
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e32dd8c // fmul V12, V12, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120272 // tbl V18, V19, V18
-	WORD $0x4f300652 // sshr.4s $16, V18, V18
-	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e31de52 // fmul V18, V18, V17
-	FMOVQ 48(R26), F23
-	WORD $0x4e170273 // tbl V19, V19, V23
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e31de73 // fmul V19, V19, V17
-	FMOVQ 32(R26), F23
-	WORD $0x4e1700f7 // tbl V23, V7, V23
-	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
-	WORD $0x4e21daf7 // scvtf V23, V23
-	WORD $0x6e31def7 // fmul V23, V23, V17
-	FMOVQ 48(R26), F24
-	WORD $0x4e1800e7 // tbl V7, V7, V24
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e31dce7 // fmul V7, V7, V17
-	FMOVQ 288(R6), F17
-	WORD $0x6e31de51 // fmul V17, V18, V17
-	FMOVQ 352(R6), F18
-	WORD $0x4e32ce84 // fmla V4, V20, V18
-	FMOVQ 304(R6), F18
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 368(R6), F19
-	WORD $0x4e33cea4 // fmla V4, V21, V19
-	FMOVQ 320(R6), F19
-	WORD $0x6e33def3 // fmul V19, V23, V19
-	FMOVQ 384(R6), F20
-	WORD $0x4e34cec4 // fmla V4, V22, V20
-	FMOVQ 336(R6), F20
-	WORD $0x6e34dce7 // fmul V7, V7, V20
-	FMOVQ 400(R6), F20
-	WORD $0x4e34cd84 // fmla V4, V12, V20
-	FMOVQ 16(R5), F12
-	FMOVQ 32(R5), F20
-	FMOVQ 48(R5), F21
-	FMOVQ 64(R5), F22
-	WORD $0x4e943997 // zip1.4s V23, V12, V20
-	WORD $0x4e94798c // zip2.4s V12, V12, V20
-	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
-	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
-	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
-	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
-	WORD $0x4ed53997 // zip1.2d V23, V12, V21
-	WORD $0x4ed5798c // zip2.2d V12, V12, V21
-	WORD $0x4e201ed5 // and V21, V22, V0
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x0e2fc2b9 // smull.8h V25, V21, V15
-	WORD $0x4e2fc2af // smull2.8h V15, V21, V15
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 48(R6), F21
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201e8f // and V15, V20, V0
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x4e201dcf // and V15, V14, V0
-	FMOVQ 64(R6), F21
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x4e201caf // and V15, V5, V0
-	FMOVQ 80(R6), F21
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201d8f // and V15, V12, V0
-	WORD $0x0e35c1f9 // smull.8h V25, V15, V21
-	WORD $0x4e35c1ef // smull2.8h V15, V15, V21
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e05af // ushr.8h $2, V15, V13
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F21
-	WORD $0x4e150115 // tbl V21, V8, V21
-	FMOVQ 112(R26), F25
-	WORD $0x4e190159 // tbl V25, V10, V25
-	WORD $0x4eb91eb5 // orr V21, V21, V25
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e35ce03 // fmla V3, V16, V21
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F25
-	WORD $0x4e190239 // tbl V25, V17, V25
-	FMOVQ 112(R26), F26
-	WORD $0x4e1a027a // tbl V26, V19, V26
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	WORD $0x4e21db18 // scvtf V24, V24
-	WORD $0x4e39cf04 // fmla V4, V24, V25
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e056f // ushr.8h $2, V15, V11
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 112(R6), F16
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e068f // ushr.8h $2, V15, V20
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 128(R6), F16
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1e04af // ushr.8h $2, V15, V5
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 144(R6), F16
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x6f1e058f // ushr.8h $2, V15, V12
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x0e30c1f9 // smull.8h V25, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf2f // addp.8h V15, V25, V15
-	WORD $0x4e6069f8 // sadalp.4s V24, V15
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 128(R26), F16
-	WORD $0x4e100108 // tbl V8, V8, V16
-	FMOVQ 144(R26), F16
-	WORD $0x4e10014a // tbl V10, V10, V16
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	WORD $0x4e21daaa // scvtf V10, V21
-	WORD $0x4e28cd43 // fmla V3, V10, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e28c1f0 // smull.8h V16, V15, V8
-	WORD $0x4e28c1ef // smull2.8h V15, V15, V8
-	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
-	WORD $0x4e6069ea // sadalp.4s V10, V15
-	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
-	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
-	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
-	WORD $0x6f1c058c // ushr.8h $4, V12, V12
-	WORD $0x4e201df5 // and V21, V15, V0
-	FMOVQ 128(R26), F22
-	WORD $0x4e160231 // tbl V17, V17, V22
-	FMOVQ 144(R26), F22
-	WORD $0x4e160273 // tbl V19, V19, V22
-	WORD $0x4eb31e31 // orr V17, V17, V19
-	WORD $0x4e21db13 // scvtf V19, V24
-	WORD $0x4e31ce64 // fmla V4, V19, V17
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e28c2b3 // smull.8h V19, V21, V8
-	WORD $0x4e28c2a8 // smull2.8h V8, V21, V8
-	WORD $0x4e68be68 // addp.8h V8, V19, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x4e201d68 // and V8, V11, V0
-	FMOVQ 176(R6), F19
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201e08 // and V8, V16, V0
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x4e201dc8 // and V8, V14, V0
-	FMOVQ 192(R6), F19
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201e88 // and V8, V20, V0
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 208(R6), F19
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201d88 // and V8, V12, V0
-	WORD $0x0e33c115 // smull.8h V21, V8, V19
-	WORD $0x4e33c108 // smull2.8h V8, V8, V19
-	WORD $0x4e68bea8 // addp.8h V8, V21, V8
-	WORD $0x4e606911 // sadalp.4s V17, V8
-	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
-	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
+	FMOVQ 224(R4), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c0d1 // smull.8h V17, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66be26 // addp.8h V6, V17, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f1e05a6 // ushr.8h $2, V6, V13
+	WORD $0x4e201cc6 // and V6, V6, V0
 	FMOVQ 96(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300d3 // tbl V19, V6, V19
-	WORD $0x4eb31dad // orr V13, V13, V19
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2dcd43 // fmla V3, V10, V13
-	FMOVQ 224(R6), F10
+	WORD $0x4e0d020d // tbl V13, V16, V13
+	FMOVQ 112(R26), F17
+	WORD $0x4e1100b1 // tbl V17, V5, V17
+	WORD $0x4eb11dad // orr V13, V13, V17
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e2dcde2 // fmla V2, V15, V13
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac113 // smull.8h V19, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68be68 // addp.8h V8, V19, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 96(R26), F15
-	WORD $0x4e0f024f // tbl V15, V18, V15
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300f3 // tbl V19, V7, V19
-	WORD $0x4eb31def // orr V15, V15, V19
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e2fce24 // fmla V4, V17, V15
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac111 // smull.8h V17, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68be28 // addp.8h V8, V17, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F10
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 256(R6), F10
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2ac10b // smull.8h V11, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068af // sadalp.4s V15, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
+	WORD $0x0e28c0cf // smull.8h V15, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bde6 // addp.8h V6, V15, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x6f1e0526 // ushr.8h $2, V6, V9
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 240(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f1e05c6 // ushr.8h $2, V6, V14
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x6f1e0586 // ushr.8h $2, V6, V12
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 256(R4), F8
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f1e0646 // ushr.8h $2, V6, V18
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e28c0c9 // smull.8h V9, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R4), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e60686b // sadalp.4s V11, V3
+	WORD $0x6f1e0543 // ushr.8h $2, V3, V10
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e60686d // sadalp.4s V13, V3
+	FMOVQ 128(R26), F3
+	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 144(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	WORD $0x4e21d964 // scvtf V4, V11
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 128(R26), F3
+	WORD $0x4e030203 // tbl V3, V16, V3
+	FMOVQ 144(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1388,745 +927,380 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	MOVD $80(R1), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 0(R26), F7
-	WORD $0x4e271ca8 // and V8, V5, V7
+	FMOVQ 0(R1), F3
+	MOVD $80(R1), R7
+	VLD1R (R7), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 0(R26), F5
+	WORD $0x4e251c66 // and V6, V3, V5
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e0738c8 // zip1.16b V8, V6, V7
+	WORD $0x4e0778c6 // zip2.16b V6, V6, V7
+	MOVD $82(R1), R7
+	VLD1R (R7), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e09390a // zip1.16b V10, V8, V9
-	WORD $0x4e097908 // zip2.16b V8, V8, V9
-	MOVD $82(R1), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
-	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
-	FMOVQ 16(R26), F11
-	WORD $0x6e2b1d29 // eor V9, V9, V11
-	FMOVQ 32(R26), F11
-	WORD $0x4e0b018b // tbl V11, V12, V11
-	WORD $0x4f30056b // sshr.4s $16, V11, V11
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x6e29dd6b // fmul V11, V11, V9
-	FMOVQ 48(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd8c // fmul V12, V12, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00ad // tbl V13, V5, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e29dca5 // fmul V5, V5, V9
+	WORD $0x4e09386a // zip1.16b V10, V3, V9
+	WORD $0x4e097863 // zip2.16b V3, V3, V9
+	FMOVQ 16(R26), F9
+	WORD $0x6e291ce7 // eor V7, V7, V9
 	FMOVQ 32(R26), F9
 	WORD $0x4e090149 // tbl V9, V10, V9
 	WORD $0x4f300529 // sshr.4s $16, V9, V9
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x6e27dd29 // fmul V9, V9, V7
+	FMOVQ 48(R26), F11
+	WORD $0x4e0b014a // tbl V10, V10, V11
 	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e26ddce // fmul V14, V14, V6
-	FMOVQ 48(R26), F15
-	WORD $0x4e0f0108 // tbl V8, V8, V15
+	WORD $0x6e27dd4a // fmul V10, V10, V7
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b006b // tbl V11, V3, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e27dd6b // fmul V11, V11, V7
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c0063 // tbl V3, V3, V12
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e27dc63 // fmul V3, V3, V7
+	FMOVQ 32(R26), F7
+	WORD $0x4e070107 // tbl V7, V8, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c0108 // tbl V8, V8, V12
 	WORD $0x4f300508 // sshr.4s $16, V8, V8
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 352(R6), F9
-	WORD $0x4e29cd61 // fmla V1, V11, V9
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd49 // fmul V9, V10, V9
-	FMOVQ 368(R6), F10
-	WORD $0x4e2acd81 // fmla V1, V12, V10
-	FMOVQ 320(R6), F10
-	WORD $0x6e2addca // fmul V10, V14, V10
-	FMOVQ 384(R6), F11
-	WORD $0x4e2bcda1 // fmla V1, V13, V11
-	FMOVQ 336(R6), F11
-	WORD $0x6e2bdcc6 // fmul V6, V6, V11
-	FMOVQ 400(R6), F11
-	WORD $0x4e2bcca1 // fmla V1, V5, V11
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F12
-	FMOVQ 64(R1), F13
-	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
-	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
-	WORD $0x4e8d398b // zip1.4s V11, V12, V13
-	WORD $0x4e8d798c // zip2.4s V12, V12, V13
-	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
-	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
-	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
-	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8f9590 // sdot V16, V12, V15
-	FMOVQ 0(R3), F12
-	MOVD $80(R3), R9
-	VLD1R (R9), [V17.H4]
-	WORD $0x0e217a31 // fcvtl V17, V17
-	WORD $0x4e271d87 // and V7, V12, V7
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
-	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
-	MOVD $82(R3), R9
-	VLD1R (R9), [V18.H4]
-	WORD $0x0e217a52 // fcvtl V18, V18
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e143995 // zip1.16b V21, V12, V20
-	WORD $0x4e14798c // zip2.16b V12, V12, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341e52 // eor V18, V18, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e1402b4 // tbl V20, V21, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e32de94 // fmul V20, V20, V18
-	FMOVQ 48(R26), F22
-	WORD $0x4e1602b5 // tbl V21, V21, V22
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e32deb5 // fmul V21, V21, V18
-	FMOVQ 32(R26), F22
-	WORD $0x4e160196 // tbl V22, V12, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e32ded6 // fmul V22, V22, V18
-	FMOVQ 48(R26), F23
-	WORD $0x4e17018c // tbl V12, V12, V23
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c00cc // tbl V12, V6, V12
 	WORD $0x4f30058c // sshr.4s $16, V12, V12
 	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e32dd8c // fmul V12, V12, V18
+	WORD $0x6e24dd8c // fmul V12, V12, V4
+	FMOVQ 48(R26), F13
+	WORD $0x4e0d00c6 // tbl V6, V6, V13
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e24dcc4 // fmul V4, V6, V4
+	FMOVQ 288(R4), F6
+	WORD $0x6e26dce6 // fmul V6, V7, V6
+	FMOVQ 352(R4), F7
+	WORD $0x4e27cd21 // fmla V1, V9, V7
+	FMOVQ 304(R4), F7
+	WORD $0x6e27dd07 // fmul V7, V8, V7
+	FMOVQ 368(R4), F8
+	WORD $0x4e28cd41 // fmla V1, V10, V8
+	FMOVQ 320(R4), F8
+	WORD $0x6e28dd88 // fmul V8, V12, V8
+	FMOVQ 384(R4), F9
+	WORD $0x4e29cd61 // fmla V1, V11, V9
+	FMOVQ 336(R4), F9
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 400(R4), F9
+	WORD $0x4e29cc61 // fmla V1, V3, V9
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F10
+	FMOVQ 64(R1), F11
+	WORD $0x4e89386c // zip1.4s V12, V3, V9
+	WORD $0x4e897863 // zip2.4s V3, V3, V9
+	WORD $0x4e8b3949 // zip1.4s V9, V10, V11
+	WORD $0x4e8b794a // zip2.4s V10, V10, V11
+	WORD $0x4ec9398b // zip1.2d V11, V12, V9
+	WORD $0x4ec97989 // zip2.2d V9, V12, V9
+	WORD $0x4eca386c // zip1.2d V12, V3, V10
+	WORD $0x4eca7863 // zip2.2d V3, V3, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	FMOVQ 32(R4), F13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8d954e // sdot V14, V10, V13
+	FMOVQ 0(R3), F10
+	MOVD $80(R3), R7
+	VLD1R (R7), [V15.H4]
+	WORD $0x0e2179ef // fcvtl V15, V15
+	WORD $0x4e251d45 // and V5, V10, V5
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e1038b1 // zip1.16b V17, V5, V16
+	WORD $0x4e1078a5 // zip2.16b V5, V5, V16
+	MOVD $82(R3), R7
+	VLD1R (R7), [V16.H4]
+	WORD $0x0e217a10 // fcvtl V16, V16
+	WORD $0x6f0c054a // ushr.16b $4, V10, V10
+	WORD $0x6f00e412 // movi #0 V18
+	WORD $0x4e123953 // zip1.16b V19, V10, V18
+	WORD $0x4e12794a // zip2.16b V10, V10, V18
+	FMOVQ 16(R26), F18
+	WORD $0x6e321e10 // eor V16, V16, V18
 	FMOVQ 32(R26), F18
 	WORD $0x4e120272 // tbl V18, V19, V18
 	WORD $0x4f300652 // sshr.4s $16, V18, V18
 	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e31de52 // fmul V18, V18, V17
-	FMOVQ 48(R26), F23
-	WORD $0x4e170273 // tbl V19, V19, V23
+	WORD $0x6e30de52 // fmul V18, V18, V16
+	FMOVQ 48(R26), F20
+	WORD $0x4e140273 // tbl V19, V19, V20
 	WORD $0x4f300673 // sshr.4s $16, V19, V19
 	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e31de73 // fmul V19, V19, V17
-	FMOVQ 32(R26), F23
-	WORD $0x4e1700f7 // tbl V23, V7, V23
-	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
-	WORD $0x4e21daf7 // scvtf V23, V23
-	WORD $0x6e31def7 // fmul V23, V23, V17
-	FMOVQ 48(R26), F24
-	WORD $0x4e1800e7 // tbl V7, V7, V24
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e31dce7 // fmul V7, V7, V17
-	FMOVQ 288(R6), F17
-	WORD $0x6e31de51 // fmul V17, V18, V17
-	FMOVQ 352(R6), F18
-	WORD $0x4e32ce82 // fmla V2, V20, V18
-	FMOVQ 304(R6), F18
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 368(R6), F19
-	WORD $0x4e33cea2 // fmla V2, V21, V19
-	FMOVQ 320(R6), F19
-	WORD $0x6e33def3 // fmul V19, V23, V19
-	FMOVQ 384(R6), F20
-	WORD $0x4e34cec2 // fmla V2, V22, V20
-	FMOVQ 336(R6), F20
-	WORD $0x6e34dce7 // fmul V7, V7, V20
-	FMOVQ 400(R6), F20
-	WORD $0x4e34cd82 // fmla V2, V12, V20
-	FMOVQ 16(R3), F12
-	FMOVQ 32(R3), F20
-	FMOVQ 48(R3), F21
-	FMOVQ 64(R3), F22
-	WORD $0x4e943997 // zip1.4s V23, V12, V20
-	WORD $0x4e94798c // zip2.4s V12, V12, V20
-	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
-	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
-	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
-	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
-	WORD $0x4ed53997 // zip1.2d V23, V12, V21
-	WORD $0x4ed5798c // zip2.2d V12, V12, V21
-	WORD $0x4e201ed5 // and V21, V22, V0
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x4e8f96b8 // sdot V24, V21, V15
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 48(R6), F21
-	WORD $0x4e9595f0 // sdot V16, V15, V21
-	WORD $0x4e201e8f // and V15, V20, V0
-	WORD $0x4e9595f8 // sdot V24, V15, V21
-	WORD $0x4e201dcf // and V15, V14, V0
-	FMOVQ 64(R6), F21
-	WORD $0x4e9595f0 // sdot V16, V15, V21
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x4e9595f8 // sdot V24, V15, V21
-	WORD $0x4e201caf // and V15, V5, V0
-	FMOVQ 80(R6), F21
-	WORD $0x4e9595f0 // sdot V16, V15, V21
-	WORD $0x4e201d8f // and V15, V12, V0
-	WORD $0x4e9595f8 // sdot V24, V15, V21
-	WORD $0x6f1e05af // ushr.8h $2, V15, V13
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F21
-	WORD $0x4e150115 // tbl V21, V8, V21
-	FMOVQ 112(R26), F25
-	WORD $0x4e190159 // tbl V25, V10, V25
-	WORD $0x4eb91eb5 // orr V21, V21, V25
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e35ce01 // fmla V1, V16, V21
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F25
-	WORD $0x4e190239 // tbl V25, V17, V25
-	FMOVQ 112(R26), F26
-	WORD $0x4e1a027a // tbl V26, V19, V26
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	WORD $0x4e21db18 // scvtf V24, V24
-	WORD $0x4e39cf02 // fmla V2, V24, V25
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1e056f // ushr.8h $2, V15, V11
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 112(R6), F16
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e068f // ushr.8h $2, V15, V20
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 128(R6), F16
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1e04af // ushr.8h $2, V15, V5
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 144(R6), F16
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e058f // ushr.8h $2, V15, V12
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 128(R26), F16
-	WORD $0x4e100108 // tbl V8, V8, V16
-	FMOVQ 144(R26), F16
-	WORD $0x4e10014a // tbl V10, V10, V16
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	WORD $0x4e21daaa // scvtf V10, V21
-	WORD $0x4e28cd41 // fmla V1, V10, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8895ea // sdot V10, V15, V8
-	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
-	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
-	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
-	WORD $0x6f1c058c // ushr.8h $4, V12, V12
-	WORD $0x4e201df5 // and V21, V15, V0
-	FMOVQ 128(R26), F22
-	WORD $0x4e160231 // tbl V17, V17, V22
-	FMOVQ 144(R26), F22
-	WORD $0x4e160273 // tbl V19, V19, V22
-	WORD $0x4eb31e31 // orr V17, V17, V19
-	WORD $0x4e21db13 // scvtf V19, V24
-	WORD $0x4e31ce62 // fmla V2, V19, V17
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e8896b1 // sdot V17, V21, V8
-	WORD $0x4e201d68 // and V8, V11, V0
-	FMOVQ 176(R6), F19
-	WORD $0x4e93950a // sdot V10, V8, V19
-	WORD $0x4e201e08 // and V8, V16, V0
-	WORD $0x4e939511 // sdot V17, V8, V19
-	WORD $0x4e201dc8 // and V8, V14, V0
-	FMOVQ 192(R6), F19
-	WORD $0x4e93950a // sdot V10, V8, V19
-	WORD $0x4e201e88 // and V8, V20, V0
-	WORD $0x4e939511 // sdot V17, V8, V19
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 208(R6), F19
-	WORD $0x4e93950a // sdot V10, V8, V19
-	WORD $0x4e201d88 // and V8, V12, V0
-	WORD $0x4e939511 // sdot V17, V8, V19
-	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 96(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300d3 // tbl V19, V6, V19
-	WORD $0x4eb31dad // orr V13, V13, V19
+	WORD $0x6e30de73 // fmul V19, V19, V16
+	FMOVQ 32(R26), F20
+	WORD $0x4e140154 // tbl V20, V10, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e30de94 // fmul V20, V20, V16
+	FMOVQ 48(R26), F21
+	WORD $0x4e15014a // tbl V10, V10, V21
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
 	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2dcd41 // fmla V1, V10, V13
-	FMOVQ 224(R6), F10
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a950d // sdot V13, V8, V10
-	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 96(R26), F15
-	WORD $0x4e0f024f // tbl V15, V18, V15
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300f3 // tbl V19, V7, V19
-	WORD $0x4eb31def // orr V15, V15, V19
+	WORD $0x6e30dd4a // fmul V10, V10, V16
+	FMOVQ 32(R26), F16
+	WORD $0x4e100230 // tbl V16, V17, V16
+	WORD $0x4f300610 // sshr.4s $16, V16, V16
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x6e2fde10 // fmul V16, V16, V15
+	FMOVQ 48(R26), F21
+	WORD $0x4e150231 // tbl V17, V17, V21
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
 	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e2fde31 // fmul V17, V17, V15
+	FMOVQ 32(R26), F21
+	WORD $0x4e1500b5 // tbl V21, V5, V21
+	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
+	WORD $0x4e21dab5 // scvtf V21, V21
+	WORD $0x6e2fdeb5 // fmul V21, V21, V15
+	FMOVQ 48(R26), F22
+	WORD $0x4e1600a5 // tbl V5, V5, V22
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e2fdca5 // fmul V5, V5, V15
+	FMOVQ 288(R4), F15
+	WORD $0x6e2fde0f // fmul V15, V16, V15
+	FMOVQ 352(R4), F16
+	WORD $0x4e30ce42 // fmla V2, V18, V16
+	FMOVQ 304(R4), F16
+	WORD $0x6e30de30 // fmul V16, V17, V16
+	FMOVQ 368(R4), F17
+	WORD $0x4e31ce62 // fmla V2, V19, V17
+	FMOVQ 320(R4), F17
+	WORD $0x6e31deb1 // fmul V17, V21, V17
+	FMOVQ 384(R4), F18
+	WORD $0x4e32ce82 // fmla V2, V20, V18
+	FMOVQ 336(R4), F18
+	WORD $0x6e32dca5 // fmul V5, V5, V18
+	FMOVQ 400(R4), F18
+	WORD $0x4e32cd42 // fmla V2, V10, V18
+	FMOVQ 16(R3), F10
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+	FMOVQ 64(R3), F20
+	WORD $0x4e923955 // zip1.4s V21, V10, V18
+	WORD $0x4e92794a // zip2.4s V10, V10, V18
+	WORD $0x4e943a72 // zip1.4s V18, V19, V20
+	WORD $0x4e947a73 // zip2.4s V19, V19, V20
+	WORD $0x4ed23ab4 // zip1.2d V20, V21, V18
+	WORD $0x4ed27ab2 // zip2.2d V18, V21, V18
+	WORD $0x4ed33955 // zip1.2d V21, V10, V19
+	WORD $0x4ed3794a // zip2.2d V10, V10, V19
+	WORD $0x4e201e93 // and V19, V20, V0
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x4e8d9676 // sdot V22, V19, V13
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 48(R4), F19
+	WORD $0x4e9395ae // sdot V14, V13, V19
+	WORD $0x4e201e4d // and V13, V18, V0
+	WORD $0x4e9395b6 // sdot V22, V13, V19
+	WORD $0x4e201d8d // and V13, V12, V0
+	FMOVQ 64(R4), F19
+	WORD $0x4e9395ae // sdot V14, V13, V19
+	WORD $0x4e201ead // and V13, V21, V0
+	WORD $0x4e9395b6 // sdot V22, V13, V19
+	WORD $0x4e201c6d // and V13, V3, V0
+	FMOVQ 80(R4), F19
+	WORD $0x4e9395ae // sdot V14, V13, V19
+	WORD $0x4e201d4d // and V13, V10, V0
+	WORD $0x4e9395b6 // sdot V22, V13, V19
+	WORD $0x6f1e056d // ushr.8h $2, V13, V11
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 96(R26), F19
+	WORD $0x4e1300d3 // tbl V19, V6, V19
+	FMOVQ 112(R26), F23
+	WORD $0x4e170117 // tbl V23, V8, V23
+	WORD $0x4eb71e73 // orr V19, V19, V23
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e33cdc1 // fmla V1, V14, V19
+	FMOVQ 96(R4), F14
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e8e95b3 // sdot V19, V13, V14
+	WORD $0x6f1e068d // ushr.8h $2, V13, V20
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 96(R26), F23
+	WORD $0x4e1701f7 // tbl V23, V15, V23
+	FMOVQ 112(R26), F24
+	WORD $0x4e180238 // tbl V24, V17, V24
+	WORD $0x4eb81ef7 // orr V23, V23, V24
+	WORD $0x4e21dad6 // scvtf V22, V22
+	WORD $0x4e37cec2 // fmla V2, V22, V23
+	WORD $0x6f00e416 // movi #0 V22
+	WORD $0x4e8e95b6 // sdot V22, V13, V14
+	WORD $0x6f1e052d // ushr.8h $2, V13, V9
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 112(R4), F14
+	WORD $0x4e8e95b3 // sdot V19, V13, V14
+	WORD $0x6f1e064d // ushr.8h $2, V13, V18
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x4e8e95b6 // sdot V22, V13, V14
+	WORD $0x6f1e058d // ushr.8h $2, V13, V12
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 128(R4), F14
+	WORD $0x4e8e95b3 // sdot V19, V13, V14
+	WORD $0x6f1e06ad // ushr.8h $2, V13, V21
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x4e8e95b6 // sdot V22, V13, V14
+	WORD $0x6f1e046d // ushr.8h $2, V13, V3
+	WORD $0x4e201dad // and V13, V13, V0
+	FMOVQ 144(R4), F14
+	WORD $0x4e8e95b3 // sdot V19, V13, V14
+	WORD $0x6f1e054d // ushr.8h $2, V13, V10
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x4e8e95b6 // sdot V22, V13, V14
+	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x6f1c058c // ushr.8h $4, V12, V12
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201d6d // and V13, V11, V0
+	FMOVQ 128(R26), F14
+	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	FMOVQ 144(R26), F14
+	WORD $0x4e0e0108 // tbl V8, V8, V14
+	WORD $0x4ea81cc6 // orr V6, V6, V8
+	WORD $0x4e21da68 // scvtf V8, V19
+	WORD $0x4e26cd01 // fmla V1, V8, V6
+	FMOVQ 160(R4), F6
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8695a8 // sdot V8, V13, V6
+	WORD $0x6f1c068d // ushr.8h $4, V13, V20
+	WORD $0x6f1c064e // ushr.8h $4, V14, V18
+	WORD $0x6f1c06b2 // ushr.8h $4, V18, V21
+	WORD $0x6f1c054a // ushr.8h $4, V10, V10
+	WORD $0x4e201db3 // and V19, V13, V0
+	FMOVQ 128(R26), F20
+	WORD $0x4e1401ef // tbl V15, V15, V20
+	FMOVQ 144(R26), F20
+	WORD $0x4e140231 // tbl V17, V17, V20
+	WORD $0x4eb11def // orr V15, V15, V17
+	WORD $0x4e21dad1 // scvtf V17, V22
 	WORD $0x4e2fce22 // fmla V2, V17, V15
 	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F10
-	WORD $0x4e8a950d // sdot V13, V8, V10
-	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 256(R6), F10
-	WORD $0x4e8a950d // sdot V13, V8, V10
-	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x4e8894ad // sdot V13, V5, V8
-	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894af // sdot V15, V5, V8
-	FMOVQ 128(R26), F5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
-	FMOVQ 144(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	MOVD $80(R4), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 0(R26), F7
-	WORD $0x4e271ca8 // and V8, V5, V7
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e09390a // zip1.16b V10, V8, V9
-	WORD $0x4e097908 // zip2.16b V8, V8, V9
-	MOVD $82(R4), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e0b38ac // zip1.16b V12, V5, V11
-	WORD $0x4e0b78a5 // zip2.16b V5, V5, V11
-	FMOVQ 16(R26), F11
-	WORD $0x6e2b1d29 // eor V9, V9, V11
-	FMOVQ 32(R26), F11
-	WORD $0x4e0b018b // tbl V11, V12, V11
-	WORD $0x4f30056b // sshr.4s $16, V11, V11
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x6e29dd6b // fmul V11, V11, V9
-	FMOVQ 48(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd8c // fmul V12, V12, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00ad // tbl V13, V5, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00a5 // tbl V5, V5, V14
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e29dca5 // fmul V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e090149 // tbl V9, V10, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e014a // tbl V10, V10, V14
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e26ddce // fmul V14, V14, V6
-	FMOVQ 48(R26), F15
-	WORD $0x4e0f0108 // tbl V8, V8, V15
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e86966f // sdot V15, V19, V6
+	WORD $0x4e201d26 // and V6, V9, V0
+	FMOVQ 176(R4), F17
+	WORD $0x4e9194c8 // sdot V8, V6, V17
+	WORD $0x4e201dc6 // and V6, V14, V0
+	WORD $0x4e9194cf // sdot V15, V6, V17
+	WORD $0x4e201d86 // and V6, V12, V0
+	FMOVQ 192(R4), F17
+	WORD $0x4e9194c8 // sdot V8, V6, V17
+	WORD $0x4e201e46 // and V6, V18, V0
+	WORD $0x4e9194cf // sdot V15, V6, V17
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 208(R4), F17
+	WORD $0x4e9194c8 // sdot V8, V6, V17
+	WORD $0x4e201d46 // and V6, V10, V0
+	WORD $0x4e9194cf // sdot V15, V6, V17
+	WORD $0x6f1e0566 // ushr.8h $2, V6, V11
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 96(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	FMOVQ 112(R26), F17
+	WORD $0x4e110091 // tbl V17, V4, V17
+	WORD $0x4eb11d6b // orr V11, V11, V17
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd06 // fmul V6, V8, V6
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dd28 // fmul V8, V9, V8
-	FMOVQ 352(R6), F9
-	WORD $0x4e29cd63 // fmla V3, V11, V9
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd49 // fmul V9, V10, V9
-	FMOVQ 368(R6), F10
-	WORD $0x4e2acd83 // fmla V3, V12, V10
-	FMOVQ 320(R6), F10
-	WORD $0x6e2addca // fmul V10, V14, V10
-	FMOVQ 384(R6), F11
-	WORD $0x4e2bcda3 // fmla V3, V13, V11
-	FMOVQ 336(R6), F11
-	WORD $0x6e2bdcc6 // fmul V6, V6, V11
-	FMOVQ 400(R6), F11
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F11
-	FMOVQ 48(R4), F12
-	FMOVQ 64(R4), F13
-	WORD $0x4e8b38ae // zip1.4s V14, V5, V11
-	WORD $0x4e8b78a5 // zip2.4s V5, V5, V11
-	WORD $0x4e8d398b // zip1.4s V11, V12, V13
-	WORD $0x4e8d798c // zip2.4s V12, V12, V13
-	WORD $0x4ecb39cd // zip1.2d V13, V14, V11
-	WORD $0x4ecb79cb // zip2.2d V11, V14, V11
-	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
-	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8f9590 // sdot V16, V12, V15
-	FMOVQ 0(R5), F12
-	MOVD $80(R5), R9
-	VLD1R (R9), [V17.H4]
-	WORD $0x0e217a31 // fcvtl V17, V17
-	WORD $0x4e271d87 // and V7, V12, V7
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e1238f3 // zip1.16b V19, V7, V18
-	WORD $0x4e1278e7 // zip2.16b V7, V7, V18
-	MOVD $82(R5), R9
-	VLD1R (R9), [V18.H4]
-	WORD $0x0e217a52 // fcvtl V18, V18
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e143995 // zip1.16b V21, V12, V20
-	WORD $0x4e14798c // zip2.16b V12, V12, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341e52 // eor V18, V18, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e1402b4 // tbl V20, V21, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e32de94 // fmul V20, V20, V18
-	FMOVQ 48(R26), F22
-	WORD $0x4e1602b5 // tbl V21, V21, V22
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e32deb5 // fmul V21, V21, V18
-	FMOVQ 32(R26), F22
-	WORD $0x4e160196 // tbl V22, V12, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e32ded6 // fmul V22, V22, V18
-	FMOVQ 48(R26), F23
-	WORD $0x4e17018c // tbl V12, V12, V23
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e32dd8c // fmul V12, V12, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120272 // tbl V18, V19, V18
-	WORD $0x4f300652 // sshr.4s $16, V18, V18
-	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e31de52 // fmul V18, V18, V17
-	FMOVQ 48(R26), F23
-	WORD $0x4e170273 // tbl V19, V19, V23
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e31de73 // fmul V19, V19, V17
-	FMOVQ 32(R26), F23
-	WORD $0x4e1700f7 // tbl V23, V7, V23
-	WORD $0x4f3006f7 // sshr.4s $16, V23, V23
-	WORD $0x4e21daf7 // scvtf V23, V23
-	WORD $0x6e31def7 // fmul V23, V23, V17
-	FMOVQ 48(R26), F24
-	WORD $0x4e1800e7 // tbl V7, V7, V24
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e31dce7 // fmul V7, V7, V17
-	FMOVQ 288(R6), F17
-	WORD $0x6e31de51 // fmul V17, V18, V17
-	FMOVQ 352(R6), F18
-	WORD $0x4e32ce84 // fmla V4, V20, V18
-	FMOVQ 304(R6), F18
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 368(R6), F19
-	WORD $0x4e33cea4 // fmla V4, V21, V19
-	FMOVQ 320(R6), F19
-	WORD $0x6e33def3 // fmul V19, V23, V19
-	FMOVQ 384(R6), F20
-	WORD $0x4e34cec4 // fmla V4, V22, V20
-	FMOVQ 336(R6), F20
-	WORD $0x6e34dce7 // fmul V7, V7, V20
-	FMOVQ 400(R6), F20
-	WORD $0x4e34cd84 // fmla V4, V12, V20
-	FMOVQ 16(R5), F12
-	FMOVQ 32(R5), F20
-	FMOVQ 48(R5), F21
-	FMOVQ 64(R5), F22
-	WORD $0x4e943997 // zip1.4s V23, V12, V20
-	WORD $0x4e94798c // zip2.4s V12, V12, V20
-	WORD $0x4e963ab4 // zip1.4s V20, V21, V22
-	WORD $0x4e967ab5 // zip2.4s V21, V21, V22
-	WORD $0x4ed43af6 // zip1.2d V22, V23, V20
-	WORD $0x4ed47af4 // zip2.2d V20, V23, V20
-	WORD $0x4ed53997 // zip1.2d V23, V12, V21
-	WORD $0x4ed5798c // zip2.2d V12, V12, V21
-	WORD $0x4e201ed5 // and V21, V22, V0
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x4e8f96b8 // sdot V24, V21, V15
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 48(R6), F21
-	WORD $0x4e9595f0 // sdot V16, V15, V21
-	WORD $0x4e201e8f // and V15, V20, V0
-	WORD $0x4e9595f8 // sdot V24, V15, V21
-	WORD $0x4e201dcf // and V15, V14, V0
-	FMOVQ 64(R6), F21
-	WORD $0x4e9595f0 // sdot V16, V15, V21
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x4e9595f8 // sdot V24, V15, V21
-	WORD $0x4e201caf // and V15, V5, V0
-	FMOVQ 80(R6), F21
-	WORD $0x4e9595f0 // sdot V16, V15, V21
-	WORD $0x4e201d8f // and V15, V12, V0
-	WORD $0x4e9595f8 // sdot V24, V15, V21
-	WORD $0x6f1e05af // ushr.8h $2, V15, V13
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F21
-	WORD $0x4e150115 // tbl V21, V8, V21
-	FMOVQ 112(R26), F25
-	WORD $0x4e190159 // tbl V25, V10, V25
-	WORD $0x4eb91eb5 // orr V21, V21, V25
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e35ce03 // fmla V3, V16, V21
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e06cf // ushr.8h $2, V15, V22
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 96(R26), F25
-	WORD $0x4e190239 // tbl V25, V17, V25
-	FMOVQ 112(R26), F26
-	WORD $0x4e1a027a // tbl V26, V19, V26
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	WORD $0x4e21db18 // scvtf V24, V24
-	WORD $0x4e39cf04 // fmla V4, V24, V25
-	WORD $0x6f00e418 // movi #0 V24
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1e056f // ushr.8h $2, V15, V11
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 112(R6), F16
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e068f // ushr.8h $2, V15, V20
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1e05cf // ushr.8h $2, V15, V14
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 128(R6), F16
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e06ef // ushr.8h $2, V15, V23
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1e04af // ushr.8h $2, V15, V5
-	WORD $0x4e201def // and V15, V15, V0
-	FMOVQ 144(R6), F16
-	WORD $0x4e9095f5 // sdot V21, V15, V16
-	WORD $0x6f1e058f // ushr.8h $2, V15, V12
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4e9095f8 // sdot V24, V15, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 128(R26), F16
-	WORD $0x4e100108 // tbl V8, V8, V16
-	FMOVQ 144(R26), F16
-	WORD $0x4e10014a // tbl V10, V10, V16
-	WORD $0x4eaa1d08 // orr V8, V8, V10
-	WORD $0x4e21daaa // scvtf V10, V21
-	WORD $0x4e28cd43 // fmla V3, V10, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8895ea // sdot V10, V15, V8
-	WORD $0x6f1c06cf // ushr.8h $4, V15, V22
-	WORD $0x6f1c0690 // ushr.8h $4, V16, V20
-	WORD $0x6f1c06f4 // ushr.8h $4, V20, V23
-	WORD $0x6f1c058c // ushr.8h $4, V12, V12
-	WORD $0x4e201df5 // and V21, V15, V0
-	FMOVQ 128(R26), F22
-	WORD $0x4e160231 // tbl V17, V17, V22
-	FMOVQ 144(R26), F22
-	WORD $0x4e160273 // tbl V19, V19, V22
-	WORD $0x4eb31e31 // orr V17, V17, V19
-	WORD $0x4e21db13 // scvtf V19, V24
-	WORD $0x4e31ce64 // fmla V4, V19, V17
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e8896b1 // sdot V17, V21, V8
-	WORD $0x4e201d68 // and V8, V11, V0
-	FMOVQ 176(R6), F19
-	WORD $0x4e93950a // sdot V10, V8, V19
-	WORD $0x4e201e08 // and V8, V16, V0
-	WORD $0x4e939511 // sdot V17, V8, V19
-	WORD $0x4e201dc8 // and V8, V14, V0
-	FMOVQ 192(R6), F19
-	WORD $0x4e93950a // sdot V10, V8, V19
-	WORD $0x4e201e88 // and V8, V20, V0
-	WORD $0x4e939511 // sdot V17, V8, V19
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 208(R6), F19
-	WORD $0x4e93950a // sdot V10, V8, V19
-	WORD $0x4e201d88 // and V8, V12, V0
-	WORD $0x4e939511 // sdot V17, V8, V19
-	WORD $0x6f1e05a8 // ushr.8h $2, V8, V13
-	WORD $0x4e201d08 // and V8, V8, V0
+	WORD $0x4e2bcd01 // fmla V1, V8, V11
+	FMOVQ 224(R4), F8
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8894cb // sdot V11, V6, V8
+	WORD $0x6f1e05a6 // ushr.8h $2, V6, V13
+	WORD $0x4e201cc6 // and V6, V6, V0
 	FMOVQ 96(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300d3 // tbl V19, V6, V19
-	WORD $0x4eb31dad // orr V13, V13, V19
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2dcd43 // fmla V3, V10, V13
-	FMOVQ 224(R6), F10
+	WORD $0x4e0d020d // tbl V13, V16, V13
+	FMOVQ 112(R26), F17
+	WORD $0x4e1100b1 // tbl V17, V5, V17
+	WORD $0x4eb11dad // orr V13, V13, V17
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e2dcde2 // fmla V2, V15, V13
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a950d // sdot V13, V8, V10
-	WORD $0x6f1e05e8 // ushr.8h $2, V8, V15
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 96(R26), F15
-	WORD $0x4e0f024f // tbl V15, V18, V15
-	FMOVQ 112(R26), F19
-	WORD $0x4e1300f3 // tbl V19, V7, V19
-	WORD $0x4eb31def // orr V15, V15, V19
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e2fce24 // fmla V4, V17, V15
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f1e0568 // ushr.8h $2, V8, V11
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F10
-	WORD $0x4e8a950d // sdot V13, V8, V10
-	WORD $0x6f1e0608 // ushr.8h $2, V8, V16
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f1e05c8 // ushr.8h $2, V8, V14
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 256(R6), F10
-	WORD $0x4e8a950d // sdot V13, V8, V10
-	WORD $0x6f1e0688 // ushr.8h $2, V8, V20
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x4e8894ad // sdot V13, V5, V8
-	WORD $0x6f1e0585 // ushr.8h $2, V5, V12
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894af // sdot V15, V5, V8
-	FMOVQ 128(R26), F5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R26), F8
-	WORD $0x4e0800c6 // tbl V6, V6, V8
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
+	WORD $0x4e8894cd // sdot V13, V6, V8
+	WORD $0x6f1e0526 // ushr.8h $2, V6, V9
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 240(R4), F8
+	WORD $0x4e8894cb // sdot V11, V6, V8
+	WORD $0x6f1e05c6 // ushr.8h $2, V6, V14
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8894cd // sdot V13, V6, V8
+	WORD $0x6f1e0586 // ushr.8h $2, V6, V12
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 256(R4), F8
+	WORD $0x4e8894cb // sdot V11, V6, V8
+	WORD $0x6f1e0646 // ushr.8h $2, V6, V18
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8894cd // sdot V13, V6, V8
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R4), F6
+	WORD $0x4e86946b // sdot V11, V3, V6
+	WORD $0x6f1e0543 // ushr.8h $2, V3, V10
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946d // sdot V13, V3, V6
+	FMOVQ 128(R26), F3
+	WORD $0x4e0300e3 // tbl V3, V7, V3
 	FMOVQ 144(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e060084 // tbl V4, V4, V6
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	WORD $0x4e21d964 // scvtf V4, V11
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 128(R26), F3
+	WORD $0x4e030203 // tbl V3, V16, V3
+	FMOVQ 144(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -2605,1023 +1779,519 @@ TEXT ·blockInt8Q3_K(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVQ 94(R1), F5
-	FMOVQ 176(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 192(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 208(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 224(R26), F7
-	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454a5 // shl.8h $4, V5, V5
-	FMOVQ 240(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 256(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
-	MOVD $108(R1), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dd26 // fmul V6, V9, V6
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd21 // fmla V1, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd01 // fmla V1, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcaa // fmul V10, V5, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bcca1 // fmla V1, V5, V11
-	FMOVQ 0(R1), F5
-	FMOVQ 16(R1), F11
-	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
-	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	FMOVQ 272(R26), F15
-	WORD $0x4e0d01ef // tbl V15, V15, V13
-	FMOVQ 288(R26), F16
-	WORD $0x4e301dd1 // and V17, V14, V16
-	WORD $0x4eaf1e2f // orr V15, V17, V15
-	FMOVQ 304(R26), F17
-	WORD $0x4e0d022d // tbl V13, V17, V13
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e301dce // and V14, V14, V16
-	WORD $0x4ead1dcd // orr V13, V14, V13
-	WORD $0x4e201cae // and V14, V5, V0
-	FMOVQ 272(R26), F17
-	WORD $0x4e0e0231 // tbl V17, V17, V14
-	WORD $0x4e301d72 // and V18, V11, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	FMOVQ 304(R26), F18
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x6f1e056b // ushr.8h $2, V11, V11
-	WORD $0x4e301d6b // and V11, V11, V16
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	WORD $0x4e201dee // and V14, V15, V0
-	FMOVQ 32(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x0e32c1d4 // smull.8h V20, V14, V18
-	WORD $0x4e32c1ce // smull2.8h V14, V14, V18
-	WORD $0x4e6ebe8e // addp.8h V14, V20, V14
-	WORD $0x4e6069d3 // sadalp.4s V19, V14
-	FMOVQ 94(R3), F14
-	FMOVQ 176(R26), F20
-	WORD $0x4e1401d4 // tbl V20, V14, V20
-	FMOVQ 192(R26), F21
-	WORD $0x6eb54694 // ushl.4s V20, V20, V21
-	FMOVQ 208(R26), F21
-	WORD $0x4e1501ce // tbl V14, V14, V21
-	FMOVQ 224(R26), F21
-	WORD $0x6eb545ce // ushl.4s V14, V14, V21
-	WORD $0x4e201e94 // and V20, V20, V0
-	WORD $0x4f1455ce // shl.8h $4, V14, V14
-	WORD $0x4e271dc7 // and V7, V14, V7
-	WORD $0x4ea71e87 // orr V7, V20, V7
-	FMOVQ 256(R26), F14
-	WORD $0x4e2e84e7 // add.16b V7, V7, V14
-	MOVD $108(R3), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180694 // sshr.8h $8, V20, V20
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F21
-	WORD $0x4e150295 // tbl V21, V20, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160294 // tbl V20, V20, V22
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 32(R26), F22
-	WORD $0x4e1600f6 // tbl V22, V7, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e2eded6 // fmul V22, V22, V14
-	FMOVQ 48(R26), F23
-	WORD $0x4e1700e7 // tbl V7, V7, V23
+	FMOVQ 94(R1), F3
+	FMOVQ 176(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 192(R26), F5
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
+	FMOVQ 208(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 224(R26), F5
+	WORD $0x6ea54463 // ushl.4s V3, V3, V5
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f145463 // shl.8h $4, V3, V3
+	FMOVQ 240(R26), F5
+	WORD $0x4e251c63 // and V3, V3, V5
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 256(R26), F4
+	WORD $0x4e248463 // add.16b V3, V3, V4
+	MOVD $108(R1), R7
+	VLD1R (R7), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	WORD $0x4e033866 // zip1.16b V6, V3, V3
+	WORD $0x4e037863 // zip2.16b V3, V3, V3
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f180463 // sshr.8h $8, V3, V3
+	FMOVQ 32(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e2edce7 // fmul V7, V7, V14
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edeae // fmul V14, V21, V14
-	FMOVQ 416(R6), F23
-	WORD $0x4e37cea2 // fmla V2, V21, V23
-	FMOVQ 304(R6), F21
-	WORD $0x6e35de95 // fmul V21, V20, V21
-	FMOVQ 432(R6), F23
-	WORD $0x4e37ce82 // fmla V2, V20, V23
-	FMOVQ 320(R6), F20
-	WORD $0x6e34ded4 // fmul V20, V22, V20
-	FMOVQ 448(R6), F23
-	WORD $0x4e37cec2 // fmla V2, V22, V23
-	FMOVQ 336(R6), F22
-	WORD $0x6e36dcf6 // fmul V22, V7, V22
-	FMOVQ 464(R6), F23
-	WORD $0x4e37cce2 // fmla V2, V7, V23
-	FMOVQ 0(R3), F7
-	FMOVQ 16(R3), F23
-	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
-	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
-	FMOVQ 32(R3), F23
-	FMOVQ 48(R3), F25
-	WORD $0x4ed93afa // zip1.2d V26, V23, V25
-	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
-	WORD $0x4e201f19 // and V25, V24, V0
-	FMOVQ 272(R26), F27
-	WORD $0x4e19037b // tbl V27, V27, V25
-	WORD $0x4e301f5c // and V28, V26, V16
-	WORD $0x4ebb1f9b // orr V27, V28, V27
-	FMOVQ 304(R26), F28
-	WORD $0x4e190399 // tbl V25, V28, V25
-	WORD $0x6f1e075a // ushr.8h $2, V26, V26
-	WORD $0x4e301f5a // and V26, V26, V16
-	WORD $0x4eb91f59 // orr V25, V26, V25
-	WORD $0x4e201cfa // and V26, V7, V0
-	FMOVQ 272(R26), F28
-	WORD $0x4e1a039c // tbl V28, V28, V26
-	WORD $0x4e301efd // and V29, V23, V16
-	WORD $0x4ebc1fbc // orr V28, V29, V28
-	FMOVQ 304(R26), F29
-	WORD $0x4e1a03ba // tbl V26, V29, V26
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e301ef7 // and V23, V23, V16
-	WORD $0x4eba1ef7 // orr V23, V23, V26
-	WORD $0x4e201f7a // and V26, V27, V0
-	WORD $0x6f00e41d // movi #0 V29
-	WORD $0x0e32c35e // smull.8h V30, V26, V18
-	WORD $0x4e32c352 // smull2.8h V18, V26, V18
-	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
-	WORD $0x4e606a5d // sadalp.4s V29, V18
-	WORD $0x4e201e32 // and V18, V17, V0
-	FMOVQ 48(R6), F26
-	WORD $0x0e3ac25e // smull.8h V30, V18, V26
-	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
-	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
-	WORD $0x4e606a53 // sadalp.4s V19, V18
-	WORD $0x4e201f92 // and V18, V28, V0
-	WORD $0x0e3ac25e // smull.8h V30, V18, V26
-	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
-	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
-	WORD $0x4e606a5d // sadalp.4s V29, V18
-	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
-	FMOVQ 336(R26), F18
-	WORD $0x4e1200d2 // tbl V18, V6, V18
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x4e32ce61 // fmla V1, V19, V18
-	FMOVQ 64(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x0e32c1fa // smull.8h V26, V15, V18
-	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x6f0c076f // ushr.16b $4, V15, V27
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a01da // tbl V26, V14, V26
-	WORD $0x4e21dbbb // scvtf V27, V29
-	WORD $0x4e3acf62 // fmla V2, V27, V26
-	WORD $0x6f00e41a // movi #0 V26
-	WORD $0x0e32c1fb // smull.8h V27, V15, V18
-	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
-	WORD $0x4e6fbf6f // addp.8h V15, V27, V15
-	WORD $0x4e6069fa // sadalp.4s V26, V15
-	WORD $0x6f0c062f // ushr.16b $4, V15, V17
-	FMOVQ 80(R6), F17
-	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x6f0c078f // ushr.16b $4, V15, V28
-	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
-	WORD $0x4e6069fa // sadalp.4s V26, V15
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 336(R26), F17
-	WORD $0x4e110131 // tbl V17, V9, V17
-	WORD $0x4e21da72 // scvtf V18, V19
-	WORD $0x4e31ce41 // fmla V1, V18, V17
-	FMOVQ 96(R6), F17
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x0e31c1f3 // smull.8h V19, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbe6f // addp.8h V15, V19, V15
-	WORD $0x4e6069f2 // sadalp.4s V18, V15
-	WORD $0x4e201f2f // and V15, V25, V0
-	FMOVQ 336(R26), F19
-	WORD $0x4e1302b3 // tbl V19, V21, V19
-	WORD $0x4e21db5a // scvtf V26, V26
-	WORD $0x4e33cf42 // fmla V2, V26, V19
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x0e31c1fa // smull.8h V26, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 112(R6), F17
-	WORD $0x0e31c1fa // smull.8h V26, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f2 // sadalp.4s V18, V15
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x0e31c1fa // smull.8h V26, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
-	FMOVQ 352(R26), F15
-	WORD $0x4e0f00c6 // tbl V6, V6, V15
-	WORD $0x4e21da4f // scvtf V15, V18
-	WORD $0x4e26cde1 // fmla V1, V15, V6
-	FMOVQ 128(R6), F6
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
-	WORD $0x4e26c1ad // smull2.8h V13, V13, V6
-	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
-	WORD $0x4e6069af // sadalp.4s V15, V13
-	WORD $0x6f0c072d // ushr.16b $4, V13, V25
-	FMOVQ 352(R26), F17
-	WORD $0x4e1101ce // tbl V14, V14, V17
-	WORD $0x4e21da71 // scvtf V17, V19
-	WORD $0x4e2ece22 // fmla V2, V17, V14
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
-	WORD $0x4e26c1a6 // smull2.8h V6, V13, V6
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068ce // sadalp.4s V14, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	FMOVQ 144(R6), F11
-	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bda6 // addp.8h V6, V13, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
-	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bda6 // addp.8h V6, V13, V6
-	WORD $0x4e6068ce // sadalp.4s V14, V6
-	FMOVQ 64(R1), F6
-	FMOVQ 80(R1), F11
-	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	WORD $0x6f0c058b // ushr.16b $4, V11, V12
-	FMOVQ 272(R26), F12
-	WORD $0x4e0b018c // tbl V12, V12, V11
-	WORD $0x4e301db1 // and V17, V13, V16
-	WORD $0x4eac1e2c // orr V12, V17, V12
-	FMOVQ 304(R26), F17
-	WORD $0x4e0b022b // tbl V11, V17, V11
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x4e301dad // and V13, V13, V16
-	WORD $0x4eab1dab // orr V11, V13, V11
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 32(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 48(R26), F9
+	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dce4 // fmul V4, V7, V4
+	FMOVQ 416(R4), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 304(R4), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 432(R4), F9
+	WORD $0x4e29ccc1 // fmla V1, V6, V9
+	FMOVQ 320(R4), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 448(R4), F9
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	FMOVQ 336(R4), F8
+	WORD $0x6e28dc68 // fmul V8, V3, V8
+	FMOVQ 464(R4), F9
+	WORD $0x4e29cc61 // fmla V1, V3, V9
+	FMOVQ 0(R1), F3
+	FMOVQ 16(R1), F9
+	WORD $0x4ec9386a // zip1.2d V10, V3, V9
+	WORD $0x4ec97863 // zip2.2d V3, V3, V9
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d4b // and V11, V10, V0
 	FMOVQ 272(R26), F13
-	WORD $0x4e0501ad // tbl V13, V13, V5
-	WORD $0x4e301cd1 // and V17, V6, V16
-	WORD $0x4ead1e2d // orr V13, V17, V13
-	FMOVQ 304(R26), F17
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	WORD $0x4e201d86 // and V6, V12, V0
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e29cde1 // fmla V1, V15, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	FMOVQ 64(R3), F6
-	FMOVQ 80(R3), F17
-	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
-	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
-	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
-	FMOVQ 272(R26), F19
-	WORD $0x4e110273 // tbl V19, V19, V17
-	WORD $0x4e301e57 // and V23, V18, V16
-	WORD $0x4eb31ef3 // orr V19, V23, V19
-	FMOVQ 304(R26), F23
-	WORD $0x4e1102f1 // tbl V17, V23, V17
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	WORD $0x4e301e52 // and V18, V18, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 272(R26), F18
-	WORD $0x4e070252 // tbl V18, V18, V7
-	WORD $0x4e301cd7 // and V23, V6, V16
-	WORD $0x4eb21ef2 // orr V18, V23, V18
-	FMOVQ 304(R26), F23
-	WORD $0x4e0702e7 // tbl V7, V23, V7
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e201e67 // and V7, V19, V0
-	FMOVQ 352(R26), F16
-	WORD $0x4e1002b0 // tbl V16, V21, V16
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e30cdc2 // fmla V2, V14, V16
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67be07 // addp.8h V7, V16, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x4e201da7 // and V7, V13, V0
-	FMOVQ 176(R6), F9
-	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67be07 // addp.8h V7, V16, V7
-	WORD $0x4e6068ef // sadalp.4s V15, V7
-	WORD $0x4e201e47 // and V7, V18, V0
-	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67be07 // addp.8h V7, V16, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
-	FMOVQ 336(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e29cd81 // fmla V1, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e29c0ef // smull.8h V15, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bde7 // addp.8h V7, V15, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	WORD $0x4e0b01ad // tbl V13, V13, V11
+	FMOVQ 288(R26), F14
+	WORD $0x4e2e1d8f // and V15, V12, V14
+	WORD $0x4ead1ded // orr V13, V15, V13
+	FMOVQ 304(R26), F15
+	WORD $0x4e0b01eb // tbl V11, V15, V11
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e2e1d8c // and V12, V12, V14
+	WORD $0x4eab1d8b // orr V11, V12, V11
+	WORD $0x4e201c6c // and V12, V3, V0
+	FMOVQ 272(R26), F15
+	WORD $0x4e0c01ef // tbl V15, V15, V12
+	WORD $0x4e2e1d30 // and V16, V9, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	FMOVQ 304(R26), F16
+	WORD $0x4e0c020c // tbl V12, V16, V12
+	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c192 // smull.8h V18, V12, V16
+	WORD $0x4e30c18c // smull2.8h V12, V12, V16
+	WORD $0x4e6cbe4c // addp.8h V12, V18, V12
+	WORD $0x4e606991 // sadalp.4s V17, V12
+	FMOVQ 94(R3), F12
+	FMOVQ 176(R26), F18
+	WORD $0x4e120192 // tbl V18, V12, V18
+	FMOVQ 192(R26), F19
+	WORD $0x6eb34652 // ushl.4s V18, V18, V19
+	FMOVQ 208(R26), F19
+	WORD $0x4e13018c // tbl V12, V12, V19
+	FMOVQ 224(R26), F19
+	WORD $0x6eb3458c // ushl.4s V12, V12, V19
+	WORD $0x4e201e52 // and V18, V18, V0
+	WORD $0x4f14558c // shl.8h $4, V12, V12
+	WORD $0x4e251d85 // and V5, V12, V5
+	WORD $0x4ea51e45 // orr V5, V18, V5
+	FMOVQ 256(R26), F12
+	WORD $0x4e2c84a5 // add.16b V5, V5, V12
+	MOVD $108(R3), R7
+	VLD1R (R7), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	WORD $0x4e0538b2 // zip1.16b V18, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F19
+	WORD $0x4e130253 // tbl V19, V18, V19
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2cde73 // fmul V19, V19, V12
+	FMOVQ 48(R26), F20
+	WORD $0x4e140252 // tbl V18, V18, V20
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2cde52 // fmul V18, V18, V12
+	FMOVQ 32(R26), F20
+	WORD $0x4e1400b4 // tbl V20, V5, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2cde94 // fmul V20, V20, V12
+	FMOVQ 48(R26), F21
+	WORD $0x4e1500a5 // tbl V5, V5, V21
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e2cdca5 // fmul V5, V5, V12
+	FMOVQ 288(R4), F12
+	WORD $0x6e2cde6c // fmul V12, V19, V12
+	FMOVQ 416(R4), F21
+	WORD $0x4e35ce62 // fmla V2, V19, V21
+	FMOVQ 304(R4), F19
+	WORD $0x6e33de53 // fmul V19, V18, V19
+	FMOVQ 432(R4), F21
+	WORD $0x4e35ce42 // fmla V2, V18, V21
+	FMOVQ 320(R4), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 448(R4), F21
+	WORD $0x4e35ce82 // fmla V2, V20, V21
+	FMOVQ 336(R4), F20
+	WORD $0x6e34dcb4 // fmul V20, V5, V20
+	FMOVQ 464(R4), F21
+	WORD $0x4e35cca2 // fmla V2, V5, V21
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F21
+	WORD $0x4ed538b6 // zip1.2d V22, V5, V21
+	WORD $0x4ed578a5 // zip2.2d V5, V5, V21
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F23
+	WORD $0x4ed73ab8 // zip1.2d V24, V21, V23
+	WORD $0x4ed77ab5 // zip2.2d V21, V21, V23
+	WORD $0x4e201ed7 // and V23, V22, V0
+	FMOVQ 272(R26), F25
+	WORD $0x4e170339 // tbl V25, V25, V23
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	FMOVQ 304(R26), F26
+	WORD $0x4e170357 // tbl V23, V26, V23
+	WORD $0x6f1e0718 // ushr.8h $2, V24, V24
+	WORD $0x4e2e1f18 // and V24, V24, V14
+	WORD $0x4eb71f17 // orr V23, V24, V23
+	WORD $0x4e201cb8 // and V24, V5, V0
+	FMOVQ 272(R26), F26
+	WORD $0x4e18035a // tbl V26, V26, V24
+	WORD $0x4e2e1ebb // and V27, V21, V14
+	WORD $0x4eba1f7a // orr V26, V27, V26
+	FMOVQ 304(R26), F27
+	WORD $0x4e180378 // tbl V24, V27, V24
+	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
+	WORD $0x4e2e1eb5 // and V21, V21, V14
+	WORD $0x4eb81eb5 // orr V21, V21, V24
+	WORD $0x4e201f38 // and V24, V25, V0
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x0e30c31c // smull.8h V28, V24, V16
+	WORD $0x4e30c310 // smull2.8h V16, V24, V16
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a1b // sadalp.4s V27, V16
+	WORD $0x4e201df0 // and V16, V15, V0
+	FMOVQ 48(R4), F24
+	WORD $0x0e38c21c // smull.8h V28, V16, V24
+	WORD $0x4e38c210 // smull2.8h V16, V16, V24
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a11 // sadalp.4s V17, V16
+	WORD $0x4e201f50 // and V16, V26, V0
+	WORD $0x0e38c21c // smull.8h V28, V16, V24
+	WORD $0x4e38c210 // smull2.8h V16, V16, V24
+	WORD $0x4e70bf90 // addp.8h V16, V28, V16
+	WORD $0x4e606a1b // sadalp.4s V27, V16
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 336(R26), F16
+	WORD $0x4e100090 // tbl V16, V4, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce21 // fmla V1, V17, V16
+	FMOVQ 64(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e30c1b8 // smull.8h V24, V13, V16
+	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 336(R26), F24
+	WORD $0x4e180198 // tbl V24, V12, V24
+	WORD $0x4e21db79 // scvtf V25, V27
+	WORD $0x4e38cf22 // fmla V2, V25, V24
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x0e30c1b9 // smull.8h V25, V13, V16
+	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
+	WORD $0x4e6dbf2d // addp.8h V13, V25, V13
+	WORD $0x4e6069b8 // sadalp.4s V24, V13
+	WORD $0x6f0c05ed // ushr.16b $4, V13, V15
+	FMOVQ 80(R4), F15
+	WORD $0x0e2fc1b0 // smull.8h V16, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe0d // addp.8h V13, V16, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f0c074d // ushr.16b $4, V13, V26
+	WORD $0x0e2fc1b0 // smull.8h V16, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe0d // addp.8h V13, V16, V13
+	WORD $0x4e6069b8 // sadalp.4s V24, V13
+	WORD $0x4e201d6d // and V13, V11, V0
 	FMOVQ 336(R26), F15
-	WORD $0x4e0f028f // tbl V15, V20, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc2 // fmla V2, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c0ef // smull.8h V15, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bde7 // addp.8h V7, V15, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
-	FMOVQ 208(R6), F9
-	WORD $0x0e29c0ed // smull.8h V13, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
-	WORD $0x0e29c0ed // smull.8h V13, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x4e201d67 // and V7, V11, V0
-	FMOVQ 336(R26), F9
-	WORD $0x4e090149 // tbl V9, V10, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd81 // fmla V1, V12, V9
-	FMOVQ 224(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e29c0ed // smull.8h V13, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x4e201e27 // and V7, V17, V0
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d02cd // tbl V13, V22, V13
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21da30 // scvtf V16, V17
+	WORD $0x4e2fce01 // fmla V1, V16, V15
+	FMOVQ 96(R4), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e2fc1b1 // smull.8h V17, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
+	WORD $0x4e6069b0 // sadalp.4s V16, V13
+	WORD $0x4e201eed // and V13, V23, V0
+	FMOVQ 336(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e31cf02 // fmla V2, V24, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 112(R4), F15
+	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b0 // sadalp.4s V16, V13
+	WORD $0x4e201ead // and V13, V21, V0
+	WORD $0x0e2fc1b8 // smull.8h V24, V13, V15
+	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b1 // sadalp.4s V17, V13
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	FMOVQ 352(R26), F13
+	WORD $0x4e0d0084 // tbl V4, V4, V13
+	WORD $0x4e21da0d // scvtf V13, V16
+	WORD $0x4e24cda1 // fmla V1, V13, V4
+	FMOVQ 128(R4), F4
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e29c0ee // smull.8h V14, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 240(R6), F9
-	WORD $0x0e29c0ee // smull.8h V14, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x0e29c0ee // smull.8h V14, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
-	FMOVQ 352(R26), F9
-	WORD $0x4e090108 // tbl V8, V8, V9
-	WORD $0x4e21d989 // scvtf V9, V12
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 256(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
-	FMOVQ 352(R26), F11
+	WORD $0x0e24c16f // smull.8h V15, V11, V4
+	WORD $0x4e24c16b // smull2.8h V11, V11, V4
+	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
+	WORD $0x4e60696d // sadalp.4s V13, V11
+	WORD $0x6f0c06eb // ushr.16b $4, V11, V23
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	WORD $0x4e21da2f // scvtf V15, V17
+	WORD $0x4e2ccde2 // fmla V2, V15, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e24c16f // smull.8h V15, V11, V4
+	WORD $0x4e24c164 // smull2.8h V4, V11, V4
+	WORD $0x4e64bde4 // addp.8h V4, V15, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	FMOVQ 144(R4), F9
+	WORD $0x0e29c08b // smull.8h V11, V4, V9
+	WORD $0x4e29c084 // smull2.8h V4, V4, V9
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	WORD $0x6f0c06a4 // ushr.16b $4, V4, V21
+	WORD $0x0e29c08b // smull.8h V11, V4, V9
+	WORD $0x4e29c084 // smull2.8h V4, V4, V9
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 64(R1), F4
+	FMOVQ 80(R1), F9
+	WORD $0x4ec9388b // zip1.2d V11, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	FMOVQ 272(R26), F10
+	WORD $0x4e09014a // tbl V10, V10, V9
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaa1dea // orr V10, V15, V10
+	FMOVQ 304(R26), F15
+	WORD $0x4e0901e9 // tbl V9, V15, V9
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4ea91d69 // orr V9, V11, V9
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 272(R26), F11
+	WORD $0x4e03016b // tbl V11, V11, V3
+	WORD $0x4e2e1c8f // and V15, V4, V14
+	WORD $0x4eab1deb // orr V11, V15, V11
+	FMOVQ 304(R26), F15
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	WORD $0x4e201d44 // and V4, V10, V0
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00e7 // tbl V7, V7, V15
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e27cda1 // fmla V1, V13, V7
+	FMOVQ 160(R4), F7
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e27c08f // smull.8h V15, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bde4 // addp.8h V4, V15, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F15
+	WORD $0x4ecf3890 // zip1.2d V16, V4, V15
+	WORD $0x4ecf7884 // zip2.2d V4, V4, V15
+	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
+	FMOVQ 272(R26), F17
+	WORD $0x4e0f0231 // tbl V17, V17, V15
+	WORD $0x4e2e1e15 // and V21, V16, V14
+	WORD $0x4eb11eb1 // orr V17, V21, V17
+	FMOVQ 304(R26), F21
+	WORD $0x4e0f02af // tbl V15, V21, V15
+	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R26), F16
+	WORD $0x4e050210 // tbl V16, V16, V5
+	WORD $0x4e2e1c95 // and V21, V4, V14
+	WORD $0x4eb01eb0 // orr V16, V21, V16
+	FMOVQ 304(R26), F21
+	WORD $0x4e0502a5 // tbl V5, V21, V5
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x4e201e25 // and V5, V17, V0
+	FMOVQ 352(R26), F14
+	WORD $0x4e0e026e // tbl V14, V19, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c0ae // smull.8h V14, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e201d65 // and V5, V11, V0
+	FMOVQ 176(R4), F7
+	WORD $0x0e27c0ae // smull.8h V14, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ad // sadalp.4s V13, V5
+	WORD $0x4e201e05 // and V5, V16, V0
+	WORD $0x0e27c0ae // smull.8h V14, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 336(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 192(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c0ad // smull.8h V13, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c0625 // ushr.16b $4, V5, V17
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d024d // tbl V13, V18, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c0ad // smull.8h V13, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
+	FMOVQ 208(R4), F7
+	WORD $0x0e27c0ab // smull.8h V11, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x0e27c0ab // smull.8h V11, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	WORD $0x4e201d25 // and V5, V9, V0
+	FMOVQ 336(R26), F7
+	WORD $0x4e070107 // tbl V7, V8, V7
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 224(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c0ab // smull.8h V11, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x4e201de5 // and V5, V15, V0
+	FMOVQ 336(R26), F11
 	WORD $0x4e0b028b // tbl V11, V20, V11
-	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd82 // fmla V2, V12, V11
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0ec // smull.8h V12, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 272(R6), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
+	WORD $0x0e27c0ac // smull.8h V12, V5, V7
 	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x0e27c0a6 // smull.8h V6, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
 	WORD $0x4e6068ab // sadalp.4s V11, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e0502c5 // tbl V5, V22, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 94(R4), F5
-	FMOVQ 176(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 192(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 208(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 224(R26), F7
-	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454a5 // shl.8h $4, V5, V5
-	FMOVQ 240(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 256(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
-	MOVD $108(R4), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dd26 // fmul V6, V9, V6
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd23 // fmla V3, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd03 // fmla V3, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd43 // fmla V3, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcaa // fmul V10, V5, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	FMOVQ 0(R4), F5
-	FMOVQ 16(R4), F11
-	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
-	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
-	FMOVQ 32(R4), F11
-	FMOVQ 48(R4), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	FMOVQ 272(R26), F15
-	WORD $0x4e0d01ef // tbl V15, V15, V13
-	FMOVQ 288(R26), F16
-	WORD $0x4e301dd1 // and V17, V14, V16
-	WORD $0x4eaf1e2f // orr V15, V17, V15
-	FMOVQ 304(R26), F17
-	WORD $0x4e0d022d // tbl V13, V17, V13
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e301dce // and V14, V14, V16
-	WORD $0x4ead1dcd // orr V13, V14, V13
-	WORD $0x4e201cae // and V14, V5, V0
-	FMOVQ 272(R26), F17
-	WORD $0x4e0e0231 // tbl V17, V17, V14
-	WORD $0x4e301d72 // and V18, V11, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	FMOVQ 304(R26), F18
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x6f1e056b // ushr.8h $2, V11, V11
-	WORD $0x4e301d6b // and V11, V11, V16
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	WORD $0x4e201dee // and V14, V15, V0
-	FMOVQ 32(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x0e32c1d4 // smull.8h V20, V14, V18
-	WORD $0x4e32c1ce // smull2.8h V14, V14, V18
-	WORD $0x4e6ebe8e // addp.8h V14, V20, V14
-	WORD $0x4e6069d3 // sadalp.4s V19, V14
-	FMOVQ 94(R5), F14
-	FMOVQ 176(R26), F20
-	WORD $0x4e1401d4 // tbl V20, V14, V20
-	FMOVQ 192(R26), F21
-	WORD $0x6eb54694 // ushl.4s V20, V20, V21
-	FMOVQ 208(R26), F21
-	WORD $0x4e1501ce // tbl V14, V14, V21
-	FMOVQ 224(R26), F21
-	WORD $0x6eb545ce // ushl.4s V14, V14, V21
-	WORD $0x4e201e94 // and V20, V20, V0
-	WORD $0x4f1455ce // shl.8h $4, V14, V14
-	WORD $0x4e271dc7 // and V7, V14, V7
-	WORD $0x4ea71e87 // orr V7, V20, V7
-	FMOVQ 256(R26), F14
-	WORD $0x4e2e84e7 // add.16b V7, V7, V14
-	MOVD $108(R5), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180694 // sshr.8h $8, V20, V20
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F21
-	WORD $0x4e150295 // tbl V21, V20, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160294 // tbl V20, V20, V22
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 32(R26), F22
-	WORD $0x4e1600f6 // tbl V22, V7, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e2eded6 // fmul V22, V22, V14
-	FMOVQ 48(R26), F23
-	WORD $0x4e1700e7 // tbl V7, V7, V23
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e2edce7 // fmul V7, V7, V14
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edeae // fmul V14, V21, V14
-	FMOVQ 416(R6), F23
-	WORD $0x4e37cea4 // fmla V4, V21, V23
-	FMOVQ 304(R6), F21
-	WORD $0x6e35de95 // fmul V21, V20, V21
-	FMOVQ 432(R6), F23
-	WORD $0x4e37ce84 // fmla V4, V20, V23
-	FMOVQ 320(R6), F20
-	WORD $0x6e34ded4 // fmul V20, V22, V20
-	FMOVQ 448(R6), F23
-	WORD $0x4e37cec4 // fmla V4, V22, V23
-	FMOVQ 336(R6), F22
-	WORD $0x6e36dcf6 // fmul V22, V7, V22
-	FMOVQ 464(R6), F23
-	WORD $0x4e37cce4 // fmla V4, V7, V23
-	FMOVQ 0(R5), F7
-	FMOVQ 16(R5), F23
-	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
-	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
-	FMOVQ 32(R5), F23
-	FMOVQ 48(R5), F25
-	WORD $0x4ed93afa // zip1.2d V26, V23, V25
-	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
-	WORD $0x4e201f19 // and V25, V24, V0
-	FMOVQ 272(R26), F27
-	WORD $0x4e19037b // tbl V27, V27, V25
-	WORD $0x4e301f5c // and V28, V26, V16
-	WORD $0x4ebb1f9b // orr V27, V28, V27
-	FMOVQ 304(R26), F28
-	WORD $0x4e190399 // tbl V25, V28, V25
-	WORD $0x6f1e075a // ushr.8h $2, V26, V26
-	WORD $0x4e301f5a // and V26, V26, V16
-	WORD $0x4eb91f59 // orr V25, V26, V25
-	WORD $0x4e201cfa // and V26, V7, V0
-	FMOVQ 272(R26), F28
-	WORD $0x4e1a039c // tbl V28, V28, V26
-	WORD $0x4e301efd // and V29, V23, V16
-	WORD $0x4ebc1fbc // orr V28, V29, V28
-	FMOVQ 304(R26), F29
-	WORD $0x4e1a03ba // tbl V26, V29, V26
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e301ef7 // and V23, V23, V16
-	WORD $0x4eba1ef7 // orr V23, V23, V26
-	WORD $0x4e201f7a // and V26, V27, V0
-	WORD $0x6f00e41d // movi #0 V29
-	WORD $0x0e32c35e // smull.8h V30, V26, V18
-	WORD $0x4e32c352 // smull2.8h V18, V26, V18
-	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
-	WORD $0x4e606a5d // sadalp.4s V29, V18
-	WORD $0x4e201e32 // and V18, V17, V0
-	FMOVQ 48(R6), F26
-	WORD $0x0e3ac25e // smull.8h V30, V18, V26
-	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
-	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
-	WORD $0x4e606a53 // sadalp.4s V19, V18
-	WORD $0x4e201f92 // and V18, V28, V0
-	WORD $0x0e3ac25e // smull.8h V30, V18, V26
-	WORD $0x4e3ac252 // smull2.8h V18, V18, V26
-	WORD $0x4e72bfd2 // addp.8h V18, V30, V18
-	WORD $0x4e606a5d // sadalp.4s V29, V18
-	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
-	FMOVQ 336(R26), F18
-	WORD $0x4e1200d2 // tbl V18, V6, V18
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x4e32ce63 // fmla V3, V19, V18
-	FMOVQ 64(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x0e32c1fa // smull.8h V26, V15, V18
-	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x6f0c076f // ushr.16b $4, V15, V27
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a01da // tbl V26, V14, V26
-	WORD $0x4e21dbbb // scvtf V27, V29
-	WORD $0x4e3acf64 // fmla V4, V27, V26
-	WORD $0x6f00e41a // movi #0 V26
-	WORD $0x0e32c1fb // smull.8h V27, V15, V18
-	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
-	WORD $0x4e6fbf6f // addp.8h V15, V27, V15
-	WORD $0x4e6069fa // sadalp.4s V26, V15
-	WORD $0x6f0c062f // ushr.16b $4, V15, V17
-	FMOVQ 80(R6), F17
-	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x6f0c078f // ushr.16b $4, V15, V28
-	WORD $0x0e31c1f2 // smull.8h V18, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbe4f // addp.8h V15, V18, V15
-	WORD $0x4e6069fa // sadalp.4s V26, V15
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 336(R26), F17
-	WORD $0x4e110131 // tbl V17, V9, V17
-	WORD $0x4e21da72 // scvtf V18, V19
-	WORD $0x4e31ce43 // fmla V3, V18, V17
-	FMOVQ 96(R6), F17
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x0e31c1f3 // smull.8h V19, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbe6f // addp.8h V15, V19, V15
-	WORD $0x4e6069f2 // sadalp.4s V18, V15
-	WORD $0x4e201f2f // and V15, V25, V0
-	FMOVQ 336(R26), F19
-	WORD $0x4e1302b3 // tbl V19, V21, V19
-	WORD $0x4e21db5a // scvtf V26, V26
-	WORD $0x4e33cf44 // fmla V4, V26, V19
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x0e31c1fa // smull.8h V26, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 112(R6), F17
-	WORD $0x0e31c1fa // smull.8h V26, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f2 // sadalp.4s V18, V15
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x0e31c1fa // smull.8h V26, V15, V17
-	WORD $0x4e31c1ef // smull2.8h V15, V15, V17
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f3 // sadalp.4s V19, V15
-	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
-	FMOVQ 352(R26), F15
-	WORD $0x4e0f00c6 // tbl V6, V6, V15
-	WORD $0x4e21da4f // scvtf V15, V18
-	WORD $0x4e26cde3 // fmla V3, V15, V6
-	FMOVQ 128(R6), F6
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
-	WORD $0x4e26c1ad // smull2.8h V13, V13, V6
-	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
-	WORD $0x4e6069af // sadalp.4s V15, V13
-	WORD $0x6f0c072d // ushr.16b $4, V13, V25
-	FMOVQ 352(R26), F17
-	WORD $0x4e1101ce // tbl V14, V14, V17
-	WORD $0x4e21da71 // scvtf V17, V19
-	WORD $0x4e2ece24 // fmla V4, V17, V14
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e26c1b1 // smull.8h V17, V13, V6
-	WORD $0x4e26c1a6 // smull2.8h V6, V13, V6
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068ce // sadalp.4s V14, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	FMOVQ 144(R6), F11
-	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bda6 // addp.8h V6, V13, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
-	WORD $0x0e2bc0cd // smull.8h V13, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bda6 // addp.8h V6, V13, V6
-	WORD $0x4e6068ce // sadalp.4s V14, V6
-	FMOVQ 64(R4), F6
-	FMOVQ 80(R4), F11
-	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	WORD $0x6f0c058b // ushr.16b $4, V11, V12
-	FMOVQ 272(R26), F12
-	WORD $0x4e0b018c // tbl V12, V12, V11
-	WORD $0x4e301db1 // and V17, V13, V16
-	WORD $0x4eac1e2c // orr V12, V17, V12
-	FMOVQ 304(R26), F17
-	WORD $0x4e0b022b // tbl V11, V17, V11
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x4e301dad // and V13, V13, V16
-	WORD $0x4eab1dab // orr V11, V13, V11
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 272(R26), F13
-	WORD $0x4e0501ad // tbl V13, V13, V5
-	WORD $0x4e301cd1 // and V17, V6, V16
-	WORD $0x4ead1e2d // orr V13, V17, V13
-	FMOVQ 304(R26), F17
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	WORD $0x4e201d86 // and V6, V12, V0
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e29cde3 // fmla V3, V15, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	FMOVQ 64(R5), F6
-	FMOVQ 80(R5), F17
-	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
-	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
-	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
-	FMOVQ 272(R26), F19
-	WORD $0x4e110273 // tbl V19, V19, V17
-	WORD $0x4e301e57 // and V23, V18, V16
-	WORD $0x4eb31ef3 // orr V19, V23, V19
-	FMOVQ 304(R26), F23
-	WORD $0x4e1102f1 // tbl V17, V23, V17
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	WORD $0x4e301e52 // and V18, V18, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 272(R26), F18
-	WORD $0x4e070252 // tbl V18, V18, V7
-	WORD $0x4e301cd7 // and V23, V6, V16
-	WORD $0x4eb21ef2 // orr V18, V23, V18
-	FMOVQ 304(R26), F23
-	WORD $0x4e0702e7 // tbl V7, V23, V7
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e201e67 // and V7, V19, V0
-	FMOVQ 352(R26), F16
-	WORD $0x4e1002b0 // tbl V16, V21, V16
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e30cdc4 // fmla V4, V14, V16
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67be07 // addp.8h V7, V16, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x4e201da7 // and V7, V13, V0
-	FMOVQ 176(R6), F9
-	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67be07 // addp.8h V7, V16, V7
-	WORD $0x4e6068ef // sadalp.4s V15, V7
-	WORD $0x4e201e47 // and V7, V18, V0
-	WORD $0x0e29c0f0 // smull.8h V16, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67be07 // addp.8h V7, V16, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
-	FMOVQ 336(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e29cd83 // fmla V3, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e29c0ef // smull.8h V15, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bde7 // addp.8h V7, V15, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
-	FMOVQ 336(R26), F15
-	WORD $0x4e0f028f // tbl V15, V20, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc4 // fmla V4, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c0ef // smull.8h V15, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bde7 // addp.8h V7, V15, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
-	FMOVQ 208(R6), F9
-	WORD $0x0e29c0ed // smull.8h V13, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
-	WORD $0x0e29c0ed // smull.8h V13, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	WORD $0x4e201d67 // and V7, V11, V0
-	FMOVQ 336(R26), F9
-	WORD $0x4e090149 // tbl V9, V10, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd83 // fmla V3, V12, V9
-	FMOVQ 224(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e29c0ed // smull.8h V13, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x4e201e27 // and V7, V17, V0
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d02cd // tbl V13, V22, V13
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2dcdc4 // fmla V4, V14, V13
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e29c0ee // smull.8h V14, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 240(R6), F9
-	WORD $0x0e29c0ee // smull.8h V14, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x0e29c0ee // smull.8h V14, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 240(R4), F7
+	WORD $0x0e27c0ac // smull.8h V12, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x0e27c0ac // smull.8h V12, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 352(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	WORD $0x4e21d947 // scvtf V7, V10
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 256(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
 	FMOVQ 352(R26), F9
-	WORD $0x4e090108 // tbl V8, V8, V9
-	WORD $0x4e21d989 // scvtf V9, V12
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 256(R6), F8
+	WORD $0x4e090249 // tbl V9, V18, V9
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e29cd42 // fmla V2, V10, V9
 	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
-	FMOVQ 352(R26), F11
-	WORD $0x4e0b028b // tbl V11, V20, V11
-	WORD $0x4e21d9ac // scvtf V12, V13
-	WORD $0x4e2bcd84 // fmla V4, V12, V11
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0ec // smull.8h V12, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 272(R6), F7
-	WORD $0x0e27c0a8 // smull.8h V8, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x0e26c0aa // smull.8h V10, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
 	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x0e27c0a6 // smull.8h V6, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e0502c5 // tbl V5, V22, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 272(R4), F5
+	WORD $0x0e25c066 // smull.8h V6, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
+	WORD $0x0e25c064 // smull.8h V4, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bc83 // addp.8h V3, V4, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	FMOVQ 352(R26), F3
+	WORD $0x4e030103 // tbl V3, V8, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 352(R26), F3
+	WORD $0x4e030283 // tbl V3, V20, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3634,831 +2304,423 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVQ 94(R1), F5
-	FMOVQ 176(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 192(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 208(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 224(R26), F7
-	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454a5 // shl.8h $4, V5, V5
-	FMOVQ 240(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 256(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
-	MOVD $108(R1), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dd26 // fmul V6, V9, V6
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd21 // fmla V1, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd01 // fmla V1, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcaa // fmul V10, V5, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bcca1 // fmla V1, V5, V11
-	FMOVQ 0(R1), F5
-	FMOVQ 16(R1), F11
-	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
-	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	FMOVQ 272(R26), F15
-	WORD $0x4e0d01ef // tbl V15, V15, V13
-	FMOVQ 288(R26), F16
-	WORD $0x4e301dd1 // and V17, V14, V16
-	WORD $0x4eaf1e2f // orr V15, V17, V15
-	FMOVQ 304(R26), F17
-	WORD $0x4e0d022d // tbl V13, V17, V13
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e301dce // and V14, V14, V16
-	WORD $0x4ead1dcd // orr V13, V14, V13
-	WORD $0x4e201cae // and V14, V5, V0
-	FMOVQ 272(R26), F17
-	WORD $0x4e0e0231 // tbl V17, V17, V14
-	WORD $0x4e301d72 // and V18, V11, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	FMOVQ 304(R26), F18
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x6f1e056b // ushr.8h $2, V11, V11
-	WORD $0x4e301d6b // and V11, V11, V16
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	WORD $0x4e201dee // and V14, V15, V0
-	FMOVQ 32(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e9295d3 // sdot V19, V14, V18
-	FMOVQ 94(R3), F14
-	FMOVQ 176(R26), F20
-	WORD $0x4e1401d4 // tbl V20, V14, V20
-	FMOVQ 192(R26), F21
-	WORD $0x6eb54694 // ushl.4s V20, V20, V21
-	FMOVQ 208(R26), F21
-	WORD $0x4e1501ce // tbl V14, V14, V21
-	FMOVQ 224(R26), F21
-	WORD $0x6eb545ce // ushl.4s V14, V14, V21
-	WORD $0x4e201e94 // and V20, V20, V0
-	WORD $0x4f1455ce // shl.8h $4, V14, V14
-	WORD $0x4e271dc7 // and V7, V14, V7
-	WORD $0x4ea71e87 // orr V7, V20, V7
-	FMOVQ 256(R26), F14
-	WORD $0x4e2e84e7 // add.16b V7, V7, V14
-	MOVD $108(R3), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180694 // sshr.8h $8, V20, V20
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F21
-	WORD $0x4e150295 // tbl V21, V20, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160294 // tbl V20, V20, V22
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 32(R26), F22
-	WORD $0x4e1600f6 // tbl V22, V7, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e2eded6 // fmul V22, V22, V14
-	FMOVQ 48(R26), F23
-	WORD $0x4e1700e7 // tbl V7, V7, V23
+	FMOVQ 94(R1), F3
+	FMOVQ 176(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 192(R26), F5
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
+	FMOVQ 208(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 224(R26), F5
+	WORD $0x6ea54463 // ushl.4s V3, V3, V5
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f145463 // shl.8h $4, V3, V3
+	FMOVQ 240(R26), F5
+	WORD $0x4e251c63 // and V3, V3, V5
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 256(R26), F4
+	WORD $0x4e248463 // add.16b V3, V3, V4
+	MOVD $108(R1), R7
+	VLD1R (R7), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	WORD $0x4e033866 // zip1.16b V6, V3, V3
+	WORD $0x4e037863 // zip2.16b V3, V3, V3
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f180463 // sshr.8h $8, V3, V3
+	FMOVQ 32(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e2edce7 // fmul V7, V7, V14
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edeae // fmul V14, V21, V14
-	FMOVQ 416(R6), F23
-	WORD $0x4e37cea2 // fmla V2, V21, V23
-	FMOVQ 304(R6), F21
-	WORD $0x6e35de95 // fmul V21, V20, V21
-	FMOVQ 432(R6), F23
-	WORD $0x4e37ce82 // fmla V2, V20, V23
-	FMOVQ 320(R6), F20
-	WORD $0x6e34ded4 // fmul V20, V22, V20
-	FMOVQ 448(R6), F23
-	WORD $0x4e37cec2 // fmla V2, V22, V23
-	FMOVQ 336(R6), F22
-	WORD $0x6e36dcf6 // fmul V22, V7, V22
-	FMOVQ 464(R6), F23
-	WORD $0x4e37cce2 // fmla V2, V7, V23
-	FMOVQ 0(R3), F7
-	FMOVQ 16(R3), F23
-	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
-	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
-	FMOVQ 32(R3), F23
-	FMOVQ 48(R3), F25
-	WORD $0x4ed93afa // zip1.2d V26, V23, V25
-	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
-	WORD $0x4e201f19 // and V25, V24, V0
-	FMOVQ 272(R26), F27
-	WORD $0x4e19037b // tbl V27, V27, V25
-	WORD $0x4e301f5c // and V28, V26, V16
-	WORD $0x4ebb1f9b // orr V27, V28, V27
-	FMOVQ 304(R26), F28
-	WORD $0x4e190399 // tbl V25, V28, V25
-	WORD $0x6f1e075a // ushr.8h $2, V26, V26
-	WORD $0x4e301f5a // and V26, V26, V16
-	WORD $0x4eb91f59 // orr V25, V26, V25
-	WORD $0x4e201cfa // and V26, V7, V0
-	FMOVQ 272(R26), F28
-	WORD $0x4e1a039c // tbl V28, V28, V26
-	WORD $0x4e301efd // and V29, V23, V16
-	WORD $0x4ebc1fbc // orr V28, V29, V28
-	FMOVQ 304(R26), F29
-	WORD $0x4e1a03ba // tbl V26, V29, V26
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e301ef7 // and V23, V23, V16
-	WORD $0x4eba1ef7 // orr V23, V23, V26
-	WORD $0x4e201f7a // and V26, V27, V0
-	WORD $0x6f00e41d // movi #0 V29
-	WORD $0x4e92975d // sdot V29, V26, V18
-	WORD $0x4e201e32 // and V18, V17, V0
-	FMOVQ 48(R6), F26
-	WORD $0x4e9a9653 // sdot V19, V18, V26
-	WORD $0x4e201f92 // and V18, V28, V0
-	WORD $0x4e9a965d // sdot V29, V18, V26
-	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
-	FMOVQ 336(R26), F18
-	WORD $0x4e1200d2 // tbl V18, V6, V18
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x4e32ce61 // fmla V1, V19, V18
-	FMOVQ 64(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e9295f3 // sdot V19, V15, V18
-	WORD $0x6f0c076f // ushr.16b $4, V15, V27
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a01da // tbl V26, V14, V26
-	WORD $0x4e21dbbb // scvtf V27, V29
-	WORD $0x4e3acf62 // fmla V2, V27, V26
-	WORD $0x6f00e41a // movi #0 V26
-	WORD $0x4e9295fa // sdot V26, V15, V18
-	WORD $0x6f0c062f // ushr.16b $4, V15, V17
-	FMOVQ 80(R6), F17
-	WORD $0x4e9195f3 // sdot V19, V15, V17
-	WORD $0x6f0c078f // ushr.16b $4, V15, V28
-	WORD $0x4e9195fa // sdot V26, V15, V17
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 336(R26), F17
-	WORD $0x4e110131 // tbl V17, V9, V17
-	WORD $0x4e21da72 // scvtf V18, V19
-	WORD $0x4e31ce41 // fmla V1, V18, V17
-	FMOVQ 96(R6), F17
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e9195f2 // sdot V18, V15, V17
-	WORD $0x4e201f2f // and V15, V25, V0
-	FMOVQ 336(R26), F19
-	WORD $0x4e1302b3 // tbl V19, V21, V19
-	WORD $0x4e21db5a // scvtf V26, V26
-	WORD $0x4e33cf42 // fmla V2, V26, V19
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e9195f3 // sdot V19, V15, V17
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 112(R6), F17
-	WORD $0x4e9195f2 // sdot V18, V15, V17
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x4e9195f3 // sdot V19, V15, V17
-	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
-	FMOVQ 352(R26), F15
-	WORD $0x4e0f00c6 // tbl V6, V6, V15
-	WORD $0x4e21da4f // scvtf V15, V18
-	WORD $0x4e26cde1 // fmla V1, V15, V6
-	FMOVQ 128(R6), F6
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8695af // sdot V15, V13, V6
-	WORD $0x6f0c072d // ushr.16b $4, V13, V25
-	FMOVQ 352(R26), F17
-	WORD $0x4e1101ce // tbl V14, V14, V17
-	WORD $0x4e21da71 // scvtf V17, V19
-	WORD $0x4e2ece22 // fmla V2, V17, V14
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8695ae // sdot V14, V13, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	FMOVQ 144(R6), F11
-	WORD $0x4e8b94cf // sdot V15, V6, V11
-	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
-	WORD $0x4e8b94ce // sdot V14, V6, V11
-	FMOVQ 64(R1), F6
-	FMOVQ 80(R1), F11
-	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	WORD $0x6f0c058b // ushr.16b $4, V11, V12
-	FMOVQ 272(R26), F12
-	WORD $0x4e0b018c // tbl V12, V12, V11
-	WORD $0x4e301db1 // and V17, V13, V16
-	WORD $0x4eac1e2c // orr V12, V17, V12
-	FMOVQ 304(R26), F17
-	WORD $0x4e0b022b // tbl V11, V17, V11
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x4e301dad // and V13, V13, V16
-	WORD $0x4eab1dab // orr V11, V13, V11
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 32(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 48(R26), F9
+	WORD $0x4e090063 // tbl V3, V3, V9
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dce4 // fmul V4, V7, V4
+	FMOVQ 416(R4), F9
+	WORD $0x4e29cce1 // fmla V1, V7, V9
+	FMOVQ 304(R4), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 432(R4), F9
+	WORD $0x4e29ccc1 // fmla V1, V6, V9
+	FMOVQ 320(R4), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 448(R4), F9
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	FMOVQ 336(R4), F8
+	WORD $0x6e28dc68 // fmul V8, V3, V8
+	FMOVQ 464(R4), F9
+	WORD $0x4e29cc61 // fmla V1, V3, V9
+	FMOVQ 0(R1), F3
+	FMOVQ 16(R1), F9
+	WORD $0x4ec9386a // zip1.2d V10, V3, V9
+	WORD $0x4ec97863 // zip2.2d V3, V3, V9
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d4b // and V11, V10, V0
 	FMOVQ 272(R26), F13
-	WORD $0x4e0501ad // tbl V13, V13, V5
-	WORD $0x4e301cd1 // and V17, V6, V16
-	WORD $0x4ead1e2d // orr V13, V17, V13
-	FMOVQ 304(R26), F17
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	WORD $0x4e201d86 // and V6, V12, V0
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e29cde1 // fmla V1, V15, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8994cf // sdot V15, V6, V9
-	FMOVQ 64(R3), F6
-	FMOVQ 80(R3), F17
-	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
-	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
-	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
-	FMOVQ 272(R26), F19
-	WORD $0x4e110273 // tbl V19, V19, V17
-	WORD $0x4e301e57 // and V23, V18, V16
-	WORD $0x4eb31ef3 // orr V19, V23, V19
-	FMOVQ 304(R26), F23
-	WORD $0x4e1102f1 // tbl V17, V23, V17
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	WORD $0x4e301e52 // and V18, V18, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 272(R26), F18
-	WORD $0x4e070252 // tbl V18, V18, V7
-	WORD $0x4e301cd7 // and V23, V6, V16
-	WORD $0x4eb21ef2 // orr V18, V23, V18
-	FMOVQ 304(R26), F23
-	WORD $0x4e0702e7 // tbl V7, V23, V7
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e201e67 // and V7, V19, V0
-	FMOVQ 352(R26), F16
-	WORD $0x4e1002b0 // tbl V16, V21, V16
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e30cdc2 // fmla V2, V14, V16
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x4e201da7 // and V7, V13, V0
-	FMOVQ 176(R6), F9
-	WORD $0x4e8994ef // sdot V15, V7, V9
-	WORD $0x4e201e47 // and V7, V18, V0
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
-	FMOVQ 336(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e29cd81 // fmla V1, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	WORD $0x4e0b01ad // tbl V13, V13, V11
+	FMOVQ 288(R26), F14
+	WORD $0x4e2e1d8f // and V15, V12, V14
+	WORD $0x4ead1ded // orr V13, V15, V13
+	FMOVQ 304(R26), F15
+	WORD $0x4e0b01eb // tbl V11, V15, V11
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e2e1d8c // and V12, V12, V14
+	WORD $0x4eab1d8b // orr V11, V12, V11
+	WORD $0x4e201c6c // and V12, V3, V0
+	FMOVQ 272(R26), F15
+	WORD $0x4e0c01ef // tbl V15, V15, V12
+	WORD $0x4e2e1d30 // and V16, V9, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	FMOVQ 304(R26), F16
+	WORD $0x4e0c020c // tbl V12, V16, V12
+	WORD $0x6f1e0529 // ushr.8h $2, V9, V9
+	WORD $0x4e2e1d29 // and V9, V9, V14
+	WORD $0x4eac1d29 // orr V9, V9, V12
+	WORD $0x4e201dac // and V12, V13, V0
+	FMOVQ 32(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e909591 // sdot V17, V12, V16
+	FMOVQ 94(R3), F12
+	FMOVQ 176(R26), F18
+	WORD $0x4e120192 // tbl V18, V12, V18
+	FMOVQ 192(R26), F19
+	WORD $0x6eb34652 // ushl.4s V18, V18, V19
+	FMOVQ 208(R26), F19
+	WORD $0x4e13018c // tbl V12, V12, V19
+	FMOVQ 224(R26), F19
+	WORD $0x6eb3458c // ushl.4s V12, V12, V19
+	WORD $0x4e201e52 // and V18, V18, V0
+	WORD $0x4f14558c // shl.8h $4, V12, V12
+	WORD $0x4e251d85 // and V5, V12, V5
+	WORD $0x4ea51e45 // orr V5, V18, V5
+	FMOVQ 256(R26), F12
+	WORD $0x4e2c84a5 // add.16b V5, V5, V12
+	MOVD $108(R3), R7
+	VLD1R (R7), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	WORD $0x4e0538b2 // zip1.16b V18, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f180652 // sshr.8h $8, V18, V18
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F19
+	WORD $0x4e130253 // tbl V19, V18, V19
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2cde73 // fmul V19, V19, V12
+	FMOVQ 48(R26), F20
+	WORD $0x4e140252 // tbl V18, V18, V20
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2cde52 // fmul V18, V18, V12
+	FMOVQ 32(R26), F20
+	WORD $0x4e1400b4 // tbl V20, V5, V20
+	WORD $0x4f300694 // sshr.4s $16, V20, V20
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x6e2cde94 // fmul V20, V20, V12
+	FMOVQ 48(R26), F21
+	WORD $0x4e1500a5 // tbl V5, V5, V21
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e2cdca5 // fmul V5, V5, V12
+	FMOVQ 288(R4), F12
+	WORD $0x6e2cde6c // fmul V12, V19, V12
+	FMOVQ 416(R4), F21
+	WORD $0x4e35ce62 // fmla V2, V19, V21
+	FMOVQ 304(R4), F19
+	WORD $0x6e33de53 // fmul V19, V18, V19
+	FMOVQ 432(R4), F21
+	WORD $0x4e35ce42 // fmla V2, V18, V21
+	FMOVQ 320(R4), F18
+	WORD $0x6e32de92 // fmul V18, V20, V18
+	FMOVQ 448(R4), F21
+	WORD $0x4e35ce82 // fmla V2, V20, V21
+	FMOVQ 336(R4), F20
+	WORD $0x6e34dcb4 // fmul V20, V5, V20
+	FMOVQ 464(R4), F21
+	WORD $0x4e35cca2 // fmla V2, V5, V21
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F21
+	WORD $0x4ed538b6 // zip1.2d V22, V5, V21
+	WORD $0x4ed578a5 // zip2.2d V5, V5, V21
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F23
+	WORD $0x4ed73ab8 // zip1.2d V24, V21, V23
+	WORD $0x4ed77ab5 // zip2.2d V21, V21, V23
+	WORD $0x4e201ed7 // and V23, V22, V0
+	FMOVQ 272(R26), F25
+	WORD $0x4e170339 // tbl V25, V25, V23
+	WORD $0x4e2e1f1a // and V26, V24, V14
+	WORD $0x4eb91f59 // orr V25, V26, V25
+	FMOVQ 304(R26), F26
+	WORD $0x4e170357 // tbl V23, V26, V23
+	WORD $0x6f1e0718 // ushr.8h $2, V24, V24
+	WORD $0x4e2e1f18 // and V24, V24, V14
+	WORD $0x4eb71f17 // orr V23, V24, V23
+	WORD $0x4e201cb8 // and V24, V5, V0
+	FMOVQ 272(R26), F26
+	WORD $0x4e18035a // tbl V26, V26, V24
+	WORD $0x4e2e1ebb // and V27, V21, V14
+	WORD $0x4eba1f7a // orr V26, V27, V26
+	FMOVQ 304(R26), F27
+	WORD $0x4e180378 // tbl V24, V27, V24
+	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
+	WORD $0x4e2e1eb5 // and V21, V21, V14
+	WORD $0x4eb81eb5 // orr V21, V21, V24
+	WORD $0x4e201f38 // and V24, V25, V0
+	WORD $0x6f00e41b // movi #0 V27
+	WORD $0x4e90971b // sdot V27, V24, V16
+	WORD $0x4e201df0 // and V16, V15, V0
+	FMOVQ 48(R4), F24
+	WORD $0x4e989611 // sdot V17, V16, V24
+	WORD $0x4e201f50 // and V16, V26, V0
+	WORD $0x4e98961b // sdot V27, V16, V24
+	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
+	FMOVQ 336(R26), F16
+	WORD $0x4e100090 // tbl V16, V4, V16
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x4e30ce21 // fmla V1, V17, V16
+	FMOVQ 64(R4), F16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e9095b1 // sdot V17, V13, V16
+	WORD $0x6f0c072d // ushr.16b $4, V13, V25
+	FMOVQ 336(R26), F24
+	WORD $0x4e180198 // tbl V24, V12, V24
+	WORD $0x4e21db79 // scvtf V25, V27
+	WORD $0x4e38cf22 // fmla V2, V25, V24
+	WORD $0x6f00e418 // movi #0 V24
+	WORD $0x4e9095b8 // sdot V24, V13, V16
+	WORD $0x6f0c05ed // ushr.16b $4, V13, V15
+	FMOVQ 80(R4), F15
+	WORD $0x4e8f95b1 // sdot V17, V13, V15
+	WORD $0x6f0c074d // ushr.16b $4, V13, V26
+	WORD $0x4e8f95b8 // sdot V24, V13, V15
+	WORD $0x4e201d6d // and V13, V11, V0
 	FMOVQ 336(R26), F15
-	WORD $0x4e0f028f // tbl V15, V20, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc2 // fmla V2, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
-	FMOVQ 208(R6), F9
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x4e201d67 // and V7, V11, V0
-	FMOVQ 336(R26), F9
-	WORD $0x4e090149 // tbl V9, V10, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd81 // fmla V1, V12, V9
-	FMOVQ 224(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x4e201e27 // and V7, V17, V0
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d02cd // tbl V13, V22, V13
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e0f00ef // tbl V15, V7, V15
+	WORD $0x4e21da30 // scvtf V16, V17
+	WORD $0x4e2fce01 // fmla V1, V16, V15
+	FMOVQ 96(R4), F15
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e8f95b0 // sdot V16, V13, V15
+	WORD $0x4e201eed // and V13, V23, V0
+	FMOVQ 336(R26), F17
+	WORD $0x4e110271 // tbl V17, V19, V17
+	WORD $0x4e21db18 // scvtf V24, V24
+	WORD $0x4e31cf02 // fmla V2, V24, V17
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e8f95b1 // sdot V17, V13, V15
+	WORD $0x4e201d2d // and V13, V9, V0
+	FMOVQ 112(R4), F15
+	WORD $0x4e8f95b0 // sdot V16, V13, V15
+	WORD $0x4e201ead // and V13, V21, V0
+	WORD $0x4e8f95b1 // sdot V17, V13, V15
+	WORD $0x6f0c056b // ushr.16b $4, V11, V11
+	FMOVQ 352(R26), F13
+	WORD $0x4e0d0084 // tbl V4, V4, V13
+	WORD $0x4e21da0d // scvtf V13, V16
+	WORD $0x4e24cda1 // fmla V1, V13, V4
+	FMOVQ 128(R4), F4
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8994ed // sdot V13, V7, V9
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 240(R6), F9
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x4e8994ed // sdot V13, V7, V9
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
-	FMOVQ 352(R26), F9
-	WORD $0x4e090108 // tbl V8, V8, V9
-	WORD $0x4e21d989 // scvtf V9, V12
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 256(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
-	FMOVQ 352(R26), F11
+	WORD $0x4e84956d // sdot V13, V11, V4
+	WORD $0x6f0c06eb // ushr.16b $4, V11, V23
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f018c // tbl V12, V12, V15
+	WORD $0x4e21da2f // scvtf V15, V17
+	WORD $0x4e2ccde2 // fmla V2, V15, V12
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e84956c // sdot V12, V11, V4
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	FMOVQ 144(R4), F9
+	WORD $0x4e89948d // sdot V13, V4, V9
+	WORD $0x6f0c06a4 // ushr.16b $4, V4, V21
+	WORD $0x4e89948c // sdot V12, V4, V9
+	FMOVQ 64(R1), F4
+	FMOVQ 80(R1), F9
+	WORD $0x4ec9388b // zip1.2d V11, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
+	FMOVQ 272(R26), F10
+	WORD $0x4e09014a // tbl V10, V10, V9
+	WORD $0x4e2e1d6f // and V15, V11, V14
+	WORD $0x4eaa1dea // orr V10, V15, V10
+	FMOVQ 304(R26), F15
+	WORD $0x4e0901e9 // tbl V9, V15, V9
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x4e2e1d6b // and V11, V11, V14
+	WORD $0x4ea91d69 // orr V9, V11, V9
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 272(R26), F11
+	WORD $0x4e03016b // tbl V11, V11, V3
+	WORD $0x4e2e1c8f // and V15, V4, V14
+	WORD $0x4eab1deb // orr V11, V15, V11
+	FMOVQ 304(R26), F15
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	WORD $0x4e201d44 // and V4, V10, V0
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00e7 // tbl V7, V7, V15
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e27cda1 // fmla V1, V13, V7
+	FMOVQ 160(R4), F7
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e87948d // sdot V13, V4, V7
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F15
+	WORD $0x4ecf3890 // zip1.2d V16, V4, V15
+	WORD $0x4ecf7884 // zip2.2d V4, V4, V15
+	WORD $0x6f0c06cf // ushr.16b $4, V15, V22
+	FMOVQ 272(R26), F17
+	WORD $0x4e0f0231 // tbl V17, V17, V15
+	WORD $0x4e2e1e15 // and V21, V16, V14
+	WORD $0x4eb11eb1 // orr V17, V21, V17
+	FMOVQ 304(R26), F21
+	WORD $0x4e0f02af // tbl V15, V21, V15
+	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
+	WORD $0x4e2e1e10 // and V16, V16, V14
+	WORD $0x4eaf1e0f // orr V15, V16, V15
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	FMOVQ 272(R26), F16
+	WORD $0x4e050210 // tbl V16, V16, V5
+	WORD $0x4e2e1c95 // and V21, V4, V14
+	WORD $0x4eb01eb0 // orr V16, V21, V16
+	FMOVQ 304(R26), F21
+	WORD $0x4e0502a5 // tbl V5, V21, V5
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e2e1c84 // and V4, V4, V14
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x4e201e25 // and V5, V17, V0
+	FMOVQ 352(R26), F14
+	WORD $0x4e0e026e // tbl V14, V19, V14
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2ecd82 // fmla V2, V12, V14
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x4e201d65 // and V5, V11, V0
+	FMOVQ 176(R4), F7
+	WORD $0x4e8794ad // sdot V13, V5, V7
+	WORD $0x4e201e05 // and V5, V16, V0
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
+	FMOVQ 336(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 192(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x6f0c0625 // ushr.16b $4, V5, V17
+	FMOVQ 336(R26), F13
+	WORD $0x4e0d024d // tbl V13, V18, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x6f0c0565 // ushr.16b $4, V5, V11
+	FMOVQ 208(R4), F7
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x4e8794ac // sdot V12, V5, V7
+	WORD $0x4e201d25 // and V5, V9, V0
+	FMOVQ 336(R26), F7
+	WORD $0x4e070107 // tbl V7, V8, V7
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 224(R4), F7
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x4e201de5 // and V5, V15, V0
+	FMOVQ 336(R26), F11
 	WORD $0x4e0b028b // tbl V11, V20, V11
-	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e21d98c // scvtf V12, V12
 	WORD $0x4e2bcd82 // fmla V2, V12, V11
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894eb // sdot V11, V7, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 272(R6), F7
-	WORD $0x4e8794a9 // sdot V9, V5, V7
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
 	WORD $0x4e8794ab // sdot V11, V5, V7
-	FMOVQ 352(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e0502c5 // tbl V5, V22, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 94(R4), F5
-	FMOVQ 176(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 192(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 208(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 224(R26), F7
-	WORD $0x6ea744a5 // ushl.4s V5, V5, V7
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454a5 // shl.8h $4, V5, V5
-	FMOVQ 240(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 256(R26), F6
-	WORD $0x4e2684a5 // add.16b V5, V5, V6
-	MOVD $108(R4), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	WORD $0x4e0538a8 // zip1.16b V8, V5, V5
-	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00a5 // tbl V5, V5, V11
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dd26 // fmul V6, V9, V6
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd23 // fmla V3, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd03 // fmla V3, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd43 // fmla V3, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcaa // fmul V10, V5, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bcca3 // fmla V3, V5, V11
-	FMOVQ 0(R4), F5
-	FMOVQ 16(R4), F11
-	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
-	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
-	FMOVQ 32(R4), F11
-	FMOVQ 48(R4), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	FMOVQ 272(R26), F15
-	WORD $0x4e0d01ef // tbl V15, V15, V13
-	FMOVQ 288(R26), F16
-	WORD $0x4e301dd1 // and V17, V14, V16
-	WORD $0x4eaf1e2f // orr V15, V17, V15
-	FMOVQ 304(R26), F17
-	WORD $0x4e0d022d // tbl V13, V17, V13
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e301dce // and V14, V14, V16
-	WORD $0x4ead1dcd // orr V13, V14, V13
-	WORD $0x4e201cae // and V14, V5, V0
-	FMOVQ 272(R26), F17
-	WORD $0x4e0e0231 // tbl V17, V17, V14
-	WORD $0x4e301d72 // and V18, V11, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	FMOVQ 304(R26), F18
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x6f1e056b // ushr.8h $2, V11, V11
-	WORD $0x4e301d6b // and V11, V11, V16
-	WORD $0x4eae1d6b // orr V11, V11, V14
-	WORD $0x4e201dee // and V14, V15, V0
-	FMOVQ 32(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e9295d3 // sdot V19, V14, V18
-	FMOVQ 94(R5), F14
-	FMOVQ 176(R26), F20
-	WORD $0x4e1401d4 // tbl V20, V14, V20
-	FMOVQ 192(R26), F21
-	WORD $0x6eb54694 // ushl.4s V20, V20, V21
-	FMOVQ 208(R26), F21
-	WORD $0x4e1501ce // tbl V14, V14, V21
-	FMOVQ 224(R26), F21
-	WORD $0x6eb545ce // ushl.4s V14, V14, V21
-	WORD $0x4e201e94 // and V20, V20, V0
-	WORD $0x4f1455ce // shl.8h $4, V14, V14
-	WORD $0x4e271dc7 // and V7, V14, V7
-	WORD $0x4ea71e87 // orr V7, V20, V7
-	FMOVQ 256(R26), F14
-	WORD $0x4e2e84e7 // add.16b V7, V7, V14
-	MOVD $108(R5), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	WORD $0x4e0738f4 // zip1.16b V20, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180694 // sshr.8h $8, V20, V20
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F21
-	WORD $0x4e150295 // tbl V21, V20, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160294 // tbl V20, V20, V22
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 32(R26), F22
-	WORD $0x4e1600f6 // tbl V22, V7, V22
-	WORD $0x4f3006d6 // sshr.4s $16, V22, V22
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x6e2eded6 // fmul V22, V22, V14
-	FMOVQ 48(R26), F23
-	WORD $0x4e1700e7 // tbl V7, V7, V23
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e2edce7 // fmul V7, V7, V14
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edeae // fmul V14, V21, V14
-	FMOVQ 416(R6), F23
-	WORD $0x4e37cea4 // fmla V4, V21, V23
-	FMOVQ 304(R6), F21
-	WORD $0x6e35de95 // fmul V21, V20, V21
-	FMOVQ 432(R6), F23
-	WORD $0x4e37ce84 // fmla V4, V20, V23
-	FMOVQ 320(R6), F20
-	WORD $0x6e34ded4 // fmul V20, V22, V20
-	FMOVQ 448(R6), F23
-	WORD $0x4e37cec4 // fmla V4, V22, V23
-	FMOVQ 336(R6), F22
-	WORD $0x6e36dcf6 // fmul V22, V7, V22
-	FMOVQ 464(R6), F23
-	WORD $0x4e37cce4 // fmla V4, V7, V23
-	FMOVQ 0(R5), F7
-	FMOVQ 16(R5), F23
-	WORD $0x4ed738f8 // zip1.2d V24, V7, V23
-	WORD $0x4ed778e7 // zip2.2d V7, V7, V23
-	FMOVQ 32(R5), F23
-	FMOVQ 48(R5), F25
-	WORD $0x4ed93afa // zip1.2d V26, V23, V25
-	WORD $0x4ed97af7 // zip2.2d V23, V23, V25
-	WORD $0x4e201f19 // and V25, V24, V0
-	FMOVQ 272(R26), F27
-	WORD $0x4e19037b // tbl V27, V27, V25
-	WORD $0x4e301f5c // and V28, V26, V16
-	WORD $0x4ebb1f9b // orr V27, V28, V27
-	FMOVQ 304(R26), F28
-	WORD $0x4e190399 // tbl V25, V28, V25
-	WORD $0x6f1e075a // ushr.8h $2, V26, V26
-	WORD $0x4e301f5a // and V26, V26, V16
-	WORD $0x4eb91f59 // orr V25, V26, V25
-	WORD $0x4e201cfa // and V26, V7, V0
-	FMOVQ 272(R26), F28
-	WORD $0x4e1a039c // tbl V28, V28, V26
-	WORD $0x4e301efd // and V29, V23, V16
-	WORD $0x4ebc1fbc // orr V28, V29, V28
-	FMOVQ 304(R26), F29
-	WORD $0x4e1a03ba // tbl V26, V29, V26
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e301ef7 // and V23, V23, V16
-	WORD $0x4eba1ef7 // orr V23, V23, V26
-	WORD $0x4e201f7a // and V26, V27, V0
-	WORD $0x6f00e41d // movi #0 V29
-	WORD $0x4e92975d // sdot V29, V26, V18
-	WORD $0x4e201e32 // and V18, V17, V0
-	FMOVQ 48(R6), F26
-	WORD $0x4e9a9653 // sdot V19, V18, V26
-	WORD $0x4e201f92 // and V18, V28, V0
-	WORD $0x4e9a965d // sdot V29, V18, V26
-	WORD $0x6f0c05ef // ushr.16b $4, V15, V15
-	FMOVQ 336(R26), F18
-	WORD $0x4e1200d2 // tbl V18, V6, V18
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x4e32ce63 // fmla V3, V19, V18
-	FMOVQ 64(R6), F18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e9295f3 // sdot V19, V15, V18
-	WORD $0x6f0c076f // ushr.16b $4, V15, V27
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a01da // tbl V26, V14, V26
-	WORD $0x4e21dbbb // scvtf V27, V29
-	WORD $0x4e3acf64 // fmla V4, V27, V26
-	WORD $0x6f00e41a // movi #0 V26
-	WORD $0x4e9295fa // sdot V26, V15, V18
-	WORD $0x6f0c062f // ushr.16b $4, V15, V17
-	FMOVQ 80(R6), F17
-	WORD $0x4e9195f3 // sdot V19, V15, V17
-	WORD $0x6f0c078f // ushr.16b $4, V15, V28
-	WORD $0x4e9195fa // sdot V26, V15, V17
-	WORD $0x4e201daf // and V15, V13, V0
-	FMOVQ 336(R26), F17
-	WORD $0x4e110131 // tbl V17, V9, V17
-	WORD $0x4e21da72 // scvtf V18, V19
-	WORD $0x4e31ce43 // fmla V3, V18, V17
-	FMOVQ 96(R6), F17
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e9195f2 // sdot V18, V15, V17
-	WORD $0x4e201f2f // and V15, V25, V0
-	FMOVQ 336(R26), F19
-	WORD $0x4e1302b3 // tbl V19, V21, V19
-	WORD $0x4e21db5a // scvtf V26, V26
-	WORD $0x4e33cf44 // fmla V4, V26, V19
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e9195f3 // sdot V19, V15, V17
-	WORD $0x4e201d6f // and V15, V11, V0
-	FMOVQ 112(R6), F17
-	WORD $0x4e9195f2 // sdot V18, V15, V17
-	WORD $0x4e201eef // and V15, V23, V0
-	WORD $0x4e9195f3 // sdot V19, V15, V17
-	WORD $0x6f0c05ad // ushr.16b $4, V13, V13
-	FMOVQ 352(R26), F15
-	WORD $0x4e0f00c6 // tbl V6, V6, V15
-	WORD $0x4e21da4f // scvtf V15, V18
-	WORD $0x4e26cde3 // fmla V3, V15, V6
-	FMOVQ 128(R6), F6
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8695af // sdot V15, V13, V6
-	WORD $0x6f0c072d // ushr.16b $4, V13, V25
-	FMOVQ 352(R26), F17
-	WORD $0x4e1101ce // tbl V14, V14, V17
-	WORD $0x4e21da71 // scvtf V17, V19
-	WORD $0x4e2ece24 // fmla V4, V17, V14
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8695ae // sdot V14, V13, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	FMOVQ 144(R6), F11
-	WORD $0x4e8b94cf // sdot V15, V6, V11
-	WORD $0x6f0c06e6 // ushr.16b $4, V6, V23
-	WORD $0x4e8b94ce // sdot V14, V6, V11
-	FMOVQ 64(R4), F6
-	FMOVQ 80(R4), F11
-	WORD $0x4ecb38cd // zip1.2d V13, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	WORD $0x6f0c058b // ushr.16b $4, V11, V12
-	FMOVQ 272(R26), F12
-	WORD $0x4e0b018c // tbl V12, V12, V11
-	WORD $0x4e301db1 // and V17, V13, V16
-	WORD $0x4eac1e2c // orr V12, V17, V12
-	FMOVQ 304(R26), F17
-	WORD $0x4e0b022b // tbl V11, V17, V11
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x4e301dad // and V13, V13, V16
-	WORD $0x4eab1dab // orr V11, V13, V11
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 272(R26), F13
-	WORD $0x4e0501ad // tbl V13, V13, V5
-	WORD $0x4e301cd1 // and V17, V6, V16
-	WORD $0x4ead1e2d // orr V13, V17, V13
-	FMOVQ 304(R26), F17
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	WORD $0x4e201d86 // and V6, V12, V0
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e29cde3 // fmla V3, V15, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8994cf // sdot V15, V6, V9
-	FMOVQ 64(R5), F6
-	FMOVQ 80(R5), F17
-	WORD $0x4ed138d2 // zip1.2d V18, V6, V17
-	WORD $0x4ed178c6 // zip2.2d V6, V6, V17
-	WORD $0x6f0c0711 // ushr.16b $4, V17, V24
-	FMOVQ 272(R26), F19
-	WORD $0x4e110273 // tbl V19, V19, V17
-	WORD $0x4e301e57 // and V23, V18, V16
-	WORD $0x4eb31ef3 // orr V19, V23, V19
-	FMOVQ 304(R26), F23
-	WORD $0x4e1102f1 // tbl V17, V23, V17
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	WORD $0x4e301e52 // and V18, V18, V16
-	WORD $0x4eb11e51 // orr V17, V18, V17
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 272(R26), F18
-	WORD $0x4e070252 // tbl V18, V18, V7
-	WORD $0x4e301cd7 // and V23, V6, V16
-	WORD $0x4eb21ef2 // orr V18, V23, V18
-	FMOVQ 304(R26), F23
-	WORD $0x4e0702e7 // tbl V7, V23, V7
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e301cc6 // and V6, V6, V16
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e201e67 // and V7, V19, V0
-	FMOVQ 352(R26), F16
-	WORD $0x4e1002b0 // tbl V16, V21, V16
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e30cdc4 // fmla V4, V14, V16
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x4e201da7 // and V7, V13, V0
-	FMOVQ 176(R6), F9
-	WORD $0x4e8994ef // sdot V15, V7, V9
-	WORD $0x4e201e47 // and V7, V18, V0
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x6f0c0587 // ushr.16b $4, V7, V12
-	FMOVQ 336(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e29cd83 // fmla V3, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
-	FMOVQ 336(R26), F15
-	WORD $0x4e0f028f // tbl V15, V20, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc4 // fmla V4, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x6f0c05a7 // ushr.16b $4, V7, V13
-	FMOVQ 208(R6), F9
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
-	WORD $0x4e8994ee // sdot V14, V7, V9
-	WORD $0x4e201d67 // and V7, V11, V0
-	FMOVQ 336(R26), F9
-	WORD $0x4e090149 // tbl V9, V10, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd83 // fmla V3, V12, V9
-	FMOVQ 224(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x4e201e27 // and V7, V17, V0
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d02cd // tbl V13, V22, V13
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2dcdc4 // fmla V4, V14, V13
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8994ed // sdot V13, V7, V9
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 240(R6), F9
-	WORD $0x4e8994ec // sdot V12, V7, V9
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x4e8994ed // sdot V13, V7, V9
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 240(R4), F7
+	WORD $0x4e8794aa // sdot V10, V5, V7
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x4e8794ab // sdot V11, V5, V7
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	FMOVQ 352(R26), F7
+	WORD $0x4e0700c6 // tbl V6, V6, V7
+	WORD $0x4e21d947 // scvtf V7, V10
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 256(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
 	FMOVQ 352(R26), F9
-	WORD $0x4e090108 // tbl V8, V8, V9
-	WORD $0x4e21d989 // scvtf V9, V12
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 256(R6), F8
+	WORD $0x4e090249 // tbl V9, V18, V9
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e29cd42 // fmla V2, V10, V9
 	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	WORD $0x6f0c0627 // ushr.16b $4, V7, V17
-	FMOVQ 352(R26), F11
-	WORD $0x4e0b028b // tbl V11, V20, V11
-	WORD $0x4e21d9ac // scvtf V12, V13
-	WORD $0x4e2bcd84 // fmla V4, V12, V11
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894eb // sdot V11, V7, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 272(R6), F7
-	WORD $0x4e8794a9 // sdot V9, V5, V7
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	WORD $0x4e8794ab // sdot V11, V5, V7
-	FMOVQ 352(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e0502c5 // tbl V5, V22, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e8694a9 // sdot V9, V5, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 272(R4), F5
+	WORD $0x4e859467 // sdot V7, V3, V5
+	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
+	WORD $0x4e859469 // sdot V9, V3, V5
+	FMOVQ 352(R26), F3
+	WORD $0x4e030103 // tbl V3, V8, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 352(R26), F3
+	WORD $0x4e030283 // tbl V3, V20, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -4951,823 +3213,419 @@ TEXT ·blockInt8Q4_K(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 448(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 0(R1), F3
+	FMOVQ 368(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 384(R26), F5
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
+	FMOVQ 400(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 416(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 448(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e063886 // zip1.16b V6, V4, V6
+	FMOVQ 464(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	FMOVQ 480(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 16(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 48(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 32(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F8
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 0(R3), F9
-	FMOVQ 368(R26), F12
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 384(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
-	FMOVQ 400(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	FMOVQ 416(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 432(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
-	FMOVQ 480(R26), F15
-	WORD $0x4e0f018c // tbl V12, V12, V15
-	FMOVQ 16(R26), F15
-	WORD $0x6e2f1d29 // eor V9, V9, V15
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f018f // tbl V15, V12, V15
-	WORD $0x4f3005ef // sshr.4s $16, V15, V15
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x6e29ddef // fmul V15, V15, V9
-	FMOVQ 48(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd89 // fmul V9, V12, V9
-	FMOVQ 32(R26), F12
-	WORD $0x4e0c01cc // tbl V12, V14, V12
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e2ddd8c // fmul V12, V12, V13
-	FMOVQ 48(R26), F16
-	WORD $0x4e1001ce // tbl V14, V14, V16
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e2dddcd // fmul V13, V14, V13
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edd8c // fmul V12, V12, V14
-	FMOVQ 320(R6), F14
-	WORD $0x4e2ecde2 // fmla V2, V15, V14
-	FMOVQ 304(R6), F14
-	WORD $0x6e2eddad // fmul V13, V13, V14
-	FMOVQ 336(R6), F14
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F14
-	WORD $0x4e201d2f // and V15, V9, V0
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2ac1f1 // smull.8h V17, V15, V10
-	WORD $0x4e2ac1ea // smull2.8h V10, V15, V10
-	WORD $0x4e6abe2a // addp.8h V10, V17, V10
-	WORD $0x4e606950 // sadalp.4s V16, V10
-	WORD $0x4e201d0a // and V10, V8, V0
-	FMOVQ 48(R6), F15
-	WORD $0x0e2fc151 // smull.8h V17, V10, V15
-	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
-	WORD $0x4e6abe2a // addp.8h V10, V17, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x4e201dca // and V10, V14, V0
-	WORD $0x0e2fc151 // smull.8h V17, V10, V15
-	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
-	WORD $0x4e6abe2a // addp.8h V10, V17, V10
-	WORD $0x4e606950 // sadalp.4s V16, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 64(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0af // smull.8h V15, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bde5 // addp.8h V5, V15, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e090189 // tbl V9, V12, V9
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e29cde2 // fmla V2, V15, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2ac0af // smull.8h V15, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bde5 // addp.8h V5, V15, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 48(R1), F5
-	FMOVQ 64(R1), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ecd61 // fmla V1, V11, V14
-	FMOVQ 96(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc14f // smull.8h V15, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	FMOVQ 48(R3), F10
-	FMOVQ 64(R3), F15
-	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 464(R26), F17
-	WORD $0x4e110191 // tbl V17, V12, V17
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e31cd22 // fmla V2, V9, V17
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc211 // smull.8h V17, V16, V11
-	WORD $0x4e2bc20b // smull2.8h V11, V16, V11
-	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x4e201d0b // and V11, V8, V0
-	FMOVQ 112(R6), F16
-	WORD $0x0e30c171 // smull.8h V17, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
-	WORD $0x4e201deb // and V11, V15, V0
-	WORD $0x0e30c171 // smull.8h V17, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2bcdc1 // fmla V1, V14, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc0b0 // smull.8h V16, V5, V11
-	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
-	WORD $0x4e65be05 // addp.8h V5, V16, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a018a // tbl V10, V12, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd22 // fmla V2, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc0aa // smull.8h V10, V5, V11
-	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 80(R1), F5
-	FMOVQ 96(R1), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 512(R26), F11
-	WORD $0x4e0b00c6 // tbl V6, V6, V11
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e26cd61 // fmla V1, V11, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e26c14e // smull.8h V14, V10, V6
-	WORD $0x4e26c14a // smull2.8h V10, V10, V6
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	FMOVQ 80(R3), F10
-	FMOVQ 96(R3), F14
-	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 512(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ccd22 // fmla V2, V9, V12
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c1ec // smull.8h V12, V15, V6
-	WORD $0x4e26c1e6 // smull2.8h V6, V15, V6
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x4e201d06 // and V6, V8, V0
-	FMOVQ 176(R6), F12
-	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
-	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
-	WORD $0x4e66bde6 // addp.8h V6, V15, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e201dc6 // and V6, V14, V0
-	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
-	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
-	WORD $0x4e66bde6 // addp.8h V6, V15, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e26cd61 // fmla V1, V11, V6
-	FMOVQ 192(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e26c0ac // smull.8h V12, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a01aa // tbl V10, V13, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd22 // fmla V2, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c0aa // smull.8h V10, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 208(R6), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 112(R1), F5
-	FMOVQ 128(R1), F6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 464(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 224(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac10c // smull.8h V12, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	FMOVQ 112(R3), F8
-	FMOVQ 128(R3), F12
-	WORD $0x4e201d0e // and V14, V8, V0
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f01af // tbl V15, V13, V15
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2fcd22 // fmla V2, V9, V15
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2ac1cf // smull.8h V15, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	FMOVQ 240(R6), F14
-	WORD $0x0e2ec14f // smull.8h V15, V10, V14
-	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x4e201d8a // and V10, V12, V0
-	WORD $0x0e2ec14f // smull.8h V15, V10, V14
-	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 256(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ae // smull.8h V14, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd22 // fmla V2, V9, V8
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e2ac0a9 // smull.8h V9, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0501a5 // tbl V5, V13, V5
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 448(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	FMOVQ 16(R4), F5
+	FMOVQ 288(R4), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 320(R4), F6
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 304(R4), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 336(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F6
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 32(R4), F8
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 0(R5), F9
-	FMOVQ 368(R26), F12
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 384(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
-	FMOVQ 400(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	FMOVQ 416(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 432(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
-	FMOVQ 480(R26), F15
-	WORD $0x4e0f018c // tbl V12, V12, V15
-	FMOVQ 16(R26), F15
-	WORD $0x6e2f1d29 // eor V9, V9, V15
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f018f // tbl V15, V12, V15
-	WORD $0x4f3005ef // sshr.4s $16, V15, V15
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x6e29ddef // fmul V15, V15, V9
-	FMOVQ 48(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd89 // fmul V9, V12, V9
-	FMOVQ 32(R26), F12
-	WORD $0x4e0c01cc // tbl V12, V14, V12
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e2ddd8c // fmul V12, V12, V13
-	FMOVQ 48(R26), F16
-	WORD $0x4e1001ce // tbl V14, V14, V16
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e2dddcd // fmul V13, V14, V13
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edd8c // fmul V12, V12, V14
-	FMOVQ 320(R6), F14
-	WORD $0x4e2ecde4 // fmla V4, V15, V14
-	FMOVQ 304(R6), F14
-	WORD $0x6e2eddad // fmul V13, V13, V14
-	FMOVQ 336(R6), F14
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F14
-	WORD $0x4e201d2f // and V15, V9, V0
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2ac1f1 // smull.8h V17, V15, V10
-	WORD $0x4e2ac1ea // smull2.8h V10, V15, V10
-	WORD $0x4e6abe2a // addp.8h V10, V17, V10
-	WORD $0x4e606950 // sadalp.4s V16, V10
-	WORD $0x4e201d0a // and V10, V8, V0
-	FMOVQ 48(R6), F15
-	WORD $0x0e2fc151 // smull.8h V17, V10, V15
-	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
-	WORD $0x4e6abe2a // addp.8h V10, V17, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x4e201dca // and V10, V14, V0
-	WORD $0x0e2fc151 // smull.8h V17, V10, V15
-	WORD $0x4e2fc14a // smull2.8h V10, V10, V15
-	WORD $0x4e6abe2a // addp.8h V10, V17, V10
-	WORD $0x4e606950 // sadalp.4s V16, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 64(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0af // smull.8h V15, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bde5 // addp.8h V5, V15, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e090189 // tbl V9, V12, V9
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e29cde4 // fmla V4, V15, V9
 	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2ac0af // smull.8h V15, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bde5 // addp.8h V5, V15, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 48(R4), F5
-	FMOVQ 64(R4), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ecd63 // fmla V3, V11, V14
-	FMOVQ 96(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc14f // smull.8h V15, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	FMOVQ 48(R5), F10
-	FMOVQ 64(R5), F15
-	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 464(R26), F17
-	WORD $0x4e110191 // tbl V17, V12, V17
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e31cd24 // fmla V4, V9, V17
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc211 // smull.8h V17, V16, V11
-	WORD $0x4e2bc20b // smull2.8h V11, V16, V11
-	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x4e201d0b // and V11, V8, V0
-	FMOVQ 112(R6), F16
-	WORD $0x0e30c171 // smull.8h V17, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
-	WORD $0x4e60696e // sadalp.4s V14, V11
-	WORD $0x4e201deb // and V11, V15, V0
-	WORD $0x0e30c171 // smull.8h V17, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbe2b // addp.8h V11, V17, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2bcdc3 // fmla V3, V14, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc0b0 // smull.8h V16, V5, V11
-	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
-	WORD $0x4e65be05 // addp.8h V5, V16, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a018a // tbl V10, V12, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd24 // fmla V4, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc0aa // smull.8h V10, V5, V11
-	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 80(R4), F5
-	FMOVQ 96(R4), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 512(R26), F11
-	WORD $0x4e0b00c6 // tbl V6, V6, V11
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e26cd63 // fmla V3, V11, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e26c14e // smull.8h V14, V10, V6
-	WORD $0x4e26c14a // smull2.8h V10, V10, V6
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	FMOVQ 80(R5), F10
-	FMOVQ 96(R5), F14
-	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 512(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ccd24 // fmla V4, V9, V12
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c1ec // smull.8h V12, V15, V6
-	WORD $0x4e26c1e6 // smull2.8h V6, V15, V6
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x4e201d06 // and V6, V8, V0
-	FMOVQ 176(R6), F12
-	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
-	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
-	WORD $0x4e66bde6 // addp.8h V6, V15, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e201dc6 // and V6, V14, V0
-	WORD $0x0e2cc0cf // smull.8h V15, V6, V12
-	WORD $0x4e2cc0c6 // smull2.8h V6, V6, V12
-	WORD $0x4e66bde6 // addp.8h V6, V15, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e26cd63 // fmla V3, V11, V6
-	FMOVQ 192(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e26c0ac // smull.8h V12, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd85 // addp.8h V5, V12, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a01aa // tbl V10, V13, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd24 // fmla V4, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c0aa // smull.8h V10, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 208(R6), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	FMOVQ 112(R4), F5
-	FMOVQ 128(R4), F6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 464(R26), F10
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 0(R3), F7
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 224(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac10c // smull.8h V12, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	FMOVQ 112(R5), F8
-	FMOVQ 128(R5), F12
+	FMOVQ 384(R26), F11
+	WORD $0x6eab454a // ushl.4s V10, V10, V11
+	FMOVQ 400(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 416(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	FMOVQ 432(R26), F12
+	WORD $0x4e2c1d6b // and V11, V11, V12
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e0c394c // zip1.16b V12, V10, V12
+	FMOVQ 464(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	FMOVQ 480(R26), F13
+	WORD $0x4e0d014a // tbl V10, V10, V13
+	FMOVQ 16(R26), F13
+	WORD $0x6e2d1ce7 // eor V7, V7, V13
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e27ddad // fmul V13, V13, V7
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e27dd47 // fmul V7, V10, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a018a // tbl V10, V12, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e018c // tbl V12, V12, V14
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2bdd8b // fmul V11, V12, V11
+	FMOVQ 288(R4), F12
+	WORD $0x6e2cdd4a // fmul V10, V10, V12
+	FMOVQ 320(R4), F12
+	WORD $0x4e2ccda2 // fmla V2, V13, V12
+	FMOVQ 304(R4), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 336(R4), F12
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F12
+	WORD $0x4e201ced // and V13, V7, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e28c1af // smull.8h V15, V13, V8
+	WORD $0x4e28c1a8 // smull2.8h V8, V13, V8
+	WORD $0x4e68bde8 // addp.8h V8, V15, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x4e201cc8 // and V8, V6, V0
+	FMOVQ 48(R4), F13
+	WORD $0x0e2dc10f // smull.8h V15, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bde8 // addp.8h V8, V15, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x4e201d88 // and V8, V12, V0
+	WORD $0x0e2dc10f // smull.8h V15, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bde8 // addp.8h V8, V15, V8
+	WORD $0x4e60690e // sadalp.4s V14, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 448(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 64(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c06d // smull.8h V13, V3, V8
+	WORD $0x4e28c063 // smull2.8h V3, V3, V8
+	WORD $0x4e63bda3 // addp.8h V3, V13, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c04e3 // ushr.16b $4, V3, V7
+	FMOVQ 448(R26), F7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e27cda2 // fmla V2, V13, V7
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e28c06d // smull.8h V13, V3, V8
+	WORD $0x4e28c063 // smull2.8h V3, V3, V8
+	WORD $0x4e63bda3 // addp.8h V3, V13, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 80(R4), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c0583 // ushr.16b $4, V3, V12
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
+	FMOVQ 464(R26), F12
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd21 // fmla V1, V9, V12
+	FMOVQ 96(R4), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c10d // smull.8h V13, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F13
 	WORD $0x4e201d0e // and V14, V8, V0
 	FMOVQ 464(R26), F15
-	WORD $0x4e0f01af // tbl V15, V13, V15
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2fcd24 // fmla V4, V9, V15
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2ac1cf // smull.8h V15, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	FMOVQ 240(R6), F14
-	WORD $0x0e2ec14f // smull.8h V15, V10, V14
-	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	WORD $0x4e201d8a // and V10, V12, V0
-	WORD $0x0e2ec14f // smull.8h V15, V10, V14
-	WORD $0x4e2ec14a // smull2.8h V10, V10, V14
-	WORD $0x4e6abdea // addp.8h V10, V15, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 256(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ae // smull.8h V14, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	WORD $0x4e0f014f // tbl V15, V10, V15
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2fcce2 // fmla V2, V7, V15
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e29c1cf // smull.8h V15, V14, V9
+	WORD $0x4e29c1c9 // smull2.8h V9, V14, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e606927 // sadalp.4s V7, V9
+	WORD $0x4e201cc9 // and V9, V6, V0
+	FMOVQ 112(R4), F14
+	WORD $0x0e2ec12f // smull.8h V15, V9, V14
+	WORD $0x4e2ec129 // smull2.8h V9, V9, V14
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692c // sadalp.4s V12, V9
+	WORD $0x4e201da9 // and V9, V13, V0
+	WORD $0x0e2ec12f // smull.8h V15, V9, V14
+	WORD $0x4e2ec129 // smull2.8h V9, V9, V14
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e606927 // sadalp.4s V7, V9
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 496(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 128(R4), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c06e // smull.8h V14, V3, V9
+	WORD $0x4e29c063 // smull2.8h V3, V3, V9
+	WORD $0x4e63bdc3 // addp.8h V3, V14, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	WORD $0x6f0c0503 // ushr.16b $4, V3, V8
 	FMOVQ 496(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce2 // fmla V2, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e29c068 // smull.8h V8, V3, V9
+	WORD $0x4e29c063 // smull2.8h V3, V3, V9
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 144(R4), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	WORD $0x6f0c05a3 // ushr.16b $4, V3, V13
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 80(R1), F3
+	FMOVQ 96(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
+	FMOVQ 512(R26), F9
+	WORD $0x4e090084 // tbl V4, V4, V9
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e24cd21 // fmla V1, V9, V4
+	FMOVQ 160(R4), F4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e24c10c // smull.8h V12, V8, V4
+	WORD $0x4e24c108 // smull2.8h V8, V8, V4
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	FMOVQ 80(R3), F8
+	FMOVQ 96(R3), F12
+	WORD $0x4e201d0d // and V13, V8, V0
+	FMOVQ 512(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2acce2 // fmla V2, V7, V10
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c1aa // smull.8h V10, V13, V4
+	WORD $0x4e24c1a4 // smull2.8h V4, V13, V4
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	WORD $0x4e201cc4 // and V4, V6, V0
+	FMOVQ 176(R4), F10
+	WORD $0x0e2ac08d // smull.8h V13, V4, V10
+	WORD $0x4e2ac084 // smull2.8h V4, V4, V10
+	WORD $0x4e64bda4 // addp.8h V4, V13, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e201d84 // and V4, V12, V0
+	WORD $0x0e2ac08d // smull.8h V13, V4, V10
+	WORD $0x4e2ac084 // smull2.8h V4, V4, V10
+	WORD $0x4e64bda4 // addp.8h V4, V13, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 448(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd24 // fmla V4, V9, V8
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e2ac0a9 // smull.8h V9, V5, V10
-	WORD $0x4e2ac0a5 // smull2.8h V5, V5, V10
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a8 // sadalp.4s V8, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0501a5 // tbl V5, V13, V5
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e24cd21 // fmla V1, V9, V4
+	FMOVQ 192(R4), F4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e24c06a // smull.8h V10, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bd43 // addp.8h V3, V10, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c0503 // ushr.16b $4, V3, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce2 // fmla V2, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e24c068 // smull.8h V8, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 208(R4), F4
+	WORD $0x0e24c066 // smull.8h V6, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c0583 // ushr.16b $4, V3, V12
+	WORD $0x0e24c066 // smull.8h V6, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	FMOVQ 112(R1), F3
+	FMOVQ 128(R1), F4
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 464(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 224(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 112(R3), F6
+	FMOVQ 128(R3), F10
+	WORD $0x4e201ccc // and V12, V6, V0
+	FMOVQ 464(R26), F13
+	WORD $0x4e0d016d // tbl V13, V11, V13
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2dcce2 // fmla V2, V7, V13
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e28c18d // smull.8h V13, V12, V8
+	WORD $0x4e28c188 // smull2.8h V8, V12, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606907 // sadalp.4s V7, V8
+	WORD $0x4e201c88 // and V8, V4, V0
+	FMOVQ 240(R4), F12
+	WORD $0x0e2cc10d // smull.8h V13, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x4e201d48 // and V8, V10, V0
+	WORD $0x0e2cc10d // smull.8h V13, V8, V12
+	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606907 // sadalp.4s V7, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 496(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 256(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c06c // smull.8h V12, V3, V8
+	WORD $0x4e28c063 // smull2.8h V3, V3, V8
+	WORD $0x4e63bd83 // addp.8h V3, V12, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 496(R26), F6
+	WORD $0x4e060166 // tbl V6, V11, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e28c067 // smull.8h V7, V3, V8
+	WORD $0x4e28c063 // smull2.8h V3, V3, V8
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
+	FMOVQ 272(R4), F4
+	WORD $0x0e24c067 // smull.8h V7, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c0543 // ushr.16b $4, V3, V10
+	WORD $0x0e24c067 // smull.8h V7, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606866 // sadalp.4s V6, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e030163 // tbl V3, V11, V3
+	WORD $0x4e21d8c4 // scvtf V4, V6
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -5780,631 +3638,323 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 448(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 0(R1), F3
+	FMOVQ 368(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 384(R26), F5
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
+	FMOVQ 400(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 416(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 448(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e063886 // zip1.16b V6, V4, V6
+	FMOVQ 464(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	FMOVQ 480(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 16(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 48(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 32(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F8
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 0(R3), F9
-	FMOVQ 368(R26), F12
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 384(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
-	FMOVQ 400(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	FMOVQ 416(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 432(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
-	FMOVQ 480(R26), F15
-	WORD $0x4e0f018c // tbl V12, V12, V15
-	FMOVQ 16(R26), F15
-	WORD $0x6e2f1d29 // eor V9, V9, V15
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f018f // tbl V15, V12, V15
-	WORD $0x4f3005ef // sshr.4s $16, V15, V15
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x6e29ddef // fmul V15, V15, V9
-	FMOVQ 48(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd89 // fmul V9, V12, V9
-	FMOVQ 32(R26), F12
-	WORD $0x4e0c01cc // tbl V12, V14, V12
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e2ddd8c // fmul V12, V12, V13
-	FMOVQ 48(R26), F16
-	WORD $0x4e1001ce // tbl V14, V14, V16
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e2dddcd // fmul V13, V14, V13
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edd8c // fmul V12, V12, V14
-	FMOVQ 320(R6), F14
-	WORD $0x4e2ecde2 // fmla V2, V15, V14
-	FMOVQ 304(R6), F14
-	WORD $0x6e2eddad // fmul V13, V13, V14
-	FMOVQ 336(R6), F14
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F14
-	WORD $0x4e201d2f // and V15, V9, V0
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8a95f0 // sdot V16, V15, V10
-	WORD $0x4e201d0a // and V10, V8, V0
-	FMOVQ 48(R6), F15
-	WORD $0x4e8f954b // sdot V11, V10, V15
-	WORD $0x4e201dca // and V10, V14, V0
-	WORD $0x4e8f9550 // sdot V16, V10, V15
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 64(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94ab // sdot V11, V5, V10
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e090189 // tbl V9, V12, V9
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e29cde2 // fmla V2, V15, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8a94a9 // sdot V9, V5, V10
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894ab // sdot V11, V5, V8
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	FMOVQ 48(R1), F5
-	FMOVQ 64(R1), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ecd61 // fmla V1, V11, V14
-	FMOVQ 96(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	FMOVQ 48(R3), F10
-	FMOVQ 64(R3), F15
-	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 464(R26), F17
-	WORD $0x4e110191 // tbl V17, V12, V17
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e31cd22 // fmla V2, V9, V17
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b9609 // sdot V9, V16, V11
-	WORD $0x4e201d0b // and V11, V8, V0
-	FMOVQ 112(R6), F16
-	WORD $0x4e90956e // sdot V14, V11, V16
-	WORD $0x4e201deb // and V11, V15, V0
-	WORD $0x4e909569 // sdot V9, V11, V16
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2bcdc1 // fmla V1, V14, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b94ae // sdot V14, V5, V11
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a018a // tbl V10, V12, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd22 // fmla V2, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b94a9 // sdot V9, V5, V11
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	FMOVQ 80(R1), F5
-	FMOVQ 96(R1), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 512(R26), F11
-	WORD $0x4e0b00c6 // tbl V6, V6, V11
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e26cd61 // fmla V1, V11, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e86954b // sdot V11, V10, V6
-	FMOVQ 80(R3), F10
-	FMOVQ 96(R3), F14
-	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 512(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ccd22 // fmla V2, V9, V12
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8695e9 // sdot V9, V15, V6
-	WORD $0x4e201d06 // and V6, V8, V0
-	FMOVQ 176(R6), F12
-	WORD $0x4e8c94cb // sdot V11, V6, V12
-	WORD $0x4e201dc6 // and V6, V14, V0
-	WORD $0x4e8c94c9 // sdot V9, V6, V12
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e26cd61 // fmla V1, V11, V6
-	FMOVQ 192(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a01aa // tbl V10, V13, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd22 // fmla V2, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8694a9 // sdot V9, V5, V6
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 208(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x4e8694a9 // sdot V9, V5, V6
-	FMOVQ 112(R1), F5
-	FMOVQ 128(R1), F6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 464(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 224(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	FMOVQ 112(R3), F8
-	FMOVQ 128(R3), F12
-	WORD $0x4e201d0e // and V14, V8, V0
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f01af // tbl V15, V13, V15
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2fcd22 // fmla V2, V9, V15
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8a95c9 // sdot V9, V14, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	FMOVQ 240(R6), F14
-	WORD $0x4e8e954b // sdot V11, V10, V14
-	WORD $0x4e201d8a // and V10, V12, V0
-	WORD $0x4e8e9549 // sdot V9, V10, V14
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 256(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94ab // sdot V11, V5, V10
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd22 // fmla V2, V9, V8
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8a94a8 // sdot V8, V5, V10
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0501a5 // tbl V5, V13, V5
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 448(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	FMOVQ 16(R4), F5
+	FMOVQ 288(R4), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 320(R4), F6
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 304(R4), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 336(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F6
+	WORD $0x4e201c67 // and V7, V3, V0
 	FMOVQ 32(R4), F8
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 0(R5), F9
-	FMOVQ 368(R26), F12
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 384(R26), F13
-	WORD $0x6ead458c // ushl.4s V12, V12, V13
-	FMOVQ 400(R26), F13
-	WORD $0x4e2d1d8c // and V12, V12, V13
-	FMOVQ 416(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	FMOVQ 432(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e0e398e // zip1.16b V14, V12, V14
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f0129 // tbl V9, V9, V15
-	FMOVQ 480(R26), F15
-	WORD $0x4e0f018c // tbl V12, V12, V15
-	FMOVQ 16(R26), F15
-	WORD $0x6e2f1d29 // eor V9, V9, V15
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f018f // tbl V15, V12, V15
-	WORD $0x4f3005ef // sshr.4s $16, V15, V15
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x6e29ddef // fmul V15, V15, V9
-	FMOVQ 48(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e29dd89 // fmul V9, V12, V9
-	FMOVQ 32(R26), F12
-	WORD $0x4e0c01cc // tbl V12, V14, V12
-	WORD $0x4f30058c // sshr.4s $16, V12, V12
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x6e2ddd8c // fmul V12, V12, V13
-	FMOVQ 48(R26), F16
-	WORD $0x4e1001ce // tbl V14, V14, V16
-	WORD $0x4f3005ce // sshr.4s $16, V14, V14
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x6e2dddcd // fmul V13, V14, V13
-	FMOVQ 288(R6), F14
-	WORD $0x6e2edd8c // fmul V12, V12, V14
-	FMOVQ 320(R6), F14
-	WORD $0x4e2ecde4 // fmla V4, V15, V14
-	FMOVQ 304(R6), F14
-	WORD $0x6e2eddad // fmul V13, V13, V14
-	FMOVQ 336(R6), F14
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F14
-	WORD $0x4e201d2f // and V15, V9, V0
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8a95f0 // sdot V16, V15, V10
-	WORD $0x4e201d0a // and V10, V8, V0
-	FMOVQ 48(R6), F15
-	WORD $0x4e8f954b // sdot V11, V10, V15
-	WORD $0x4e201dca // and V10, V14, V0
-	WORD $0x4e8f9550 // sdot V16, V10, V15
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 64(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94ab // sdot V11, V5, V10
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e090189 // tbl V9, V12, V9
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e29cde4 // fmla V4, V15, V9
 	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8a94a9 // sdot V9, V5, V10
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894ab // sdot V11, V5, V8
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	FMOVQ 48(R4), F5
-	FMOVQ 64(R4), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ecd63 // fmla V3, V11, V14
-	FMOVQ 96(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	FMOVQ 48(R5), F10
-	FMOVQ 64(R5), F15
-	WORD $0x4e201d50 // and V16, V10, V0
-	FMOVQ 464(R26), F17
-	WORD $0x4e110191 // tbl V17, V12, V17
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e31cd24 // fmla V4, V9, V17
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b9609 // sdot V9, V16, V11
-	WORD $0x4e201d0b // and V11, V8, V0
-	FMOVQ 112(R6), F16
-	WORD $0x4e90956e // sdot V14, V11, V16
-	WORD $0x4e201deb // and V11, V15, V0
-	WORD $0x4e909569 // sdot V9, V11, V16
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2bcdc3 // fmla V3, V14, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b94ae // sdot V14, V5, V11
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a018a // tbl V10, V12, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd24 // fmla V4, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b94a9 // sdot V9, V5, V11
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	WORD $0x6f0c05e5 // ushr.16b $4, V5, V15
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	FMOVQ 80(R4), F5
-	FMOVQ 96(R4), F8
-	WORD $0x4e201caa // and V10, V5, V0
-	FMOVQ 512(R26), F11
-	WORD $0x4e0b00c6 // tbl V6, V6, V11
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e26cd63 // fmla V3, V11, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e86954b // sdot V11, V10, V6
-	FMOVQ 80(R5), F10
-	FMOVQ 96(R5), F14
-	WORD $0x4e201d4f // and V15, V10, V0
-	FMOVQ 512(R26), F16
-	WORD $0x4e10018c // tbl V12, V12, V16
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ccd24 // fmla V4, V9, V12
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8695e9 // sdot V9, V15, V6
-	WORD $0x4e201d06 // and V6, V8, V0
-	FMOVQ 176(R6), F12
-	WORD $0x4e8c94cb // sdot V11, V6, V12
-	WORD $0x4e201dc6 // and V6, V14, V0
-	WORD $0x4e8c94c9 // sdot V9, V6, V12
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 448(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e26cd63 // fmla V3, V11, V6
-	FMOVQ 192(R6), F6
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	FMOVQ 448(R26), F10
-	WORD $0x4e0a01aa // tbl V10, V13, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd24 // fmla V4, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8694a9 // sdot V9, V5, V6
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
-	FMOVQ 208(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c05c5 // ushr.16b $4, V5, V14
-	WORD $0x4e8694a9 // sdot V9, V5, V6
-	FMOVQ 112(R4), F5
-	FMOVQ 128(R4), F6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 464(R26), F10
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 0(R3), F7
+	FMOVQ 368(R26), F10
 	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 224(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	FMOVQ 112(R5), F8
-	FMOVQ 128(R5), F12
+	FMOVQ 384(R26), F11
+	WORD $0x6eab454a // ushl.4s V10, V10, V11
+	FMOVQ 400(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 416(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	FMOVQ 432(R26), F12
+	WORD $0x4e2c1d6b // and V11, V11, V12
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e0c394c // zip1.16b V12, V10, V12
+	FMOVQ 464(R26), F13
+	WORD $0x4e0d00e7 // tbl V7, V7, V13
+	FMOVQ 480(R26), F13
+	WORD $0x4e0d014a // tbl V10, V10, V13
+	FMOVQ 16(R26), F13
+	WORD $0x6e2d1ce7 // eor V7, V7, V13
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4f3005ad // sshr.4s $16, V13, V13
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x6e27ddad // fmul V13, V13, V7
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e27dd47 // fmul V7, V10, V7
+	FMOVQ 32(R26), F10
+	WORD $0x4e0a018a // tbl V10, V12, V10
+	WORD $0x4f30054a // sshr.4s $16, V10, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 48(R26), F14
+	WORD $0x4e0e018c // tbl V12, V12, V14
+	WORD $0x4f30058c // sshr.4s $16, V12, V12
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e2bdd8b // fmul V11, V12, V11
+	FMOVQ 288(R4), F12
+	WORD $0x6e2cdd4a // fmul V10, V10, V12
+	FMOVQ 320(R4), F12
+	WORD $0x4e2ccda2 // fmla V2, V13, V12
+	FMOVQ 304(R4), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 336(R4), F12
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F12
+	WORD $0x4e201ced // and V13, V7, V0
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8895ae // sdot V14, V13, V8
+	WORD $0x4e201cc8 // and V8, V6, V0
+	FMOVQ 48(R4), F13
+	WORD $0x4e8d9509 // sdot V9, V8, V13
+	WORD $0x4e201d88 // and V8, V12, V0
+	WORD $0x4e8d950e // sdot V14, V8, V13
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 448(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 64(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e889469 // sdot V9, V3, V8
+	WORD $0x6f0c04e3 // ushr.16b $4, V3, V7
+	FMOVQ 448(R26), F7
+	WORD $0x4e070147 // tbl V7, V10, V7
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e27cda2 // fmla V2, V13, V7
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e889467 // sdot V7, V3, V8
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 80(R4), F6
+	WORD $0x4e869469 // sdot V9, V3, V6
+	WORD $0x6f0c0583 // ushr.16b $4, V3, V12
+	WORD $0x4e869467 // sdot V7, V3, V6
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
+	FMOVQ 464(R26), F12
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2ccd21 // fmla V1, V9, V12
+	FMOVQ 96(R4), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e89950c // sdot V12, V8, V9
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F13
 	WORD $0x4e201d0e // and V14, V8, V0
 	FMOVQ 464(R26), F15
-	WORD $0x4e0f01af // tbl V15, V13, V15
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2fcd24 // fmla V4, V9, V15
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8a95c9 // sdot V9, V14, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	FMOVQ 240(R6), F14
-	WORD $0x4e8e954b // sdot V11, V10, V14
-	WORD $0x4e201d8a // and V10, V12, V0
-	WORD $0x4e8e9549 // sdot V9, V10, V14
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 256(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94ab // sdot V11, V5, V10
-	WORD $0x6f0c0505 // ushr.16b $4, V5, V8
+	WORD $0x4e0f014f // tbl V15, V10, V15
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2fcce2 // fmla V2, V7, V15
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8995c7 // sdot V7, V14, V9
+	WORD $0x4e201cc9 // and V9, V6, V0
+	FMOVQ 112(R4), F14
+	WORD $0x4e8e952c // sdot V12, V9, V14
+	WORD $0x4e201da9 // and V9, V13, V0
+	WORD $0x4e8e9527 // sdot V7, V9, V14
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 496(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e29cd81 // fmla V1, V12, V9
+	FMOVQ 128(R4), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e89946c // sdot V12, V3, V9
+	WORD $0x6f0c0503 // ushr.16b $4, V3, V8
 	FMOVQ 496(R26), F8
-	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4e080148 // tbl V8, V10, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce2 // fmla V2, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e899467 // sdot V7, V3, V9
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 144(R4), F6
+	WORD $0x4e86946c // sdot V12, V3, V6
+	WORD $0x6f0c05a3 // ushr.16b $4, V3, V13
+	WORD $0x4e869467 // sdot V7, V3, V6
+	FMOVQ 80(R1), F3
+	FMOVQ 96(R1), F6
+	WORD $0x4e201c68 // and V8, V3, V0
+	FMOVQ 512(R26), F9
+	WORD $0x4e090084 // tbl V4, V4, V9
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e24cd21 // fmla V1, V9, V4
+	FMOVQ 160(R4), F4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e849509 // sdot V9, V8, V4
+	FMOVQ 80(R3), F8
+	FMOVQ 96(R3), F12
+	WORD $0x4e201d0d // and V13, V8, V0
+	FMOVQ 512(R26), F14
+	WORD $0x4e0e014a // tbl V10, V10, V14
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2acce2 // fmla V2, V7, V10
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8495a7 // sdot V7, V13, V4
+	WORD $0x4e201cc4 // and V4, V6, V0
+	FMOVQ 176(R4), F10
+	WORD $0x4e8a9489 // sdot V9, V4, V10
+	WORD $0x4e201d84 // and V4, V12, V0
+	WORD $0x4e8a9487 // sdot V7, V4, V10
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 448(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
 	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd24 // fmla V4, V9, V8
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8a94a8 // sdot V8, V5, V10
-	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c0585 // ushr.16b $4, V5, V12
-	WORD $0x4e8694a8 // sdot V8, V5, V6
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0501a5 // tbl V5, V13, V5
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e24cd21 // fmla V1, V9, V4
+	FMOVQ 192(R4), F4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e849469 // sdot V9, V3, V4
+	WORD $0x6f0c0503 // ushr.16b $4, V3, V8
+	FMOVQ 448(R26), F8
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce2 // fmla V2, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e849467 // sdot V7, V3, V4
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 208(R4), F4
+	WORD $0x4e849469 // sdot V9, V3, V4
+	WORD $0x6f0c0583 // ushr.16b $4, V3, V12
+	WORD $0x4e849467 // sdot V7, V3, V4
+	FMOVQ 112(R1), F3
+	FMOVQ 128(R1), F4
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 464(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 224(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	FMOVQ 112(R3), F6
+	FMOVQ 128(R3), F10
+	WORD $0x4e201ccc // and V12, V6, V0
+	FMOVQ 464(R26), F13
+	WORD $0x4e0d016d // tbl V13, V11, V13
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2dcce2 // fmla V2, V7, V13
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e889587 // sdot V7, V12, V8
+	WORD $0x4e201c88 // and V8, V4, V0
+	FMOVQ 240(R4), F12
+	WORD $0x4e8c9509 // sdot V9, V8, V12
+	WORD $0x4e201d48 // and V8, V10, V0
+	WORD $0x4e8c9507 // sdot V7, V8, V12
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 496(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 256(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e889469 // sdot V9, V3, V8
+	WORD $0x6f0c04c3 // ushr.16b $4, V3, V6
+	FMOVQ 496(R26), F6
+	WORD $0x4e060166 // tbl V6, V11, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce2 // fmla V2, V7, V6
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e889466 // sdot V6, V3, V8
+	WORD $0x6f0c0483 // ushr.16b $4, V3, V4
+	FMOVQ 272(R4), F4
+	WORD $0x4e849469 // sdot V9, V3, V4
+	WORD $0x6f0c0543 // ushr.16b $4, V3, V10
+	WORD $0x4e849466 // sdot V6, V3, V4
+	FMOVQ 512(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e030163 // tbl V3, V11, V3
+	WORD $0x4e21d8c4 // scvtf V4, V6
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -6994,1017 +4544,516 @@ TEXT ·blockInt8Q5_K(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 448(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 0(R1), F3
+	FMOVQ 368(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 384(R26), F5
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
+	FMOVQ 400(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 416(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 448(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e063886 // zip1.16b V6, V4, V6
+	FMOVQ 464(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	FMOVQ 480(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 16(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 48(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 32(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F8
-	FMOVQ 48(R1), F9
-	FMOVQ 64(R1), F10
-	WORD $0x4f1454ab // shl.8h $4, V11, V5
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 528(R26), F14
-	WORD $0x4e2e1d6f // and V15, V11, V14
-	WORD $0x4eaf1dad // orr V13, V13, V15
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2fc1b1 // smull.8h V17, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
-	WORD $0x4e6069b0 // sadalp.4s V16, V13
-	FMOVQ 0(R3), F13
-	FMOVQ 368(R26), F17
-	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 384(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
-	FMOVQ 400(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
-	FMOVQ 416(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 432(R26), F19
-	WORD $0x4e331e52 // and V18, V18, V19
-	WORD $0x4eb21e31 // orr V17, V17, V18
-	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 448(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 464(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
-	FMOVQ 480(R26), F20
-	WORD $0x4e140231 // tbl V17, V17, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341dad // eor V13, V13, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2dde94 // fmul V20, V20, V13
-	FMOVQ 48(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e2dde2d // fmul V13, V17, V13
-	FMOVQ 32(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 288(R6), F19
-	WORD $0x6e33de31 // fmul V17, V17, V19
-	FMOVQ 320(R6), F19
-	WORD $0x4e33ce82 // fmla V2, V20, V19
-	FMOVQ 304(R6), F19
-	WORD $0x6e33de52 // fmul V18, V18, V19
-	FMOVQ 336(R6), F19
-	WORD $0x4e33cda2 // fmla V2, V13, V19
-	FMOVQ 16(R3), F13
-	FMOVQ 32(R3), F19
-	FMOVQ 48(R3), F20
-	FMOVQ 64(R3), F21
-	WORD $0x4f1455b6 // shl.8h $4, V22, V13
-	WORD $0x4f145677 // shl.8h $4, V23, V19
-	WORD $0x4e201e98 // and V24, V20, V0
-	WORD $0x4e2e1ed9 // and V25, V22, V14
-	WORD $0x4eb91f18 // orr V24, V24, V25
-	WORD $0x6f00e419 // movi #0 V25
-	WORD $0x0e2fc31a // smull.8h V26, V24, V15
-	WORD $0x4e2fc30f // smull2.8h V15, V24, V15
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f9 // sadalp.4s V25, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d98 // and V24, V12, V14
-	WORD $0x4eb81def // orr V15, V15, V24
-	FMOVQ 48(R6), F24
-	WORD $0x0e38c1fa // smull.8h V26, V15, V24
-	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201eaf // and V15, V21, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x0e38c1fa // smull.8h V26, V15, V24
-	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f9 // sadalp.4s V25, V15
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e2bcde1 // fmla V1, V15, V11
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc130 // smull.8h V16, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69be09 // addp.8h V9, V16, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
-	WORD $0x4e2e1e10 // and V16, V16, V14
-	WORD $0x4eb01d29 // orr V9, V9, V16
-	FMOVQ 448(R26), F16
-	WORD $0x4e100230 // tbl V16, V17, V16
-	WORD $0x4e21db34 // scvtf V20, V25
-	WORD $0x4e30ce82 // fmla V2, V20, V16
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2bc134 // smull.8h V20, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69be89 // addp.8h V9, V20, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 80(R6), F10
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
-	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	FMOVQ 80(R1), F9
-	FMOVQ 96(R1), F10
-	WORD $0x4f1254ab // shl.8h $2, V11, V5
-	WORD $0x4f12550c // shl.8h $2, V12, V8
-	WORD $0x4e201d34 // and V20, V9, V0
-	WORD $0x4e2e1d75 // and V21, V11, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 464(R26), F21
-	WORD $0x4e1500d5 // tbl V21, V6, V21
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e35cde1 // fmla V1, V15, V21
-	FMOVQ 96(R6), F15
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x0e2fc296 // smull.8h V22, V20, V15
-	WORD $0x4e2fc294 // smull2.8h V20, V20, V15
-	WORD $0x4e74bed4 // addp.8h V20, V22, V20
-	WORD $0x4e606a95 // sadalp.4s V21, V20
-	FMOVQ 80(R3), F20
-	FMOVQ 96(R3), F22
-	WORD $0x4f1255b7 // shl.8h $2, V23, V13
-	WORD $0x4f125678 // shl.8h $2, V24, V19
-	WORD $0x4e201e99 // and V25, V20, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 464(R26), F26
-	WORD $0x4e1a023a // tbl V26, V17, V26
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e3ace02 // fmla V2, V16, V26
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2fc33a // smull.8h V26, V25, V15
-	WORD $0x4e2fc32f // smull2.8h V15, V25, V15
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d99 // and V25, V12, V14
-	WORD $0x4eb91def // orr V15, V15, V25
-	FMOVQ 112(R6), F25
-	WORD $0x0e39c1fa // smull.8h V26, V15, V25
-	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x4e201ecf // and V15, V22, V0
-	WORD $0x4e2e1f1a // and V26, V24, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x0e39c1fa // smull.8h V26, V15, V25
-	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21daaf // scvtf V15, V21
-	WORD $0x4e2bcde1 // fmla V1, V15, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc135 // smull.8h V21, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bea9 // addp.8h V9, V21, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
-	WORD $0x4e2e1e94 // and V20, V20, V14
-	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 496(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e34ce02 // fmla V2, V16, V20
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2bc134 // smull.8h V20, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69be89 // addp.8h V9, V20, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 144(R6), F10
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
-	WORD $0x6f1f070b // ushr.8h $1, V11, V24
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	FMOVQ 112(R1), F9
-	FMOVQ 128(R1), F10
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4e2e1cac // and V12, V5, V14
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 512(R26), F12
-	WORD $0x4e0c00c6 // tbl V6, V6, V12
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd81 // fmla V1, V12, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e26c16f // smull.8h V15, V11, V6
-	WORD $0x4e26c16b // smull2.8h V11, V11, V6
+	FMOVQ 288(R4), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 320(R4), F6
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 304(R4), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 336(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F6
+	FMOVQ 48(R1), F7
+	FMOVQ 64(R1), F8
+	WORD $0x4f145469 // shl.8h $4, V9, V3
+	WORD $0x4f1454ca // shl.8h $4, V10, V6
+	WORD $0x4e201ceb // and V11, V7, V0
+	FMOVQ 528(R26), F12
+	WORD $0x4e2c1d2d // and V13, V9, V12
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 32(R4), F13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2dc16f // smull.8h V15, V11, V13
+	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
 	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	FMOVQ 112(R3), F11
-	FMOVQ 128(R3), F15
-	WORD $0x4e201d74 // and V20, V11, V0
-	WORD $0x4e2e1db5 // and V21, V13, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 512(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e31ce02 // fmla V2, V16, V17
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e26c291 // smull.8h V17, V20, V6
-	WORD $0x4e26c286 // smull2.8h V6, V20, V6
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068d0 // sadalp.4s V16, V6
-	WORD $0x4e201d46 // and V6, V10, V0
-	WORD $0x4e2e1d11 // and V17, V8, V14
-	WORD $0x4eb11cc6 // orr V6, V6, V17
-	FMOVQ 176(R6), F17
-	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
-	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
-	WORD $0x4e66be86 // addp.8h V6, V20, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x4e201de6 // and V6, V15, V0
-	WORD $0x4e2e1e74 // and V20, V19, V14
-	WORD $0x4eb41cc6 // orr V6, V6, V20
-	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
-	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
-	WORD $0x4e66be86 // addp.8h V6, V20, V6
-	WORD $0x4e6068d0 // sadalp.4s V16, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
+	WORD $0x4e60696e // sadalp.4s V14, V11
+	FMOVQ 0(R3), F11
+	FMOVQ 368(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	FMOVQ 384(R26), F16
+	WORD $0x6eb045ef // ushl.4s V15, V15, V16
+	FMOVQ 400(R26), F16
+	WORD $0x4e301def // and V15, V15, V16
+	FMOVQ 416(R26), F16
+	WORD $0x4e100170 // tbl V16, V11, V16
+	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
+	FMOVQ 432(R26), F17
+	WORD $0x4e311e10 // and V16, V16, V17
+	WORD $0x4eb01def // orr V15, V15, V16
+	WORD $0x0e21796b // fcvtl V11, V11
+	FMOVQ 448(R26), F16
+	WORD $0x4e100170 // tbl V16, V11, V16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e1139f1 // zip1.16b V17, V15, V17
+	FMOVQ 464(R26), F18
+	WORD $0x4e12016b // tbl V11, V11, V18
+	FMOVQ 480(R26), F18
+	WORD $0x4e1201ef // tbl V15, V15, V18
+	FMOVQ 16(R26), F18
+	WORD $0x6e321d6b // eor V11, V11, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2bde52 // fmul V18, V18, V11
+	FMOVQ 48(R26), F19
+	WORD $0x4e1301ef // tbl V15, V15, V19
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e2bddeb // fmul V11, V15, V11
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f022f // tbl V15, V17, V15
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e30ddef // fmul V15, V15, V16
+	FMOVQ 48(R26), F19
+	WORD $0x4e130231 // tbl V17, V17, V19
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e30de30 // fmul V16, V17, V16
+	FMOVQ 288(R4), F17
+	WORD $0x6e31ddef // fmul V15, V15, V17
+	FMOVQ 320(R4), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	FMOVQ 304(R4), F17
+	WORD $0x6e31de10 // fmul V16, V16, V17
+	FMOVQ 336(R4), F17
+	WORD $0x4e31cd62 // fmla V2, V11, V17
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F18
+	FMOVQ 64(R3), F19
+	WORD $0x4f145574 // shl.8h $4, V20, V11
+	WORD $0x4f145635 // shl.8h $4, V21, V17
+	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x4e2c1e97 // and V23, V20, V12
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	WORD $0x6f00e417 // movi #0 V23
+	WORD $0x0e2dc2d8 // smull.8h V24, V22, V13
+	WORD $0x4e2dc2cd // smull2.8h V13, V22, V13
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b7 // sadalp.4s V23, V13
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e2c1d56 // and V22, V10, V12
+	WORD $0x4eb61dad // orr V13, V13, V22
+	FMOVQ 48(R4), F22
+	WORD $0x0e36c1b8 // smull.8h V24, V13, V22
+	WORD $0x4e36c1ad // smull2.8h V13, V13, V22
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x4e201e6d // and V13, V19, V0
+	WORD $0x4e2c1eb8 // and V24, V21, V12
+	WORD $0x4eb81dad // orr V13, V13, V24
+	WORD $0x0e36c1b8 // smull.8h V24, V13, V22
+	WORD $0x4e36c1ad // smull2.8h V13, V13, V22
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b7 // sadalp.4s V23, V13
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x6f1f0529 // ushr.8h $1, V9, V9
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
 	FMOVQ 448(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd81 // fmla V1, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b024b // tbl V11, V18, V11
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2bce02 // fmla V2, V16, V11
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e29c0d0 // smull.8h V16, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66be06 // addp.8h V6, V16, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
-	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 208(R6), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
-	WORD $0x6f1f066a // ushr.8h $1, V10, V19
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1cc6 // orr V6, V6, V10
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	FMOVQ 144(R1), F6
-	FMOVQ 160(R1), F9
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x4e2e1caf // and V15, V5, V14
-	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f00ef // tbl V15, V7, V15
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2fcd81 // fmla V1, V12, V15
-	FMOVQ 224(R6), F12
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc150 // smull.8h V16, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	FMOVQ 144(R3), F10
-	FMOVQ 160(R3), F16
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
-	WORD $0x4e201d53 // and V19, V10, V0
-	WORD $0x4e2e1db4 // and V20, V13, V14
-	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 464(R26), F20
-	WORD $0x4e140254 // tbl V20, V18, V20
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e34cd62 // fmla V2, V11, V20
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2cc274 // smull.8h V20, V19, V12
-	WORD $0x4e2cc26c // smull2.8h V12, V19, V12
-	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
-	WORD $0x4e60698b // sadalp.4s V11, V12
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e2e1d13 // and V19, V8, V14
-	WORD $0x4eb31d8c // orr V12, V12, V19
-	FMOVQ 240(R6), F19
-	WORD $0x0e33c194 // smull.8h V20, V12, V19
-	WORD $0x4e33c18c // smull2.8h V12, V12, V19
-	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x4e201e0c // and V12, V16, V0
-	WORD $0x4e2e1e34 // and V20, V17, V14
-	WORD $0x4eb41d8c // orr V12, V12, V20
-	WORD $0x0e33c194 // smull.8h V20, V12, V19
-	WORD $0x4e33c18c // smull2.8h V12, V12, V19
-	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
-	WORD $0x4e60698b // sadalp.4s V11, V12
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e2e1ca5 // and V5, V5, V14
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd81 // fmla V1, V12, V6
-	FMOVQ 256(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e26c0af // smull.8h V15, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bde5 // addp.8h V5, V15, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a024a // tbl V10, V18, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd62 // fmla V2, V11, V10
+	WORD $0x4e090089 // tbl V9, V4, V9
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e29cda1 // fmla V1, V13, V9
+	FMOVQ 64(R4), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c0ee // smull.8h V14, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x6f1f068e // ushr.8h $1, V14, V20
+	WORD $0x4e2c1dce // and V14, V14, V12
+	WORD $0x4eae1ce7 // orr V7, V7, V14
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e21daf2 // scvtf V18, V23
+	WORD $0x4e2ece42 // fmla V2, V18, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c0f2 // smull.8h V18, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be47 // addp.8h V7, V18, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x6f1f0548 // ushr.8h $1, V8, V10
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 80(R4), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	WORD $0x6f1f06a9 // ushr.8h $1, V9, V21
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	FMOVQ 80(R1), F7
+	FMOVQ 96(R1), F8
+	WORD $0x4f125469 // shl.8h $2, V9, V3
+	WORD $0x4f1254ca // shl.8h $2, V10, V6
+	WORD $0x4e201cf2 // and V18, V7, V0
+	WORD $0x4e2c1d33 // and V19, V9, V12
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ 464(R26), F19
+	WORD $0x4e130093 // tbl V19, V4, V19
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e33cda1 // fmla V1, V13, V19
+	FMOVQ 96(R4), F13
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x0e2dc254 // smull.8h V20, V18, V13
+	WORD $0x4e2dc252 // smull2.8h V18, V18, V13
+	WORD $0x4e72be92 // addp.8h V18, V20, V18
+	WORD $0x4e606a53 // sadalp.4s V19, V18
+	FMOVQ 80(R3), F18
+	FMOVQ 96(R3), F20
+	WORD $0x4f125575 // shl.8h $2, V21, V11
+	WORD $0x4f125636 // shl.8h $2, V22, V17
+	WORD $0x4e201e57 // and V23, V18, V0
+	WORD $0x4e2c1eb8 // and V24, V21, V12
+	WORD $0x4eb81ef7 // orr V23, V23, V24
+	FMOVQ 464(R26), F24
+	WORD $0x4e1801f8 // tbl V24, V15, V24
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e38cdc2 // fmla V2, V14, V24
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2dc2f8 // smull.8h V24, V23, V13
+	WORD $0x4e2dc2ed // smull2.8h V13, V23, V13
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e2c1d57 // and V23, V10, V12
+	WORD $0x4eb71dad // orr V13, V13, V23
+	FMOVQ 112(R4), F23
+	WORD $0x0e37c1b8 // smull.8h V24, V13, V23
+	WORD $0x4e37c1ad // smull2.8h V13, V13, V23
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069b3 // sadalp.4s V19, V13
+	WORD $0x4e201e8d // and V13, V20, V0
+	WORD $0x4e2c1ed8 // and V24, V22, V12
+	WORD $0x4eb81dad // orr V13, V13, V24
+	WORD $0x0e37c1b8 // smull.8h V24, V13, V23
+	WORD $0x4e37c1ad // smull2.8h V13, V13, V23
+	WORD $0x4e6dbf0d // addp.8h V13, V24, V13
+	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x6f1f0529 // ushr.8h $1, V9, V9
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	FMOVQ 496(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	WORD $0x4e21da6d // scvtf V13, V19
+	WORD $0x4e29cda1 // fmla V1, V13, V9
+	FMOVQ 128(R4), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e29c0f3 // smull.8h V19, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be67 // addp.8h V7, V19, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x6f1f06b2 // ushr.8h $1, V18, V21
+	WORD $0x4e2c1e52 // and V18, V18, V12
+	WORD $0x4eb21ce7 // orr V7, V7, V18
+	FMOVQ 496(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e32cdc2 // fmla V2, V14, V18
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c0f2 // smull.8h V18, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67be47 // addp.8h V7, V18, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x6f1f0548 // ushr.8h $1, V8, V10
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 144(R4), F8
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068ed // sadalp.4s V13, V7
+	WORD $0x6f0c0687 // ushr.16b $4, V7, V20
+	WORD $0x6f1f06c9 // ushr.8h $1, V9, V22
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	WORD $0x0e28c0e9 // smull.8h V9, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	FMOVQ 112(R1), F7
+	FMOVQ 128(R1), F8
+	WORD $0x4e201ce9 // and V9, V7, V0
+	WORD $0x4e2c1c6a // and V10, V3, V12
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e24cd41 // fmla V1, V10, V4
+	FMOVQ 160(R4), F4
 	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c0ab // smull.8h V11, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
-	WORD $0x4e2e1cc6 // and V6, V6, V14
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
-	WORD $0x4e2e1d08 // and V8, V8, V14
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
+	WORD $0x0e24c12d // smull.8h V13, V9, V4
+	WORD $0x4e24c129 // smull2.8h V9, V9, V4
+	WORD $0x4e69bda9 // addp.8h V9, V13, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
+	FMOVQ 112(R3), F9
+	FMOVQ 128(R3), F13
+	WORD $0x4e201d32 // and V18, V9, V0
+	WORD $0x4e2c1d73 // and V19, V11, V12
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ 512(R26), F19
+	WORD $0x4e1301ef // tbl V15, V15, V19
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e24c24f // smull.8h V15, V18, V4
+	WORD $0x4e24c244 // smull2.8h V4, V18, V4
+	WORD $0x4e64bde4 // addp.8h V4, V15, V4
+	WORD $0x4e60688e // sadalp.4s V14, V4
+	WORD $0x4e201d04 // and V4, V8, V0
+	WORD $0x4e2c1ccf // and V15, V6, V12
+	WORD $0x4eaf1c84 // orr V4, V4, V15
+	FMOVQ 176(R4), F15
+	WORD $0x0e2fc092 // smull.8h V18, V4, V15
+	WORD $0x4e2fc084 // smull2.8h V4, V4, V15
+	WORD $0x4e64be44 // addp.8h V4, V18, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	WORD $0x4e201da4 // and V4, V13, V0
+	WORD $0x4e2c1e32 // and V18, V17, V12
+	WORD $0x4eb21c84 // orr V4, V4, V18
+	WORD $0x0e2fc092 // smull.8h V18, V4, V15
+	WORD $0x4e2fc084 // smull2.8h V4, V4, V15
+	WORD $0x4e64be44 // addp.8h V4, V18, V4
+	WORD $0x4e60688e // sadalp.4s V14, V4
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x6f1f0467 // ushr.8h $1, V7, V3
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
 	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F8
-	FMOVQ 48(R4), F9
-	FMOVQ 64(R4), F10
-	WORD $0x4f1454ab // shl.8h $4, V11, V5
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 528(R26), F14
-	WORD $0x4e2e1d6f // and V15, V11, V14
-	WORD $0x4eaf1dad // orr V13, V13, V15
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2fc1b1 // smull.8h V17, V13, V15
-	WORD $0x4e2fc1ad // smull2.8h V13, V13, V15
-	WORD $0x4e6dbe2d // addp.8h V13, V17, V13
-	WORD $0x4e6069b0 // sadalp.4s V16, V13
-	FMOVQ 0(R5), F13
-	FMOVQ 368(R26), F17
-	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 384(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
-	FMOVQ 400(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
-	FMOVQ 416(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 432(R26), F19
-	WORD $0x4e331e52 // and V18, V18, V19
-	WORD $0x4eb21e31 // orr V17, V17, V18
-	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 448(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 464(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
-	FMOVQ 480(R26), F20
-	WORD $0x4e140231 // tbl V17, V17, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341dad // eor V13, V13, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2dde94 // fmul V20, V20, V13
-	FMOVQ 48(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e2dde2d // fmul V13, V17, V13
-	FMOVQ 32(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 288(R6), F19
-	WORD $0x6e33de31 // fmul V17, V17, V19
-	FMOVQ 320(R6), F19
-	WORD $0x4e33ce84 // fmla V4, V20, V19
-	FMOVQ 304(R6), F19
-	WORD $0x6e33de52 // fmul V18, V18, V19
-	FMOVQ 336(R6), F19
-	WORD $0x4e33cda4 // fmla V4, V13, V19
-	FMOVQ 16(R5), F13
-	FMOVQ 32(R5), F19
-	FMOVQ 48(R5), F20
-	FMOVQ 64(R5), F21
-	WORD $0x4f1455b6 // shl.8h $4, V22, V13
-	WORD $0x4f145677 // shl.8h $4, V23, V19
-	WORD $0x4e201e98 // and V24, V20, V0
-	WORD $0x4e2e1ed9 // and V25, V22, V14
-	WORD $0x4eb91f18 // orr V24, V24, V25
-	WORD $0x6f00e419 // movi #0 V25
-	WORD $0x0e2fc31a // smull.8h V26, V24, V15
-	WORD $0x4e2fc30f // smull2.8h V15, V24, V15
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f9 // sadalp.4s V25, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d98 // and V24, V12, V14
-	WORD $0x4eb81def // orr V15, V15, V24
-	FMOVQ 48(R6), F24
-	WORD $0x0e38c1fa // smull.8h V26, V15, V24
-	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201eaf // and V15, V21, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x0e38c1fa // smull.8h V26, V15, V24
-	WORD $0x4e38c1ef // smull2.8h V15, V15, V24
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f9 // sadalp.4s V25, V15
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e2bcde3 // fmla V3, V15, V11
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc130 // smull.8h V16, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69be09 // addp.8h V9, V16, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
-	WORD $0x4e2e1e10 // and V16, V16, V14
-	WORD $0x4eb01d29 // orr V9, V9, V16
-	FMOVQ 448(R26), F16
-	WORD $0x4e100230 // tbl V16, V17, V16
-	WORD $0x4e21db34 // scvtf V20, V25
-	WORD $0x4e30ce84 // fmla V4, V20, V16
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2bc134 // smull.8h V20, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69be89 // addp.8h V9, V20, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 80(R6), F10
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
-	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	FMOVQ 80(R4), F9
-	FMOVQ 96(R4), F10
-	WORD $0x4f1254ab // shl.8h $2, V11, V5
-	WORD $0x4f12550c // shl.8h $2, V12, V8
-	WORD $0x4e201d34 // and V20, V9, V0
-	WORD $0x4e2e1d75 // and V21, V11, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 464(R26), F21
-	WORD $0x4e1500d5 // tbl V21, V6, V21
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e35cde3 // fmla V3, V15, V21
-	FMOVQ 96(R6), F15
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x0e2fc296 // smull.8h V22, V20, V15
-	WORD $0x4e2fc294 // smull2.8h V20, V20, V15
-	WORD $0x4e74bed4 // addp.8h V20, V22, V20
-	WORD $0x4e606a95 // sadalp.4s V21, V20
-	FMOVQ 80(R5), F20
-	FMOVQ 96(R5), F22
-	WORD $0x4f1255b7 // shl.8h $2, V23, V13
-	WORD $0x4f125678 // shl.8h $2, V24, V19
-	WORD $0x4e201e99 // and V25, V20, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 464(R26), F26
-	WORD $0x4e1a023a // tbl V26, V17, V26
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e3ace04 // fmla V4, V16, V26
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2fc33a // smull.8h V26, V25, V15
-	WORD $0x4e2fc32f // smull2.8h V15, V25, V15
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d99 // and V25, V12, V14
-	WORD $0x4eb91def // orr V15, V15, V25
-	FMOVQ 112(R6), F25
-	WORD $0x0e39c1fa // smull.8h V26, V15, V25
-	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f5 // sadalp.4s V21, V15
-	WORD $0x4e201ecf // and V15, V22, V0
-	WORD $0x4e2e1f1a // and V26, V24, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x0e39c1fa // smull.8h V26, V15, V25
-	WORD $0x4e39c1ef // smull2.8h V15, V15, V25
-	WORD $0x4e6fbf4f // addp.8h V15, V26, V15
-	WORD $0x4e6069f0 // sadalp.4s V16, V15
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21daaf // scvtf V15, V21
-	WORD $0x4e2bcde3 // fmla V3, V15, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc135 // smull.8h V21, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bea9 // addp.8h V9, V21, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
-	WORD $0x4e2e1e94 // and V20, V20, V14
-	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 496(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e34ce04 // fmla V4, V16, V20
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2bc134 // smull.8h V20, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69be89 // addp.8h V9, V20, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 144(R6), F10
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e60692f // sadalp.4s V15, V9
-	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
-	WORD $0x6f1f070b // ushr.8h $1, V11, V24
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x0e2ac12b // smull.8h V11, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd69 // addp.8h V9, V11, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	FMOVQ 112(R4), F9
-	FMOVQ 128(R4), F10
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4e2e1cac // and V12, V5, V14
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 512(R26), F12
-	WORD $0x4e0c00c6 // tbl V6, V6, V12
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd83 // fmla V3, V12, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e26c16f // smull.8h V15, V11, V6
-	WORD $0x4e26c16b // smull2.8h V11, V11, V6
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	FMOVQ 112(R5), F11
-	FMOVQ 128(R5), F15
-	WORD $0x4e201d74 // and V20, V11, V0
-	WORD $0x4e2e1db5 // and V21, V13, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 512(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e31ce04 // fmla V4, V16, V17
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e26c291 // smull.8h V17, V20, V6
-	WORD $0x4e26c286 // smull2.8h V6, V20, V6
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068d0 // sadalp.4s V16, V6
-	WORD $0x4e201d46 // and V6, V10, V0
-	WORD $0x4e2e1d11 // and V17, V8, V14
-	WORD $0x4eb11cc6 // orr V6, V6, V17
-	FMOVQ 176(R6), F17
-	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
-	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
-	WORD $0x4e66be86 // addp.8h V6, V20, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x4e201de6 // and V6, V15, V0
-	WORD $0x4e2e1e74 // and V20, V19, V14
-	WORD $0x4eb41cc6 // orr V6, V6, V20
-	WORD $0x0e31c0d4 // smull.8h V20, V6, V17
-	WORD $0x4e31c0c6 // smull2.8h V6, V6, V17
-	WORD $0x4e66be86 // addp.8h V6, V20, V6
-	WORD $0x4e6068d0 // sadalp.4s V16, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd83 // fmla V3, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e29c0d1 // smull.8h V17, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66be26 // addp.8h V6, V17, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b024b // tbl V11, V18, V11
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2bce04 // fmla V4, V16, V11
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e29c0d0 // smull.8h V16, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66be06 // addp.8h V6, V16, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
-	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 208(R6), F9
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
-	WORD $0x6f1f066a // ushr.8h $1, V10, V19
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1cc6 // orr V6, V6, V10
-	WORD $0x0e29c0ca // smull.8h V10, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	FMOVQ 144(R4), F6
-	FMOVQ 160(R4), F9
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x4e2e1caf // and V15, V5, V14
-	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f00ef // tbl V15, V7, V15
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2fcd83 // fmla V3, V12, V15
-	FMOVQ 224(R6), F12
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc150 // smull.8h V16, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	FMOVQ 144(R5), F10
-	FMOVQ 160(R5), F16
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
-	WORD $0x4e201d53 // and V19, V10, V0
-	WORD $0x4e2e1db4 // and V20, V13, V14
-	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 464(R26), F20
-	WORD $0x4e140254 // tbl V20, V18, V20
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e34cd64 // fmla V4, V11, V20
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2cc274 // smull.8h V20, V19, V12
-	WORD $0x4e2cc26c // smull2.8h V12, V19, V12
-	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
-	WORD $0x4e60698b // sadalp.4s V11, V12
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e2e1d13 // and V19, V8, V14
-	WORD $0x4eb31d8c // orr V12, V12, V19
-	FMOVQ 240(R6), F19
-	WORD $0x0e33c194 // smull.8h V20, V12, V19
-	WORD $0x4e33c18c // smull2.8h V12, V12, V19
-	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x4e201e0c // and V12, V16, V0
-	WORD $0x4e2e1e34 // and V20, V17, V14
-	WORD $0x4eb41d8c // orr V12, V12, V20
-	WORD $0x0e33c194 // smull.8h V20, V12, V19
-	WORD $0x4e33c18c // smull2.8h V12, V12, V19
-	WORD $0x4e6cbe8c // addp.8h V12, V20, V12
-	WORD $0x4e60698b // sadalp.4s V11, V12
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e2e1ca5 // and V5, V5, V14
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd83 // fmla V3, V12, V6
-	FMOVQ 256(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e26c0af // smull.8h V15, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bde5 // addp.8h V5, V15, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a024a // tbl V10, V18, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd64 // fmla V4, V11, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 192(R4), F7
 	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c0ab // smull.8h V11, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
-	WORD $0x4e2e1cc6 // and V6, V6, V14
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x0e27c08f // smull.8h V15, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bde4 // addp.8h V4, V15, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	WORD $0x6f1f0569 // ushr.8h $1, V9, V11
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91c84 // orr V4, V4, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e090209 // tbl V9, V16, V9
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e29cdc2 // fmla V2, V14, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e27c08e // smull.8h V14, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bdc4 // addp.8h V4, V14, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f0c0504 // ushr.16b $4, V4, V8
+	WORD $0x6f1f04c7 // ushr.8h $1, V7, V6
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	FMOVQ 208(R4), F7
+	WORD $0x0e27c088 // smull.8h V8, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	WORD $0x6f0c05a4 // ushr.16b $4, V4, V13
 	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
-	WORD $0x4e2e1d08 // and V8, V8, V14
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81c84 // orr V4, V4, V8
+	WORD $0x0e27c088 // smull.8h V8, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 144(R1), F4
+	FMOVQ 160(R1), F7
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x4e2c1c6d // and V13, V3, V12
+	WORD $0x4ead1d08 // orr V8, V8, V13
+	FMOVQ 464(R26), F13
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2dcd41 // fmla V1, V10, V13
+	FMOVQ 224(R4), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac10e // smull.8h V14, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	FMOVQ 144(R3), F8
+	FMOVQ 160(R3), F14
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x6f1e062f // ushr.8h $2, V15, V17
+	WORD $0x4e201d11 // and V17, V8, V0
+	WORD $0x4e2c1d72 // and V18, V11, V12
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	FMOVQ 464(R26), F18
+	WORD $0x4e120212 // tbl V18, V16, V18
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e32cd22 // fmla V2, V9, V18
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e2ac232 // smull.8h V18, V17, V10
+	WORD $0x4e2ac22a // smull2.8h V10, V17, V10
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e2c1cd1 // and V17, V6, V12
+	WORD $0x4eb11d4a // orr V10, V10, V17
+	FMOVQ 240(R4), F17
+	WORD $0x0e31c152 // smull.8h V18, V10, V17
+	WORD $0x4e31c14a // smull2.8h V10, V10, V17
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x4e201dca // and V10, V14, V0
+	WORD $0x4e2c1df2 // and V18, V15, V12
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x0e31c152 // smull.8h V18, V10, V17
+	WORD $0x4e31c14a // smull2.8h V10, V10, V17
+	WORD $0x4e6abe4a // addp.8h V10, V18, V10
+	WORD $0x4e606949 // sadalp.4s V9, V10
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e2c1c63 // and V3, V3, V12
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 496(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e24cd41 // fmla V1, V10, V4
+	FMOVQ 256(R4), F4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e24c06d // smull.8h V13, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bda3 // addp.8h V3, V13, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x6f0c0503 // ushr.16b $4, V3, V8
+	WORD $0x6f1f0568 // ushr.8h $1, V8, V11
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81c63 // orr V3, V3, V8
+	FMOVQ 496(R26), F8
+	WORD $0x4e080208 // tbl V8, V16, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd22 // fmla V2, V9, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e24c069 // smull.8h V9, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	WORD $0x6f0c04e3 // ushr.16b $4, V3, V7
+	WORD $0x6f1f04c4 // ushr.8h $1, V4, V6
+	WORD $0x4e2c1c84 // and V4, V4, V12
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	FMOVQ 272(R4), F4
+	WORD $0x0e24c066 // smull.8h V6, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x6f0c05c3 // ushr.16b $4, V3, V14
+	WORD $0x6f1f05e6 // ushr.8h $1, V6, V15
+	WORD $0x4e2c1cc6 // and V6, V6, V12
+	WORD $0x4ea61c63 // orr V3, V3, V6
+	WORD $0x0e24c066 // smull.8h V6, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d944 // scvtf V4, V10
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e030203 // tbl V3, V16, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -8017,825 +5066,420 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 448(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 0(R1), F3
+	FMOVQ 368(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 384(R26), F5
+	WORD $0x6ea54484 // ushl.4s V4, V4, V5
+	FMOVQ 400(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 416(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
+	FMOVQ 432(R26), F6
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 448(R26), F5
+	WORD $0x4e050065 // tbl V5, V3, V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e063886 // zip1.16b V6, V4, V6
+	FMOVQ 464(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	FMOVQ 480(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 16(R26), F7
+	WORD $0x6e271c63 // eor V3, V3, V7
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x6e23dce7 // fmul V7, V7, V3
+	FMOVQ 48(R26), F8
+	WORD $0x4e080084 // tbl V4, V4, V8
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 32(R26), F4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
 	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F8
-	FMOVQ 48(R1), F9
-	FMOVQ 64(R1), F10
-	WORD $0x4f1454ab // shl.8h $4, V11, V5
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 528(R26), F14
-	WORD $0x4e2e1d6f // and V15, V11, V14
-	WORD $0x4eaf1dad // orr V13, V13, V15
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8f95b0 // sdot V16, V13, V15
-	FMOVQ 0(R3), F13
-	FMOVQ 368(R26), F17
-	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 384(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
-	FMOVQ 400(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
-	FMOVQ 416(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 432(R26), F19
-	WORD $0x4e331e52 // and V18, V18, V19
-	WORD $0x4eb21e31 // orr V17, V17, V18
-	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 448(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 464(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
-	FMOVQ 480(R26), F20
-	WORD $0x4e140231 // tbl V17, V17, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341dad // eor V13, V13, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2dde94 // fmul V20, V20, V13
-	FMOVQ 48(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e2dde2d // fmul V13, V17, V13
-	FMOVQ 32(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 288(R6), F19
-	WORD $0x6e33de31 // fmul V17, V17, V19
-	FMOVQ 320(R6), F19
-	WORD $0x4e33ce82 // fmla V2, V20, V19
-	FMOVQ 304(R6), F19
-	WORD $0x6e33de52 // fmul V18, V18, V19
-	FMOVQ 336(R6), F19
-	WORD $0x4e33cda2 // fmla V2, V13, V19
-	FMOVQ 16(R3), F13
-	FMOVQ 32(R3), F19
-	FMOVQ 48(R3), F20
-	FMOVQ 64(R3), F21
-	WORD $0x4f1455b6 // shl.8h $4, V22, V13
-	WORD $0x4f145677 // shl.8h $4, V23, V19
-	WORD $0x4e201e98 // and V24, V20, V0
-	WORD $0x4e2e1ed9 // and V25, V22, V14
-	WORD $0x4eb91f18 // orr V24, V24, V25
-	WORD $0x6f00e419 // movi #0 V25
-	WORD $0x4e8f9719 // sdot V25, V24, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d98 // and V24, V12, V14
-	WORD $0x4eb81def // orr V15, V15, V24
-	FMOVQ 48(R6), F24
-	WORD $0x4e9895f0 // sdot V16, V15, V24
-	WORD $0x4e201eaf // and V15, V21, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x4e9895f9 // sdot V25, V15, V24
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e2bcde1 // fmla V1, V15, V11
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b952f // sdot V15, V9, V11
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
-	WORD $0x4e2e1e10 // and V16, V16, V14
-	WORD $0x4eb01d29 // orr V9, V9, V16
+	FMOVQ 288(R4), F6
+	WORD $0x6e26dc84 // fmul V4, V4, V6
+	FMOVQ 320(R4), F6
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 304(R4), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 336(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F6
+	FMOVQ 48(R1), F7
+	FMOVQ 64(R1), F8
+	WORD $0x4f145469 // shl.8h $4, V9, V3
+	WORD $0x4f1454ca // shl.8h $4, V10, V6
+	WORD $0x4e201ceb // and V11, V7, V0
+	FMOVQ 528(R26), F12
+	WORD $0x4e2c1d2d // and V13, V9, V12
+	WORD $0x4ead1d6b // orr V11, V11, V13
+	FMOVQ 32(R4), F13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8d956e // sdot V14, V11, V13
+	FMOVQ 0(R3), F11
+	FMOVQ 368(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	FMOVQ 384(R26), F16
+	WORD $0x6eb045ef // ushl.4s V15, V15, V16
+	FMOVQ 400(R26), F16
+	WORD $0x4e301def // and V15, V15, V16
+	FMOVQ 416(R26), F16
+	WORD $0x4e100170 // tbl V16, V11, V16
+	WORD $0x6f1e0610 // ushr.8h $2, V16, V16
+	FMOVQ 432(R26), F17
+	WORD $0x4e311e10 // and V16, V16, V17
+	WORD $0x4eb01def // orr V15, V15, V16
+	WORD $0x0e21796b // fcvtl V11, V11
 	FMOVQ 448(R26), F16
-	WORD $0x4e100230 // tbl V16, V17, V16
-	WORD $0x4e21db34 // scvtf V20, V25
-	WORD $0x4e30ce82 // fmla V2, V20, V16
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8b9530 // sdot V16, V9, V11
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 80(R6), F10
-	WORD $0x4e8a952f // sdot V15, V9, V10
-	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
-	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x4e8a9530 // sdot V16, V9, V10
-	FMOVQ 80(R1), F9
-	FMOVQ 96(R1), F10
-	WORD $0x4f1254ab // shl.8h $2, V11, V5
-	WORD $0x4f12550c // shl.8h $2, V12, V8
-	WORD $0x4e201d34 // and V20, V9, V0
-	WORD $0x4e2e1d75 // and V21, V11, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 464(R26), F21
-	WORD $0x4e1500d5 // tbl V21, V6, V21
+	WORD $0x4e100170 // tbl V16, V11, V16
+	WORD $0x6f00e411 // movi #0 V17
+	WORD $0x4e1139f1 // zip1.16b V17, V15, V17
+	FMOVQ 464(R26), F18
+	WORD $0x4e12016b // tbl V11, V11, V18
+	FMOVQ 480(R26), F18
+	WORD $0x4e1201ef // tbl V15, V15, V18
+	FMOVQ 16(R26), F18
+	WORD $0x6e321d6b // eor V11, V11, V18
+	FMOVQ 32(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4f300652 // sshr.4s $16, V18, V18
+	WORD $0x4e21da52 // scvtf V18, V18
+	WORD $0x6e2bde52 // fmul V18, V18, V11
+	FMOVQ 48(R26), F19
+	WORD $0x4e1301ef // tbl V15, V15, V19
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
 	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e35cde1 // fmla V1, V15, V21
-	FMOVQ 96(R6), F15
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x4e8f9695 // sdot V21, V20, V15
-	FMOVQ 80(R3), F20
-	FMOVQ 96(R3), F22
-	WORD $0x4f1255b7 // shl.8h $2, V23, V13
-	WORD $0x4f125678 // shl.8h $2, V24, V19
-	WORD $0x4e201e99 // and V25, V20, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 464(R26), F26
-	WORD $0x4e1a023a // tbl V26, V17, V26
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e3ace02 // fmla V2, V16, V26
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8f9730 // sdot V16, V25, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d99 // and V25, V12, V14
-	WORD $0x4eb91def // orr V15, V15, V25
-	FMOVQ 112(R6), F25
-	WORD $0x4e9995f5 // sdot V21, V15, V25
-	WORD $0x4e201ecf // and V15, V22, V0
-	WORD $0x4e2e1f1a // and V26, V24, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x4e9995f0 // sdot V16, V15, V25
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21daaf // scvtf V15, V21
-	WORD $0x4e2bcde1 // fmla V1, V15, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b952f // sdot V15, V9, V11
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
-	WORD $0x4e2e1e94 // and V20, V20, V14
-	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 496(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e34ce02 // fmla V2, V16, V20
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8b9530 // sdot V16, V9, V11
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 144(R6), F10
-	WORD $0x4e8a952f // sdot V15, V9, V10
-	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
-	WORD $0x6f1f070b // ushr.8h $1, V11, V24
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x4e8a9530 // sdot V16, V9, V10
-	FMOVQ 112(R1), F9
-	FMOVQ 128(R1), F10
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4e2e1cac // and V12, V5, V14
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 512(R26), F12
-	WORD $0x4e0c00c6 // tbl V6, V6, V12
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd81 // fmla V1, V12, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e86956c // sdot V12, V11, V6
-	FMOVQ 112(R3), F11
-	FMOVQ 128(R3), F15
-	WORD $0x4e201d74 // and V20, V11, V0
-	WORD $0x4e2e1db5 // and V21, V13, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 512(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e31ce02 // fmla V2, V16, V17
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e869690 // sdot V16, V20, V6
-	WORD $0x4e201d46 // and V6, V10, V0
-	WORD $0x4e2e1d11 // and V17, V8, V14
-	WORD $0x4eb11cc6 // orr V6, V6, V17
-	FMOVQ 176(R6), F17
-	WORD $0x4e9194cc // sdot V12, V6, V17
-	WORD $0x4e201de6 // and V6, V15, V0
-	WORD $0x4e2e1e74 // and V20, V19, V14
-	WORD $0x4eb41cc6 // orr V6, V6, V20
-	WORD $0x4e9194d0 // sdot V16, V6, V17
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
+	WORD $0x6e2bddeb // fmul V11, V15, V11
+	FMOVQ 32(R26), F15
+	WORD $0x4e0f022f // tbl V15, V17, V15
+	WORD $0x4f3005ef // sshr.4s $16, V15, V15
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x6e30ddef // fmul V15, V15, V16
+	FMOVQ 48(R26), F19
+	WORD $0x4e130231 // tbl V17, V17, V19
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
+	WORD $0x4e21da31 // scvtf V17, V17
+	WORD $0x6e30de30 // fmul V16, V17, V16
+	FMOVQ 288(R4), F17
+	WORD $0x6e31ddef // fmul V15, V15, V17
+	FMOVQ 320(R4), F17
+	WORD $0x4e31ce42 // fmla V2, V18, V17
+	FMOVQ 304(R4), F17
+	WORD $0x6e31de10 // fmul V16, V16, V17
+	FMOVQ 336(R4), F17
+	WORD $0x4e31cd62 // fmla V2, V11, V17
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F18
+	FMOVQ 64(R3), F19
+	WORD $0x4f145574 // shl.8h $4, V20, V11
+	WORD $0x4f145635 // shl.8h $4, V21, V17
+	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x4e2c1e97 // and V23, V20, V12
+	WORD $0x4eb71ed6 // orr V22, V22, V23
+	WORD $0x6f00e417 // movi #0 V23
+	WORD $0x4e8d96d7 // sdot V23, V22, V13
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e2c1d56 // and V22, V10, V12
+	WORD $0x4eb61dad // orr V13, V13, V22
+	FMOVQ 48(R4), F22
+	WORD $0x4e9695ae // sdot V14, V13, V22
+	WORD $0x4e201e6d // and V13, V19, V0
+	WORD $0x4e2c1eb8 // and V24, V21, V12
+	WORD $0x4eb81dad // orr V13, V13, V24
+	WORD $0x4e9695b7 // sdot V23, V13, V22
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x6f1f0529 // ushr.8h $1, V9, V9
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
 	FMOVQ 448(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd81 // fmla V1, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8994cc // sdot V12, V6, V9
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b024b // tbl V11, V18, V11
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2bce02 // fmla V2, V16, V11
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8994cb // sdot V11, V6, V9
-	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
-	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 208(R6), F9
-	WORD $0x4e8994cc // sdot V12, V6, V9
-	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
-	WORD $0x6f1f066a // ushr.8h $1, V10, V19
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1cc6 // orr V6, V6, V10
-	WORD $0x4e8994cb // sdot V11, V6, V9
-	FMOVQ 144(R1), F6
-	FMOVQ 160(R1), F9
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x4e2e1caf // and V15, V5, V14
-	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f00ef // tbl V15, V7, V15
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2fcd81 // fmla V1, V12, V15
-	FMOVQ 224(R6), F12
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c954f // sdot V15, V10, V12
-	FMOVQ 144(R3), F10
-	FMOVQ 160(R3), F16
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
-	WORD $0x4e201d53 // and V19, V10, V0
-	WORD $0x4e2e1db4 // and V20, V13, V14
-	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 464(R26), F20
-	WORD $0x4e140254 // tbl V20, V18, V20
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e34cd62 // fmla V2, V11, V20
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8c966b // sdot V11, V19, V12
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e2e1d13 // and V19, V8, V14
-	WORD $0x4eb31d8c // orr V12, V12, V19
-	FMOVQ 240(R6), F19
-	WORD $0x4e93958f // sdot V15, V12, V19
-	WORD $0x4e201e0c // and V12, V16, V0
-	WORD $0x4e2e1e34 // and V20, V17, V14
-	WORD $0x4eb41d8c // orr V12, V12, V20
-	WORD $0x4e93958b // sdot V11, V12, V19
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e2e1ca5 // and V5, V5, V14
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd81 // fmla V1, V12, V6
-	FMOVQ 256(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8694ac // sdot V12, V5, V6
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a024a // tbl V10, V18, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd62 // fmla V2, V11, V10
+	WORD $0x4e090089 // tbl V9, V4, V9
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e29cda1 // fmla V1, V13, V9
+	FMOVQ 64(R4), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8994ed // sdot V13, V7, V9
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x6f1f068e // ushr.8h $1, V14, V20
+	WORD $0x4e2c1dce // and V14, V14, V12
+	WORD $0x4eae1ce7 // orr V7, V7, V14
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e01ee // tbl V14, V15, V14
+	WORD $0x4e21daf2 // scvtf V18, V23
+	WORD $0x4e2ece42 // fmla V2, V18, V14
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x6f1f0548 // ushr.8h $1, V8, V10
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 80(R4), F8
+	WORD $0x4e8894ed // sdot V13, V7, V8
+	WORD $0x6f0c0667 // ushr.16b $4, V7, V19
+	WORD $0x6f1f06a9 // ushr.8h $1, V9, V21
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	WORD $0x4e8894ee // sdot V14, V7, V8
+	FMOVQ 80(R1), F7
+	FMOVQ 96(R1), F8
+	WORD $0x4f125469 // shl.8h $2, V9, V3
+	WORD $0x4f1254ca // shl.8h $2, V10, V6
+	WORD $0x4e201cf2 // and V18, V7, V0
+	WORD $0x4e2c1d33 // and V19, V9, V12
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ 464(R26), F19
+	WORD $0x4e130093 // tbl V19, V4, V19
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e33cda1 // fmla V1, V13, V19
+	FMOVQ 96(R4), F13
+	WORD $0x6f00e413 // movi #0 V19
+	WORD $0x4e8d9653 // sdot V19, V18, V13
+	FMOVQ 80(R3), F18
+	FMOVQ 96(R3), F20
+	WORD $0x4f125575 // shl.8h $2, V21, V11
+	WORD $0x4f125636 // shl.8h $2, V22, V17
+	WORD $0x4e201e57 // and V23, V18, V0
+	WORD $0x4e2c1eb8 // and V24, V21, V12
+	WORD $0x4eb81ef7 // orr V23, V23, V24
+	FMOVQ 464(R26), F24
+	WORD $0x4e1801f8 // tbl V24, V15, V24
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e38cdc2 // fmla V2, V14, V24
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8d96ee // sdot V14, V23, V13
+	WORD $0x4e201d0d // and V13, V8, V0
+	WORD $0x4e2c1d57 // and V23, V10, V12
+	WORD $0x4eb71dad // orr V13, V13, V23
+	FMOVQ 112(R4), F23
+	WORD $0x4e9795b3 // sdot V19, V13, V23
+	WORD $0x4e201e8d // and V13, V20, V0
+	WORD $0x4e2c1ed8 // and V24, V22, V12
+	WORD $0x4eb81dad // orr V13, V13, V24
+	WORD $0x4e9795ae // sdot V14, V13, V23
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	WORD $0x6f1f0529 // ushr.8h $1, V9, V9
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	FMOVQ 496(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	WORD $0x4e21da6d // scvtf V13, V19
+	WORD $0x4e29cda1 // fmla V1, V13, V9
+	FMOVQ 128(R4), F9
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8994ed // sdot V13, V7, V9
+	WORD $0x6f0c0647 // ushr.16b $4, V7, V18
+	WORD $0x6f1f06b2 // ushr.8h $1, V18, V21
+	WORD $0x4e2c1e52 // and V18, V18, V12
+	WORD $0x4eb21ce7 // orr V7, V7, V18
+	FMOVQ 496(R26), F18
+	WORD $0x4e1201f2 // tbl V18, V15, V18
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e32cdc2 // fmla V2, V14, V18
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8994ee // sdot V14, V7, V9
+	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
+	WORD $0x6f1f0548 // ushr.8h $1, V8, V10
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 144(R4), F8
+	WORD $0x4e8894ed // sdot V13, V7, V8
+	WORD $0x6f0c0687 // ushr.16b $4, V7, V20
+	WORD $0x6f1f06c9 // ushr.8h $1, V9, V22
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	WORD $0x4e8894ee // sdot V14, V7, V8
+	FMOVQ 112(R1), F7
+	FMOVQ 128(R1), F8
+	WORD $0x4e201ce9 // and V9, V7, V0
+	WORD $0x4e2c1c6a // and V10, V3, V12
+	WORD $0x4eaa1d29 // orr V9, V9, V10
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e24cd41 // fmla V1, V10, V4
+	FMOVQ 160(R4), F4
 	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8694aa // sdot V10, V5, V6
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
-	WORD $0x4e2e1cc6 // and V6, V6, V14
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x4e8694ac // sdot V12, V5, V6
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
-	WORD $0x4e2e1d08 // and V8, V8, V14
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	WORD $0x4e8694aa // sdot V10, V5, V6
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 368(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 384(R26), F7
-	WORD $0x6ea744c6 // ushl.4s V6, V6, V7
-	FMOVQ 400(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 416(R26), F7
-	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
-	FMOVQ 432(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x0e2178a5 // fcvtl V5, V5
+	WORD $0x4e84952a // sdot V10, V9, V4
+	FMOVQ 112(R3), F9
+	FMOVQ 128(R3), F13
+	WORD $0x4e201d32 // and V18, V9, V0
+	WORD $0x4e2c1d73 // and V19, V11, V12
+	WORD $0x4eb31e52 // orr V18, V18, V19
+	FMOVQ 512(R26), F19
+	WORD $0x4e1301ef // tbl V15, V15, V19
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e84964e // sdot V14, V18, V4
+	WORD $0x4e201d04 // and V4, V8, V0
+	WORD $0x4e2c1ccf // and V15, V6, V12
+	WORD $0x4eaf1c84 // orr V4, V4, V15
+	FMOVQ 176(R4), F15
+	WORD $0x4e8f948a // sdot V10, V4, V15
+	WORD $0x4e201da4 // and V4, V13, V0
+	WORD $0x4e2c1e32 // and V18, V17, V12
+	WORD $0x4eb21c84 // orr V4, V4, V18
+	WORD $0x4e8f948e // sdot V14, V4, V15
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x6f1f0467 // ushr.8h $1, V7, V3
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
 	FMOVQ 448(R26), F7
 	WORD $0x4e0700a7 // tbl V7, V5, V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e0838c8 // zip1.16b V8, V6, V8
-	FMOVQ 464(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	FMOVQ 16(R26), F9
-	WORD $0x6e291ca5 // eor V5, V5, V9
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e25dd29 // fmul V9, V9, V5
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a00c6 // tbl V6, V6, V10
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 288(R6), F8
-	WORD $0x6e28dcc6 // fmul V6, V6, V8
-	FMOVQ 320(R6), F8
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 336(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F8
-	FMOVQ 48(R4), F9
-	FMOVQ 64(R4), F10
-	WORD $0x4f1454ab // shl.8h $4, V11, V5
-	WORD $0x4f14550c // shl.8h $4, V12, V8
-	WORD $0x4e201d2d // and V13, V9, V0
-	FMOVQ 528(R26), F14
-	WORD $0x4e2e1d6f // and V15, V11, V14
-	WORD $0x4eaf1dad // orr V13, V13, V15
-	FMOVQ 32(R6), F15
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8f95b0 // sdot V16, V13, V15
-	FMOVQ 0(R5), F13
-	FMOVQ 368(R26), F17
-	WORD $0x4e1101b1 // tbl V17, V13, V17
-	FMOVQ 384(R26), F18
-	WORD $0x6eb24631 // ushl.4s V17, V17, V18
-	FMOVQ 400(R26), F18
-	WORD $0x4e321e31 // and V17, V17, V18
-	FMOVQ 416(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f1e0652 // ushr.8h $2, V18, V18
-	FMOVQ 432(R26), F19
-	WORD $0x4e331e52 // and V18, V18, V19
-	WORD $0x4eb21e31 // orr V17, V17, V18
-	WORD $0x0e2179ad // fcvtl V13, V13
-	FMOVQ 448(R26), F18
-	WORD $0x4e1201b2 // tbl V18, V13, V18
-	WORD $0x6f00e413 // movi #0 V19
-	WORD $0x4e133a33 // zip1.16b V19, V17, V19
-	FMOVQ 464(R26), F20
-	WORD $0x4e1401ad // tbl V13, V13, V20
-	FMOVQ 480(R26), F20
-	WORD $0x4e140231 // tbl V17, V17, V20
-	FMOVQ 16(R26), F20
-	WORD $0x6e341dad // eor V13, V13, V20
-	FMOVQ 32(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2dde94 // fmul V20, V20, V13
-	FMOVQ 48(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e2dde2d // fmul V13, V17, V13
-	FMOVQ 32(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4f300631 // sshr.4s $16, V17, V17
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e32de72 // fmul V18, V19, V18
-	FMOVQ 288(R6), F19
-	WORD $0x6e33de31 // fmul V17, V17, V19
-	FMOVQ 320(R6), F19
-	WORD $0x4e33ce84 // fmla V4, V20, V19
-	FMOVQ 304(R6), F19
-	WORD $0x6e33de52 // fmul V18, V18, V19
-	FMOVQ 336(R6), F19
-	WORD $0x4e33cda4 // fmla V4, V13, V19
-	FMOVQ 16(R5), F13
-	FMOVQ 32(R5), F19
-	FMOVQ 48(R5), F20
-	FMOVQ 64(R5), F21
-	WORD $0x4f1455b6 // shl.8h $4, V22, V13
-	WORD $0x4f145677 // shl.8h $4, V23, V19
-	WORD $0x4e201e98 // and V24, V20, V0
-	WORD $0x4e2e1ed9 // and V25, V22, V14
-	WORD $0x4eb91f18 // orr V24, V24, V25
-	WORD $0x6f00e419 // movi #0 V25
-	WORD $0x4e8f9719 // sdot V25, V24, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d98 // and V24, V12, V14
-	WORD $0x4eb81def // orr V15, V15, V24
-	FMOVQ 48(R6), F24
-	WORD $0x4e9895f0 // sdot V16, V15, V24
-	WORD $0x4e201eaf // and V15, V21, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x4e9895f9 // sdot V25, V15, V24
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21da0f // scvtf V15, V16
-	WORD $0x4e2bcde3 // fmla V3, V15, V11
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b952f // sdot V15, V9, V11
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06d0 // ushr.8h $1, V16, V22
-	WORD $0x4e2e1e10 // and V16, V16, V14
-	WORD $0x4eb01d29 // orr V9, V9, V16
-	FMOVQ 448(R26), F16
-	WORD $0x4e100230 // tbl V16, V17, V16
-	WORD $0x4e21db34 // scvtf V20, V25
-	WORD $0x4e30ce84 // fmla V4, V20, V16
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8b9530 // sdot V16, V9, V11
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 80(R6), F10
-	WORD $0x4e8a952f // sdot V15, V9, V10
-	WORD $0x6f0c06a9 // ushr.16b $4, V9, V21
-	WORD $0x6f1f06eb // ushr.8h $1, V11, V23
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x4e8a9530 // sdot V16, V9, V10
-	FMOVQ 80(R4), F9
-	FMOVQ 96(R4), F10
-	WORD $0x4f1254ab // shl.8h $2, V11, V5
-	WORD $0x4f12550c // shl.8h $2, V12, V8
-	WORD $0x4e201d34 // and V20, V9, V0
-	WORD $0x4e2e1d75 // and V21, V11, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 464(R26), F21
-	WORD $0x4e1500d5 // tbl V21, V6, V21
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e35cde3 // fmla V3, V15, V21
-	FMOVQ 96(R6), F15
-	WORD $0x6f00e415 // movi #0 V21
-	WORD $0x4e8f9695 // sdot V21, V20, V15
-	FMOVQ 80(R5), F20
-	FMOVQ 96(R5), F22
-	WORD $0x4f1255b7 // shl.8h $2, V23, V13
-	WORD $0x4f125678 // shl.8h $2, V24, V19
-	WORD $0x4e201e99 // and V25, V20, V0
-	WORD $0x4e2e1efa // and V26, V23, V14
-	WORD $0x4eba1f39 // orr V25, V25, V26
-	FMOVQ 464(R26), F26
-	WORD $0x4e1a023a // tbl V26, V17, V26
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e3ace04 // fmla V4, V16, V26
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8f9730 // sdot V16, V25, V15
-	WORD $0x4e201d4f // and V15, V10, V0
-	WORD $0x4e2e1d99 // and V25, V12, V14
-	WORD $0x4eb91def // orr V15, V15, V25
-	FMOVQ 112(R6), F25
-	WORD $0x4e9995f5 // sdot V21, V15, V25
-	WORD $0x4e201ecf // and V15, V22, V0
-	WORD $0x4e2e1f1a // and V26, V24, V14
-	WORD $0x4eba1def // orr V15, V15, V26
-	WORD $0x4e9995f0 // sdot V16, V15, V25
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	WORD $0x6f1f056b // ushr.8h $1, V11, V11
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00cb // tbl V11, V6, V11
-	WORD $0x4e21daaf // scvtf V15, V21
-	WORD $0x4e2bcde3 // fmla V3, V15, V11
-	FMOVQ 128(R6), F11
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b952f // sdot V15, V9, V11
-	WORD $0x6f0c0689 // ushr.16b $4, V9, V20
-	WORD $0x6f1f06f4 // ushr.8h $1, V20, V23
-	WORD $0x4e2e1e94 // and V20, V20, V14
-	WORD $0x4eb41d29 // orr V9, V9, V20
-	FMOVQ 496(R26), F20
-	WORD $0x4e140234 // tbl V20, V17, V20
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e34ce04 // fmla V4, V16, V20
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8b9530 // sdot V16, V9, V11
-	WORD $0x6f0c0549 // ushr.16b $4, V9, V10
-	WORD $0x6f1f058a // ushr.8h $1, V10, V12
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 144(R6), F10
-	WORD $0x4e8a952f // sdot V15, V9, V10
-	WORD $0x6f0c06c9 // ushr.16b $4, V9, V22
-	WORD $0x6f1f070b // ushr.8h $1, V11, V24
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	WORD $0x4e8a9530 // sdot V16, V9, V10
-	FMOVQ 112(R4), F9
-	FMOVQ 128(R4), F10
-	WORD $0x4e201d2b // and V11, V9, V0
-	WORD $0x4e2e1cac // and V12, V5, V14
-	WORD $0x4eac1d6b // orr V11, V11, V12
-	FMOVQ 512(R26), F12
-	WORD $0x4e0c00c6 // tbl V6, V6, V12
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd83 // fmla V3, V12, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e86956c // sdot V12, V11, V6
-	FMOVQ 112(R5), F11
-	FMOVQ 128(R5), F15
-	WORD $0x4e201d74 // and V20, V11, V0
-	WORD $0x4e2e1db5 // and V21, V13, V14
-	WORD $0x4eb51e94 // orr V20, V20, V21
-	FMOVQ 512(R26), F21
-	WORD $0x4e150231 // tbl V17, V17, V21
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e31ce04 // fmla V4, V16, V17
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e869690 // sdot V16, V20, V6
-	WORD $0x4e201d46 // and V6, V10, V0
-	WORD $0x4e2e1d11 // and V17, V8, V14
-	WORD $0x4eb11cc6 // orr V6, V6, V17
-	FMOVQ 176(R6), F17
-	WORD $0x4e9194cc // sdot V12, V6, V17
-	WORD $0x4e201de6 // and V6, V15, V0
-	WORD $0x4e2e1e74 // and V20, V19, V14
-	WORD $0x4eb41cc6 // orr V6, V6, V20
-	WORD $0x4e9194d0 // sdot V16, V6, V17
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x6f1f04a9 // ushr.8h $1, V9, V5
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 448(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e29cd83 // fmla V3, V12, V9
-	FMOVQ 192(R6), F9
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8994cc // sdot V12, V6, V9
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x6f1f05ab // ushr.8h $1, V11, V13
-	WORD $0x4e2e1d6b // and V11, V11, V14
-	WORD $0x4eab1cc6 // orr V6, V6, V11
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b024b // tbl V11, V18, V11
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2bce04 // fmla V4, V16, V11
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8994cb // sdot V11, V6, V9
-	WORD $0x6f0c0546 // ushr.16b $4, V6, V10
-	WORD $0x6f1f0509 // ushr.8h $1, V9, V8
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x4ea91cc6 // orr V6, V6, V9
-	FMOVQ 208(R6), F9
-	WORD $0x4e8994cc // sdot V12, V6, V9
-	WORD $0x6f0c05e6 // ushr.16b $4, V6, V15
-	WORD $0x6f1f066a // ushr.8h $1, V10, V19
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1cc6 // orr V6, V6, V10
-	WORD $0x4e8994cb // sdot V11, V6, V9
-	FMOVQ 144(R4), F6
-	FMOVQ 160(R4), F9
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x6f1e0508 // ushr.8h $2, V8, V8
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x4e2e1caf // and V15, V5, V14
-	WORD $0x4eaf1d4a // orr V10, V10, V15
-	FMOVQ 464(R26), F15
-	WORD $0x4e0f00ef // tbl V15, V7, V15
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2fcd83 // fmla V3, V12, V15
-	FMOVQ 224(R6), F12
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c954f // sdot V15, V10, V12
-	FMOVQ 144(R5), F10
-	FMOVQ 160(R5), F16
-	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
-	WORD $0x6f1e0671 // ushr.8h $2, V17, V19
-	WORD $0x4e201d53 // and V19, V10, V0
-	WORD $0x4e2e1db4 // and V20, V13, V14
-	WORD $0x4eb41e73 // orr V19, V19, V20
-	FMOVQ 464(R26), F20
-	WORD $0x4e140254 // tbl V20, V18, V20
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e34cd64 // fmla V4, V11, V20
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8c966b // sdot V11, V19, V12
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e2e1d13 // and V19, V8, V14
-	WORD $0x4eb31d8c // orr V12, V12, V19
-	FMOVQ 240(R6), F19
-	WORD $0x4e93958f // sdot V15, V12, V19
-	WORD $0x4e201e0c // and V12, V16, V0
-	WORD $0x4e2e1e34 // and V20, V17, V14
-	WORD $0x4eb41d8c // orr V12, V12, V20
-	WORD $0x4e93958b // sdot V11, V12, V19
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e2e1ca5 // and V5, V5, V14
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600e6 // tbl V6, V7, V6
-	WORD $0x4e21d9ec // scvtf V12, V15
-	WORD $0x4e26cd83 // fmla V3, V12, V6
-	FMOVQ 256(R6), F6
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8694ac // sdot V12, V5, V6
-	WORD $0x6f0c0545 // ushr.16b $4, V5, V10
-	WORD $0x6f1f05aa // ushr.8h $1, V10, V13
-	WORD $0x4e2e1d4a // and V10, V10, V14
-	WORD $0x4eaa1ca5 // orr V5, V5, V10
-	FMOVQ 496(R26), F10
-	WORD $0x4e0a024a // tbl V10, V18, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd64 // fmla V4, V11, V10
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e27cd41 // fmla V1, V10, V7
+	FMOVQ 192(R4), F7
 	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8694aa // sdot V10, V5, V6
-	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
-	WORD $0x6f1f0506 // ushr.8h $1, V6, V8
-	WORD $0x4e2e1cc6 // and V6, V6, V14
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 272(R6), F6
-	WORD $0x4e8694ac // sdot V12, V5, V6
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
+	WORD $0x4e87948a // sdot V10, V4, V7
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	WORD $0x6f1f0569 // ushr.8h $1, V9, V11
+	WORD $0x4e2c1d29 // and V9, V9, V12
+	WORD $0x4ea91c84 // orr V4, V4, V9
+	FMOVQ 448(R26), F9
+	WORD $0x4e090209 // tbl V9, V16, V9
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e29cdc2 // fmla V2, V14, V9
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e879489 // sdot V9, V4, V7
+	WORD $0x6f0c0504 // ushr.16b $4, V4, V8
+	WORD $0x6f1f04c7 // ushr.8h $1, V7, V6
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x4ea71c84 // orr V4, V4, V7
+	FMOVQ 208(R4), F7
+	WORD $0x4e87948a // sdot V10, V4, V7
+	WORD $0x6f0c05a4 // ushr.16b $4, V4, V13
 	WORD $0x6f1f0628 // ushr.8h $1, V8, V17
-	WORD $0x4e2e1d08 // and V8, V8, V14
-	WORD $0x4ea81ca5 // orr V5, V5, V8
-	WORD $0x4e8694aa // sdot V10, V5, V6
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e050245 // tbl V5, V18, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81c84 // orr V4, V4, V8
+	WORD $0x4e879489 // sdot V9, V4, V7
+	FMOVQ 144(R1), F4
+	FMOVQ 160(R1), F7
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x4e2c1c6d // and V13, V3, V12
+	WORD $0x4ead1d08 // orr V8, V8, V13
+	FMOVQ 464(R26), F13
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2dcd41 // fmla V1, V10, V13
+	FMOVQ 224(R4), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a950d // sdot V13, V8, V10
+	FMOVQ 144(R3), F8
+	FMOVQ 160(R3), F14
+	WORD $0x6f1e056b // ushr.8h $2, V11, V11
+	WORD $0x6f1e062f // ushr.8h $2, V15, V17
+	WORD $0x4e201d11 // and V17, V8, V0
+	WORD $0x4e2c1d72 // and V18, V11, V12
+	WORD $0x4eb21e31 // orr V17, V17, V18
+	FMOVQ 464(R26), F18
+	WORD $0x4e120212 // tbl V18, V16, V18
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e32cd22 // fmla V2, V9, V18
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8a9629 // sdot V9, V17, V10
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e2c1cd1 // and V17, V6, V12
+	WORD $0x4eb11d4a // orr V10, V10, V17
+	FMOVQ 240(R4), F17
+	WORD $0x4e91954d // sdot V13, V10, V17
+	WORD $0x4e201dca // and V10, V14, V0
+	WORD $0x4e2c1df2 // and V18, V15, V12
+	WORD $0x4eb21d4a // orr V10, V10, V18
+	WORD $0x4e919549 // sdot V9, V10, V17
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e2c1c63 // and V3, V3, V12
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 496(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d9aa // scvtf V10, V13
+	WORD $0x4e24cd41 // fmla V1, V10, V4
+	FMOVQ 256(R4), F4
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e84946a // sdot V10, V3, V4
+	WORD $0x6f0c0503 // ushr.16b $4, V3, V8
+	WORD $0x6f1f0568 // ushr.8h $1, V8, V11
+	WORD $0x4e2c1d08 // and V8, V8, V12
+	WORD $0x4ea81c63 // orr V3, V3, V8
+	FMOVQ 496(R26), F8
+	WORD $0x4e080208 // tbl V8, V16, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd22 // fmla V2, V9, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e849468 // sdot V8, V3, V4
+	WORD $0x6f0c04e3 // ushr.16b $4, V3, V7
+	WORD $0x6f1f04c4 // ushr.8h $1, V4, V6
+	WORD $0x4e2c1c84 // and V4, V4, V12
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	FMOVQ 272(R4), F4
+	WORD $0x4e84946a // sdot V10, V3, V4
+	WORD $0x6f0c05c3 // ushr.16b $4, V3, V14
+	WORD $0x6f1f05e6 // ushr.8h $1, V6, V15
+	WORD $0x4e2c1cc6 // and V6, V6, V12
+	WORD $0x4ea61c63 // orr V3, V3, V6
+	WORD $0x4e849468 // sdot V8, V3, V4
+	FMOVQ 512(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d944 // scvtf V4, V10
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e030203 // tbl V3, V16, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -9310,21 +5954,15 @@ TEXT ·blockInt8Q6_K(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x6f00e405 // movi #0 V5
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
@@ -9333,1012 +5971,508 @@ l2:
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
 	PRFM 1216(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1216(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	PRFM 1216(R5), PLDL1KEEP
-	MOVD $208(R1), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 192(R1), F7
-	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	MOVD $208(R1), R7
+	VLD1R (R7), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 192(R1), F5
+	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd27 // fmul V7, V9, V7
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd22 // fmla V2, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd02 // fmla V2, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd42 // fmla V2, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcca // fmul V10, V6, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bccc2 // fmla V2, V6, V11
-	FMOVQ 128(R1), F6
-	FMOVQ 144(R1), F11
-	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	FMOVQ 0(R1), F11
-	FMOVQ 16(R1), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	WORD $0x4f1455af // shl.8h $4, V15, V13
-	WORD $0x6e2f1dcf // eor V15, V14, V15
-	WORD $0x4e211def // and V15, V15, V1
-	WORD $0x6e2f1dce // eor V14, V14, V15
-	FMOVQ 32(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c1d2 // smull.8h V18, V14, V16
-	WORD $0x4e30c1ce // smull2.8h V14, V14, V16
-	WORD $0x4e6ebe4e // addp.8h V14, V18, V14
-	WORD $0x4e6069d1 // sadalp.4s V17, V14
-	MOVD $208(R3), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	FMOVQ 192(R3), F18
-	WORD $0x4e123a53 // zip1.16b V19, V18, V18
-	WORD $0x4e127a52 // zip2.16b V18, V18, V18
-	WORD $0x4f180673 // sshr.8h $8, V19, V19
-	WORD $0x4f180652 // sshr.8h $8, V18, V18
-	FMOVQ 32(R26), F20
-	WORD $0x4e140274 // tbl V20, V19, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e2ede73 // fmul V19, V19, V14
-	FMOVQ 32(R26), F21
-	WORD $0x4e150255 // tbl V21, V18, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160252 // tbl V18, V18, V22
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 288(R4), F5
+	WORD $0x6e25dce5 // fmul V5, V7, V5
+	FMOVQ 416(R4), F9
+	WORD $0x4e29cce2 // fmla V2, V7, V9
+	FMOVQ 304(R4), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 432(R4), F9
+	WORD $0x4e29ccc2 // fmla V2, V6, V9
+	FMOVQ 320(R4), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 448(R4), F9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
+	FMOVQ 336(R4), F8
+	WORD $0x6e28dc88 // fmul V8, V4, V8
+	FMOVQ 464(R4), F9
+	WORD $0x4e29cc82 // fmla V2, V4, V9
+	FMOVQ 128(R1), F4
+	FMOVQ 144(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 0(R1), F9
+	FMOVQ 16(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d4b // and V11, V10, V0
+	WORD $0x4f14556d // shl.8h $4, V13, V11
+	WORD $0x6e2d1d8d // eor V13, V12, V13
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x6e2d1d8c // eor V12, V12, V13
+	FMOVQ 32(R4), F14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ec190 // smull.8h V16, V12, V14
+	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
+	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
+	WORD $0x4e60698f // sadalp.4s V15, V12
+	MOVD $208(R3), R7
+	VLD1R (R7), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	FMOVQ 192(R3), F16
+	WORD $0x4e103a11 // zip1.16b V17, V16, V16
+	WORD $0x4e107a10 // zip2.16b V16, V16, V16
+	WORD $0x4f180631 // sshr.8h $8, V17, V17
+	WORD $0x4f180610 // sshr.8h $8, V16, V16
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
 	WORD $0x4f300652 // sshr.4s $16, V18, V18
 	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e2ede4e // fmul V14, V18, V14
-	FMOVQ 288(R6), F18
-	WORD $0x6e32de92 // fmul V18, V20, V18
-	FMOVQ 416(R6), F22
-	WORD $0x4e36ce83 // fmla V3, V20, V22
-	FMOVQ 304(R6), F20
-	WORD $0x6e34de74 // fmul V20, V19, V20
-	FMOVQ 432(R6), F22
-	WORD $0x4e36ce63 // fmla V3, V19, V22
-	FMOVQ 320(R6), F19
-	WORD $0x6e33deb3 // fmul V19, V21, V19
-	FMOVQ 448(R6), F22
-	WORD $0x4e36cea3 // fmla V3, V21, V22
-	FMOVQ 336(R6), F21
-	WORD $0x6e35ddd5 // fmul V21, V14, V21
-	FMOVQ 464(R6), F22
-	WORD $0x4e36cdc3 // fmla V3, V14, V22
-	FMOVQ 128(R3), F14
-	FMOVQ 144(R3), F22
-	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
-	WORD $0x4ed679ce // zip2.2d V14, V14, V22
-	FMOVQ 0(R3), F22
-	FMOVQ 16(R3), F24
-	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
-	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
-	WORD $0x4e201ef8 // and V24, V23, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1f3a // eor V26, V25, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1f39 // eor V25, V25, V26
-	WORD $0x6f00e41b // movi #0 V27
-	WORD $0x0e30c33c // smull.8h V28, V25, V16
-	WORD $0x4e30c330 // smull2.8h V16, V25, V16
-	WORD $0x4e70bf90 // addp.8h V16, V28, V16
-	WORD $0x4e606a1b // sadalp.4s V27, V16
-	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
-	WORD $0x6e2f1dad // eor V13, V13, V15
-	WORD $0x4e201ccf // and V15, V6, V0
-	WORD $0x4f1455f0 // shl.8h $4, V16, V15
-	WORD $0x6e301d70 // eor V16, V11, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301d6b // eor V11, V11, V16
-	FMOVQ 48(R6), F25
-	WORD $0x0e39c17c // smull.8h V28, V11, V25
-	WORD $0x4e39c16b // smull2.8h V11, V11, V25
-	WORD $0x4e6bbf8b // addp.8h V11, V28, V11
-	WORD $0x4e606971 // sadalp.4s V17, V11
-	WORD $0x6f1c074b // ushr.8h $4, V11, V26
-	WORD $0x6e2b1f0b // eor V11, V24, V11
-	WORD $0x4e201dd8 // and V24, V14, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1eda // eor V26, V22, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1ed6 // eor V22, V22, V26
-	WORD $0x0e39c2dc // smull.8h V28, V22, V25
-	WORD $0x4e39c2d6 // smull2.8h V22, V22, V25
-	WORD $0x4e76bf96 // addp.8h V22, V28, V22
-	WORD $0x4e606adb // sadalp.4s V27, V22
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x6e2cde52 // fmul V18, V18, V12
+	FMOVQ 48(R26), F19
+	WORD $0x4e130231 // tbl V17, V17, V19
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
 	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce22 // fmla V2, V17, V16
-	FMOVQ 64(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c1b6 // smull.8h V22, V13, V16
-	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
-	WORD $0x4e6dbecd // addp.8h V13, V22, V13
-	WORD $0x4e6069b1 // sadalp.4s V17, V13
-	WORD $0x6f1c074d // ushr.8h $4, V13, V26
-	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 336(R26), F22
-	WORD $0x4e160256 // tbl V22, V18, V22
-	WORD $0x4e21db78 // scvtf V24, V27
-	WORD $0x4e36cf03 // fmla V3, V24, V22
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x0e30c178 // smull.8h V24, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbf0b // addp.8h V11, V24, V11
-	WORD $0x4e606976 // sadalp.4s V22, V11
-	FMOVQ 80(R6), F11
-	WORD $0x0e2bc1f0 // smull.8h V16, V15, V11
-	WORD $0x4e2bc1ef // smull2.8h V15, V15, V11
-	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
-	WORD $0x4e6069f1 // sadalp.4s V17, V15
-	WORD $0x0e2bc1af // smull.8h V15, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e606976 // sadalp.4s V22, V11
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F13
-	WORD $0x4ecd396f // zip1.2d V15, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x6f1e058c // ushr.8h $2, V12, V12
-	WORD $0x4e201d8c // and V12, V12, V0
-	WORD $0x4f14558d // shl.8h $4, V13, V12
-	WORD $0x6e2d1ded // eor V13, V15, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 336(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce22 // fmla V2, V17, V16
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
-	WORD $0x4e6069f1 // sadalp.4s V17, V15
-	FMOVQ 32(R3), F15
-	FMOVQ 48(R3), F24
-	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
-	WORD $0x4ed879ef // zip2.2d V15, V15, V24
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e201ef7 // and V23, V23, V0
-	WORD $0x4f1456f8 // shl.8h $4, V24, V23
-	WORD $0x6e381f38 // eor V24, V25, V24
-	WORD $0x4e211f18 // and V24, V24, V1
-	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a029a // tbl V26, V20, V26
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x4e3acec3 // fmla V3, V22, V26
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x0e30c33a // smull.8h V26, V25, V16
-	WORD $0x4e30c330 // smull2.8h V16, V25, V16
-	WORD $0x4e70bf50 // addp.8h V16, V26, V16
-	WORD $0x4e606a16 // sadalp.4s V22, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1d8c // eor V12, V12, V13
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cd // shl.8h $4, V13, V6
-	WORD $0x6e2d1d6d // eor V13, V11, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1d6b // eor V11, V11, V13
-	FMOVQ 112(R6), F16
-	WORD $0x0e30c179 // smull.8h V25, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbf2b // addp.8h V11, V25, V11
-	WORD $0x4e606971 // sadalp.4s V17, V11
-	WORD $0x6f1c070b // ushr.8h $4, V11, V24
-	WORD $0x6e2b1eeb // eor V11, V23, V11
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e201dce // and V14, V14, V0
-	WORD $0x4f1455d7 // shl.8h $4, V23, V14
-	WORD $0x6e371df7 // eor V23, V15, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371def // eor V15, V15, V23
-	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
-	WORD $0x4e6069f6 // sadalp.4s V22, V15
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 352(R26), F13
-	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21da2d // scvtf V13, V17
-	WORD $0x4e27cda2 // fmla V2, V13, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e27c18f // smull.8h V15, V12, V7
-	WORD $0x4e27c18c // smull2.8h V12, V12, V7
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
-	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x4e21dacf // scvtf V15, V22
-	WORD $0x4e2ecde3 // fmla V3, V15, V14
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e27c16f // smull.8h V15, V11, V7
-	WORD $0x4e27c167 // smull2.8h V7, V11, V7
-	WORD $0x4e67bde7 // addp.8h V7, V15, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	FMOVQ 144(R6), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	WORD $0x0e27c186 // smull.8h V6, V12, V7
-	WORD $0x4e27c187 // smull2.8h V7, V12, V7
-	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
-	WORD $0x4e6068ce // sadalp.4s V14, V6
-	FMOVQ 160(R1), F6
-	FMOVQ 176(R1), F7
-	WORD $0x4ec738cb // zip1.2d V11, V6, V7
-	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
-	FMOVQ 64(R1), F7
-	FMOVQ 80(R1), F12
-	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301df0 // eor V16, V15, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e29cda2 // fmla V2, V13, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e29c1f1 // smull.8h V17, V15, V9
-	WORD $0x4e29c1ef // smull2.8h V15, V15, V9
-	WORD $0x4e6fbe2f // addp.8h V15, V17, V15
-	WORD $0x4e6069ed // sadalp.4s V13, V15
-	FMOVQ 160(R3), F15
-	FMOVQ 176(R3), F17
-	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
-	WORD $0x4ed179ef // zip2.2d V15, V15, V17
-	FMOVQ 64(R3), F17
-	FMOVQ 80(R3), F22
-	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
-	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
-	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x6e2cde31 // fmul V17, V17, V12
+	FMOVQ 32(R26), F19
+	WORD $0x4e130213 // tbl V19, V16, V19
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2cde73 // fmul V19, V19, V12
+	FMOVQ 48(R26), F20
+	WORD $0x4e140210 // tbl V16, V16, V20
+	WORD $0x4f300610 // sshr.4s $16, V16, V16
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x6e2cde0c // fmul V12, V16, V12
+	FMOVQ 288(R4), F16
+	WORD $0x6e30de50 // fmul V16, V18, V16
+	FMOVQ 416(R4), F20
+	WORD $0x4e34ce43 // fmla V3, V18, V20
+	FMOVQ 304(R4), F18
+	WORD $0x6e32de32 // fmul V18, V17, V18
+	FMOVQ 432(R4), F20
+	WORD $0x4e34ce23 // fmla V3, V17, V20
+	FMOVQ 320(R4), F17
+	WORD $0x6e31de71 // fmul V17, V19, V17
+	FMOVQ 448(R4), F20
+	WORD $0x4e34ce63 // fmla V3, V19, V20
+	FMOVQ 336(R4), F19
+	WORD $0x6e33dd93 // fmul V19, V12, V19
+	FMOVQ 464(R4), F20
+	WORD $0x4e34cd83 // fmla V3, V12, V20
+	FMOVQ 128(R3), F12
+	FMOVQ 144(R3), F20
+	WORD $0x4ed43995 // zip1.2d V21, V12, V20
+	WORD $0x4ed4798c // zip2.2d V12, V12, V20
+	FMOVQ 0(R3), F20
+	FMOVQ 16(R3), F22
+	WORD $0x4ed63a97 // zip1.2d V23, V20, V22
+	WORD $0x4ed67a94 // zip2.2d V20, V20, V22
+	WORD $0x4e201eb6 // and V22, V21, V0
 	WORD $0x4f1456d8 // shl.8h $4, V24, V22
 	WORD $0x6e381ef8 // eor V24, V23, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 352(R26), F25
-	WORD $0x4e190294 // tbl V20, V20, V25
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e34cdc3 // fmla V3, V14, V20
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c2f4 // smull.8h V20, V23, V9
-	WORD $0x4e29c2e9 // smull2.8h V9, V23, V9
-	WORD $0x4e69be89 // addp.8h V9, V20, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
-	WORD $0x6e291d89 // eor V9, V12, V9
-	WORD $0x4e201ccc // and V12, V6, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301cf0 // eor V16, V7, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301ce7 // eor V7, V7, V16
-	FMOVQ 176(R6), F20
-	WORD $0x0e34c0f7 // smull.8h V23, V7, V20
-	WORD $0x4e34c0e7 // smull2.8h V7, V7, V20
-	WORD $0x4e67bee7 // addp.8h V7, V23, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
-	WORD $0x6e271ec7 // eor V7, V22, V7
-	WORD $0x4e201df6 // and V22, V15, V0
-	WORD $0x4f1456d7 // shl.8h $4, V23, V22
-	WORD $0x6e371e37 // eor V23, V17, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371e31 // eor V17, V17, V23
-	WORD $0x0e34c238 // smull.8h V24, V17, V20
-	WORD $0x4e34c231 // smull2.8h V17, V17, V20
-	WORD $0x4e71bf11 // addp.8h V17, V24, V17
-	WORD $0x4e606a2e // sadalp.4s V14, V17
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e100110 // tbl V16, V8, V16
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e30cda2 // fmla V2, V13, V16
-	FMOVQ 192(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2dc131 // smull.8h V17, V9, V13
-	WORD $0x4e2dc129 // smull2.8h V9, V9, V13
-	WORD $0x4e69be29 // addp.8h V9, V17, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
+	WORD $0x6f00e419 // movi #0 V25
+	WORD $0x0e2ec2fa // smull.8h V26, V23, V14
+	WORD $0x4e2ec2ee // smull2.8h V14, V23, V14
+	WORD $0x4e6ebf4e // addp.8h V14, V26, V14
+	WORD $0x4e6069d9 // sadalp.4s V25, V14
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1d6b // eor V11, V11, V13
+	WORD $0x4e201c8d // and V13, V4, V0
+	WORD $0x4f1455ae // shl.8h $4, V14, V13
+	WORD $0x6e2e1d2e // eor V14, V9, V14
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x6e2e1d29 // eor V9, V9, V14
+	FMOVQ 48(R4), F23
+	WORD $0x0e37c13a // smull.8h V26, V9, V23
+	WORD $0x4e37c129 // smull2.8h V9, V9, V23
+	WORD $0x4e69bf49 // addp.8h V9, V26, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f1c0709 // ushr.8h $4, V9, V24
 	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 336(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e31cdc3 // fmla V3, V14, V17
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2dc0f1 // smull.8h V17, V7, V13
-	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
-	WORD $0x4e67be27 // addp.8h V7, V17, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	FMOVQ 208(R6), F7
-	WORD $0x0e27c18d // smull.8h V13, V12, V7
-	WORD $0x4e27c18c // smull2.8h V12, V12, V7
-	WORD $0x4e6cbdac // addp.8h V12, V13, V12
-	WORD $0x4e606990 // sadalp.4s V16, V12
-	WORD $0x0e27c12c // smull.8h V12, V9, V7
-	WORD $0x4e27c127 // smull2.8h V7, V9, V7
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	FMOVQ 96(R1), F7
-	FMOVQ 112(R1), F9
-	WORD $0x4ec938ec // zip1.2d V12, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
-	WORD $0x4e201d29 // and V9, V9, V0
-	WORD $0x4f14552b // shl.8h $4, V11, V9
-	WORD $0x6e2b1d8b // eor V11, V12, V11
+	WORD $0x4e201d96 // and V22, V12, V0
+	WORD $0x4f1456d8 // shl.8h $4, V24, V22
+	WORD $0x6e381e98 // eor V24, V20, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381e94 // eor V20, V20, V24
+	WORD $0x0e37c29a // smull.8h V26, V20, V23
+	WORD $0x4e37c294 // smull2.8h V20, V20, V23
+	WORD $0x4e74bf54 // addp.8h V20, V26, V20
+	WORD $0x4e606a99 // sadalp.4s V25, V20
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6e2e1dad // eor V13, V13, V14
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e2ecde2 // fmla V2, V15, V14
+	FMOVQ 64(R4), F14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ec174 // smull.8h V20, V11, V14
+	WORD $0x4e2ec16b // smull2.8h V11, V11, V14
+	WORD $0x4e6bbe8b // addp.8h V11, V20, V11
+	WORD $0x4e60696f // sadalp.4s V15, V11
+	WORD $0x6f1c070b // ushr.8h $4, V11, V24
+	WORD $0x6e2b1ecb // eor V11, V22, V11
+	FMOVQ 336(R26), F20
+	WORD $0x4e140214 // tbl V20, V16, V20
+	WORD $0x4e21db36 // scvtf V22, V25
+	WORD $0x4e34cec3 // fmla V3, V22, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x0e2ec136 // smull.8h V22, V9, V14
+	WORD $0x4e2ec129 // smull2.8h V9, V9, V14
+	WORD $0x4e69bec9 // addp.8h V9, V22, V9
+	WORD $0x4e606934 // sadalp.4s V20, V9
+	FMOVQ 80(R4), F9
+	WORD $0x0e29c1ae // smull.8h V14, V13, V9
+	WORD $0x4e29c1ad // smull2.8h V13, V13, V9
+	WORD $0x4e6dbdcd // addp.8h V13, V14, V13
+	WORD $0x4e6069af // sadalp.4s V15, V13
+	WORD $0x0e29c16d // smull.8h V13, V11, V9
+	WORD $0x4e29c169 // smull2.8h V9, V11, V9
+	WORD $0x4e69bda9 // addp.8h V9, V13, V9
+	WORD $0x4e606934 // sadalp.4s V20, V9
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392d // zip1.2d V13, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e201d4a // and V10, V10, V0
+	WORD $0x4f14554b // shl.8h $4, V11, V10
+	WORD $0x6e2b1dab // eor V11, V13, V11
 	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2dce02 // fmla V2, V16, V13
-	FMOVQ 224(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2dc191 // smull.8h V17, V12, V13
-	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
-	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
-	WORD $0x4e606990 // sadalp.4s V16, V12
-	FMOVQ 96(R3), F12
-	FMOVQ 112(R3), F17
-	WORD $0x4ed13994 // zip1.2d V20, V12, V17
-	WORD $0x4ed1798c // zip2.2d V12, V12, V17
-	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
-	WORD $0x4e201e31 // and V17, V17, V0
-	WORD $0x4f145632 // shl.8h $4, V18, V17
-	WORD $0x6e321e92 // eor V18, V20, V18
-	WORD $0x4e211e52 // and V18, V18, V1
-	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 336(R26), F22
-	WORD $0x4e1602b6 // tbl V22, V21, V22
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e36cdc3 // fmla V3, V14, V22
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2dc296 // smull.8h V22, V20, V13
-	WORD $0x4e2dc28d // smull2.8h V13, V20, V13
+	WORD $0x6e2b1dad // eor V13, V13, V11
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e2ecde2 // fmla V2, V15, V14
+	FMOVQ 96(R4), F14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x0e2ec1b6 // smull.8h V22, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
 	WORD $0x4e6dbecd // addp.8h V13, V22, V13
-	WORD $0x4e6069ae // sadalp.4s V14, V13
+	WORD $0x4e6069af // sadalp.4s V15, V13
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F22
+	WORD $0x4ed639b7 // zip1.2d V23, V13, V22
+	WORD $0x4ed679ad // zip2.2d V13, V13, V22
+	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
+	WORD $0x4e201eb5 // and V21, V21, V0
+	WORD $0x4f1456b6 // shl.8h $4, V22, V21
+	WORD $0x6e361ef6 // eor V22, V23, V22
+	WORD $0x4e211ed6 // and V22, V22, V1
+	WORD $0x6e361ef7 // eor V23, V23, V22
+	FMOVQ 336(R26), F24
+	WORD $0x4e180258 // tbl V24, V18, V24
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x4e38ce83 // fmla V3, V20, V24
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x0e2ec2f8 // smull.8h V24, V23, V14
+	WORD $0x4e2ec2ee // smull2.8h V14, V23, V14
+	WORD $0x4e6ebf0e // addp.8h V14, V24, V14
+	WORD $0x4e6069d4 // sadalp.4s V20, V14
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6e2b1d29 // eor V9, V9, V11
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cb // shl.8h $4, V11, V6
-	WORD $0x6e2b1ceb // eor V11, V7, V11
+	WORD $0x6e2b1d4a // eor V10, V10, V11
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f14548b // shl.8h $4, V11, V4
+	WORD $0x6e2b1d2b // eor V11, V9, V11
 	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1ce7 // eor V7, V7, V11
-	FMOVQ 240(R6), F13
-	WORD $0x0e2dc0f4 // smull.8h V20, V7, V13
-	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
-	WORD $0x4e67be87 // addp.8h V7, V20, V7
-	WORD $0x4e6068f0 // sadalp.4s V16, V7
-	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
-	WORD $0x6e271e27 // eor V7, V17, V7
-	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4f1455f1 // shl.8h $4, V17, V15
-	WORD $0x6e311d91 // eor V17, V12, V17
-	WORD $0x4e211e31 // and V17, V17, V1
-	WORD $0x6e311d8c // eor V12, V12, V17
-	WORD $0x0e2dc192 // smull.8h V18, V12, V13
-	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
-	WORD $0x4e6cbe4c // addp.8h V12, V18, V12
-	WORD $0x4e60698e // sadalp.4s V14, V12
+	WORD $0x6e2b1d29 // eor V9, V9, V11
+	FMOVQ 112(R4), F14
+	WORD $0x0e2ec137 // smull.8h V23, V9, V14
+	WORD $0x4e2ec129 // smull2.8h V9, V9, V14
+	WORD $0x4e69bee9 // addp.8h V9, V23, V9
+	WORD $0x4e60692f // sadalp.4s V15, V9
+	WORD $0x6f1c06c9 // ushr.8h $4, V9, V22
+	WORD $0x6e291ea9 // eor V9, V21, V9
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e201d8c // and V12, V12, V0
+	WORD $0x4f145595 // shl.8h $4, V21, V12
+	WORD $0x6e351db5 // eor V21, V13, V21
+	WORD $0x4e211eb5 // and V21, V21, V1
+	WORD $0x6e351dad // eor V13, V13, V21
+	WORD $0x0e2ec1b6 // smull.8h V22, V13, V14
+	WORD $0x4e2ec1ad // smull2.8h V13, V13, V14
+	WORD $0x4e6dbecd // addp.8h V13, V22, V13
+	WORD $0x4e6069b4 // sadalp.4s V20, V13
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6e2b1cc6 // eor V6, V6, V11
+	WORD $0x6e2b1c84 // eor V4, V4, V11
 	FMOVQ 352(R26), F11
-	WORD $0x4e0b0108 // tbl V8, V8, V11
-	WORD $0x4e21da0b // scvtf V11, V16
-	WORD $0x4e28cd62 // fmla V2, V11, V8
-	FMOVQ 256(R6), F8
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	WORD $0x4e21d9eb // scvtf V11, V15
+	WORD $0x4e25cd62 // fmla V2, V11, V5
+	FMOVQ 128(R4), F5
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c12c // smull.8h V12, V9, V8
-	WORD $0x4e28c129 // smull2.8h V9, V9, V8
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
-	WORD $0x6e291de9 // eor V9, V15, V9
+	WORD $0x0e25c14d // smull.8h V13, V10, V5
+	WORD $0x4e25c14a // smull2.8h V10, V10, V5
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x6f1c06aa // ushr.8h $4, V10, V21
+	WORD $0x6e2a1d8a // eor V10, V12, V10
 	FMOVQ 352(R26), F12
-	WORD $0x4e0c026c // tbl V12, V19, V12
-	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e0c020c // tbl V12, V16, V12
+	WORD $0x4e21da8d // scvtf V13, V20
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x0e25c12d // smull.8h V13, V9, V5
+	WORD $0x4e25c125 // smull2.8h V5, V9, V5
+	WORD $0x4e65bda5 // addp.8h V5, V13, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 144(R4), F5
+	WORD $0x0e25c089 // smull.8h V9, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd24 // addp.8h V4, V9, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	WORD $0x0e25c144 // smull.8h V4, V10, V5
+	WORD $0x4e25c145 // smull2.8h V5, V10, V5
+	WORD $0x4e65bc84 // addp.8h V4, V4, V5
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 160(R1), F4
+	FMOVQ 176(R1), F5
+	WORD $0x4ec53889 // zip1.2d V9, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	FMOVQ 64(R1), F5
+	FMOVQ 80(R1), F10
+	WORD $0x4eca38ad // zip1.2d V13, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4f14554e // shl.8h $4, V14, V10
+	WORD $0x6e2e1dae // eor V14, V13, V14
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x6e2e1dad // eor V13, V13, V14
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00e7 // tbl V7, V7, V15
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e27cd62 // fmla V2, V11, V7
+	FMOVQ 160(R4), F7
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e27c1af // smull.8h V15, V13, V7
+	WORD $0x4e27c1ad // smull2.8h V13, V13, V7
+	WORD $0x4e6dbded // addp.8h V13, V15, V13
+	WORD $0x4e6069ab // sadalp.4s V11, V13
+	FMOVQ 160(R3), F13
+	FMOVQ 176(R3), F15
+	WORD $0x4ecf39b0 // zip1.2d V16, V13, V15
+	WORD $0x4ecf79ad // zip2.2d V13, V13, V15
+	FMOVQ 64(R3), F15
+	FMOVQ 80(R3), F20
+	WORD $0x4ed439f5 // zip1.2d V21, V15, V20
+	WORD $0x4ed479ef // zip2.2d V15, V15, V20
+	WORD $0x4e201e14 // and V20, V16, V0
+	WORD $0x4f145696 // shl.8h $4, V22, V20
+	WORD $0x6e361eb6 // eor V22, V21, V22
+	WORD $0x4e211ed6 // and V22, V22, V1
+	WORD $0x6e361eb5 // eor V21, V21, V22
+	FMOVQ 352(R26), F23
+	WORD $0x4e170252 // tbl V18, V18, V23
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e32cd83 // fmla V3, V12, V18
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c2b2 // smull.8h V18, V21, V7
+	WORD $0x4e27c2a7 // smull2.8h V7, V21, V7
+	WORD $0x4e67be47 // addp.8h V7, V18, V7
 	WORD $0x4e6068ec // sadalp.4s V12, V7
-	FMOVQ 272(R6), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x0e27c126 // smull.8h V6, V9, V7
-	WORD $0x4e27c127 // smull2.8h V7, V9, V7
-	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060146 // tbl V6, V10, V6
-	WORD $0x4e21d967 // scvtf V7, V11
-	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e0602a6 // tbl V6, V21, V6
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	MOVD $208(R4), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 192(R4), F7
-	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd27 // fmul V7, V9, V7
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd24 // fmla V4, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd04 // fmla V4, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd44 // fmla V4, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcca // fmul V10, V6, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bccc4 // fmla V4, V6, V11
-	FMOVQ 128(R4), F6
-	FMOVQ 144(R4), F11
-	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	FMOVQ 0(R4), F11
-	FMOVQ 16(R4), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	WORD $0x4f1455af // shl.8h $4, V15, V13
-	WORD $0x6e2f1dcf // eor V15, V14, V15
-	WORD $0x4e211def // and V15, V15, V1
-	WORD $0x6e2f1dce // eor V14, V14, V15
-	FMOVQ 32(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c1d2 // smull.8h V18, V14, V16
-	WORD $0x4e30c1ce // smull2.8h V14, V14, V16
-	WORD $0x4e6ebe4e // addp.8h V14, V18, V14
-	WORD $0x4e6069d1 // sadalp.4s V17, V14
-	MOVD $208(R5), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	FMOVQ 192(R5), F18
-	WORD $0x4e123a53 // zip1.16b V19, V18, V18
-	WORD $0x4e127a52 // zip2.16b V18, V18, V18
-	WORD $0x4f180673 // sshr.8h $8, V19, V19
-	WORD $0x4f180652 // sshr.8h $8, V18, V18
-	FMOVQ 32(R26), F20
-	WORD $0x4e140274 // tbl V20, V19, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e2ede73 // fmul V19, V19, V14
-	FMOVQ 32(R26), F21
-	WORD $0x4e150255 // tbl V21, V18, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160252 // tbl V18, V18, V22
-	WORD $0x4f300652 // sshr.4s $16, V18, V18
-	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e2ede4e // fmul V14, V18, V14
-	FMOVQ 288(R6), F18
-	WORD $0x6e32de92 // fmul V18, V20, V18
-	FMOVQ 416(R6), F22
-	WORD $0x4e36ce85 // fmla V5, V20, V22
-	FMOVQ 304(R6), F20
-	WORD $0x6e34de74 // fmul V20, V19, V20
-	FMOVQ 432(R6), F22
-	WORD $0x4e36ce65 // fmla V5, V19, V22
-	FMOVQ 320(R6), F19
-	WORD $0x6e33deb3 // fmul V19, V21, V19
-	FMOVQ 448(R6), F22
-	WORD $0x4e36cea5 // fmla V5, V21, V22
-	FMOVQ 336(R6), F21
-	WORD $0x6e35ddd5 // fmul V21, V14, V21
-	FMOVQ 464(R6), F22
-	WORD $0x4e36cdc5 // fmla V5, V14, V22
-	FMOVQ 128(R5), F14
-	FMOVQ 144(R5), F22
-	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
-	WORD $0x4ed679ce // zip2.2d V14, V14, V22
-	FMOVQ 0(R5), F22
-	FMOVQ 16(R5), F24
-	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
-	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
-	WORD $0x4e201ef8 // and V24, V23, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1f3a // eor V26, V25, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1f39 // eor V25, V25, V26
-	WORD $0x6f00e41b // movi #0 V27
-	WORD $0x0e30c33c // smull.8h V28, V25, V16
-	WORD $0x4e30c330 // smull2.8h V16, V25, V16
-	WORD $0x4e70bf90 // addp.8h V16, V28, V16
-	WORD $0x4e606a1b // sadalp.4s V27, V16
-	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
-	WORD $0x6e2f1dad // eor V13, V13, V15
-	WORD $0x4e201ccf // and V15, V6, V0
-	WORD $0x4f1455f0 // shl.8h $4, V16, V15
-	WORD $0x6e301d70 // eor V16, V11, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301d6b // eor V11, V11, V16
-	FMOVQ 48(R6), F25
-	WORD $0x0e39c17c // smull.8h V28, V11, V25
-	WORD $0x4e39c16b // smull2.8h V11, V11, V25
-	WORD $0x4e6bbf8b // addp.8h V11, V28, V11
-	WORD $0x4e606971 // sadalp.4s V17, V11
-	WORD $0x6f1c074b // ushr.8h $4, V11, V26
-	WORD $0x6e2b1f0b // eor V11, V24, V11
-	WORD $0x4e201dd8 // and V24, V14, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1eda // eor V26, V22, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1ed6 // eor V22, V22, V26
-	WORD $0x0e39c2dc // smull.8h V28, V22, V25
-	WORD $0x4e39c2d6 // smull2.8h V22, V22, V25
-	WORD $0x4e76bf96 // addp.8h V22, V28, V22
-	WORD $0x4e606adb // sadalp.4s V27, V22
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e1000f0 // tbl V16, V7, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce24 // fmla V4, V17, V16
-	FMOVQ 64(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c1b6 // smull.8h V22, V13, V16
-	WORD $0x4e30c1ad // smull2.8h V13, V13, V16
-	WORD $0x4e6dbecd // addp.8h V13, V22, V13
-	WORD $0x4e6069b1 // sadalp.4s V17, V13
-	WORD $0x6f1c074d // ushr.8h $4, V13, V26
-	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 336(R26), F22
-	WORD $0x4e160256 // tbl V22, V18, V22
-	WORD $0x4e21db78 // scvtf V24, V27
-	WORD $0x4e36cf05 // fmla V5, V24, V22
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x0e30c178 // smull.8h V24, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbf0b // addp.8h V11, V24, V11
-	WORD $0x4e606976 // sadalp.4s V22, V11
-	FMOVQ 80(R6), F11
-	WORD $0x0e2bc1f0 // smull.8h V16, V15, V11
-	WORD $0x4e2bc1ef // smull2.8h V15, V15, V11
-	WORD $0x4e6fbe0f // addp.8h V15, V16, V15
-	WORD $0x4e6069f1 // sadalp.4s V17, V15
-	WORD $0x0e2bc1af // smull.8h V15, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdeb // addp.8h V11, V15, V11
-	WORD $0x4e606976 // sadalp.4s V22, V11
-	FMOVQ 32(R4), F11
-	FMOVQ 48(R4), F13
-	WORD $0x4ecd396f // zip1.2d V15, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x6f1e058c // ushr.8h $2, V12, V12
-	WORD $0x4e201d8c // and V12, V12, V0
-	WORD $0x4f14558d // shl.8h $4, V13, V12
-	WORD $0x6e2d1ded // eor V13, V15, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 336(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce24 // fmla V4, V17, V16
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
-	WORD $0x4e6069f1 // sadalp.4s V17, V15
-	FMOVQ 32(R5), F15
-	FMOVQ 48(R5), F24
-	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
-	WORD $0x4ed879ef // zip2.2d V15, V15, V24
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e201ef7 // and V23, V23, V0
-	WORD $0x4f1456f8 // shl.8h $4, V24, V23
-	WORD $0x6e381f38 // eor V24, V25, V24
-	WORD $0x4e211f18 // and V24, V24, V1
-	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a029a // tbl V26, V20, V26
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x4e3acec5 // fmla V5, V22, V26
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x0e30c33a // smull.8h V26, V25, V16
-	WORD $0x4e30c330 // smull2.8h V16, V25, V16
-	WORD $0x4e70bf50 // addp.8h V16, V26, V16
-	WORD $0x4e606a16 // sadalp.4s V22, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1d8c // eor V12, V12, V13
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cd // shl.8h $4, V13, V6
-	WORD $0x6e2d1d6d // eor V13, V11, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1d6b // eor V11, V11, V13
-	FMOVQ 112(R6), F16
-	WORD $0x0e30c179 // smull.8h V25, V11, V16
-	WORD $0x4e30c16b // smull2.8h V11, V11, V16
-	WORD $0x4e6bbf2b // addp.8h V11, V25, V11
-	WORD $0x4e606971 // sadalp.4s V17, V11
-	WORD $0x6f1c070b // ushr.8h $4, V11, V24
-	WORD $0x6e2b1eeb // eor V11, V23, V11
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e201dce // and V14, V14, V0
-	WORD $0x4f1455d7 // shl.8h $4, V23, V14
-	WORD $0x6e371df7 // eor V23, V15, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371def // eor V15, V15, V23
-	WORD $0x0e30c1f8 // smull.8h V24, V15, V16
-	WORD $0x4e30c1ef // smull2.8h V15, V15, V16
-	WORD $0x4e6fbf0f // addp.8h V15, V24, V15
-	WORD $0x4e6069f6 // sadalp.4s V22, V15
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 352(R26), F13
-	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21da2d // scvtf V13, V17
-	WORD $0x4e27cda4 // fmla V4, V13, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e27c18f // smull.8h V15, V12, V7
-	WORD $0x4e27c18c // smull2.8h V12, V12, V7
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
-	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x4e21dacf // scvtf V15, V22
-	WORD $0x4e2ecde5 // fmla V5, V15, V14
+	WORD $0x6f1c05c7 // ushr.8h $4, V7, V14
+	WORD $0x6e271d47 // eor V7, V10, V7
+	WORD $0x4e201c8a // and V10, V4, V0
+	WORD $0x4f14554e // shl.8h $4, V14, V10
+	WORD $0x6e2e1cae // eor V14, V5, V14
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x6e2e1ca5 // eor V5, V5, V14
+	FMOVQ 176(R4), F18
+	WORD $0x0e32c0b5 // smull.8h V21, V5, V18
+	WORD $0x4e32c0a5 // smull2.8h V5, V5, V18
+	WORD $0x4e65bea5 // addp.8h V5, V21, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x6f1c06c5 // ushr.8h $4, V5, V22
+	WORD $0x6e251e85 // eor V5, V20, V5
+	WORD $0x4e201db4 // and V20, V13, V0
+	WORD $0x4f145695 // shl.8h $4, V21, V20
+	WORD $0x6e351df5 // eor V21, V15, V21
+	WORD $0x4e211eb5 // and V21, V21, V1
+	WORD $0x6e351def // eor V15, V15, V21
+	WORD $0x0e32c1f6 // smull.8h V22, V15, V18
+	WORD $0x4e32c1ef // smull2.8h V15, V15, V18
+	WORD $0x4e6fbecf // addp.8h V15, V22, V15
+	WORD $0x4e6069ec // sadalp.4s V12, V15
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6e2e1d4a // eor V10, V10, V14
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd62 // fmla V2, V11, V14
+	FMOVQ 192(R4), F11
 	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e27c16f // smull.8h V15, V11, V7
-	WORD $0x4e27c167 // smull2.8h V7, V11, V7
+	WORD $0x0e2bc0ef // smull.8h V15, V7, V11
+	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
 	WORD $0x4e67bde7 // addp.8h V7, V15, V7
 	WORD $0x4e6068ee // sadalp.4s V14, V7
-	FMOVQ 144(R6), F7
-	WORD $0x0e27c0cb // smull.8h V11, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	WORD $0x0e27c186 // smull.8h V6, V12, V7
-	WORD $0x4e27c187 // smull2.8h V7, V12, V7
-	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
-	WORD $0x4e6068ce // sadalp.4s V14, V6
-	FMOVQ 160(R4), F6
-	FMOVQ 176(R4), F7
-	WORD $0x4ec738cb // zip1.2d V11, V6, V7
-	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
-	FMOVQ 64(R4), F7
-	FMOVQ 80(R4), F12
-	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301df0 // eor V16, V15, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e29cda4 // fmla V4, V13, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e29c1f1 // smull.8h V17, V15, V9
-	WORD $0x4e29c1ef // smull2.8h V15, V15, V9
-	WORD $0x4e6fbe2f // addp.8h V15, V17, V15
-	WORD $0x4e6069ed // sadalp.4s V13, V15
-	FMOVQ 160(R5), F15
-	FMOVQ 176(R5), F17
-	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
-	WORD $0x4ed179ef // zip2.2d V15, V15, V17
-	FMOVQ 64(R5), F17
-	FMOVQ 80(R5), F22
-	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
-	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
-	WORD $0x4e201e56 // and V22, V18, V0
-	WORD $0x4f1456d8 // shl.8h $4, V24, V22
-	WORD $0x6e381ef8 // eor V24, V23, V24
-	WORD $0x4e211f18 // and V24, V24, V1
-	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 352(R26), F25
-	WORD $0x4e190294 // tbl V20, V20, V25
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e34cdc5 // fmla V5, V14, V20
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c2f4 // smull.8h V20, V23, V9
-	WORD $0x4e29c2e9 // smull2.8h V9, V23, V9
-	WORD $0x4e69be89 // addp.8h V9, V20, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
-	WORD $0x6e291d89 // eor V9, V12, V9
-	WORD $0x4e201ccc // and V12, V6, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301cf0 // eor V16, V7, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301ce7 // eor V7, V7, V16
-	FMOVQ 176(R6), F20
-	WORD $0x0e34c0f7 // smull.8h V23, V7, V20
-	WORD $0x4e34c0e7 // smull2.8h V7, V7, V20
-	WORD $0x4e67bee7 // addp.8h V7, V23, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
-	WORD $0x6e271ec7 // eor V7, V22, V7
-	WORD $0x4e201df6 // and V22, V15, V0
-	WORD $0x4f1456d7 // shl.8h $4, V23, V22
-	WORD $0x6e371e37 // eor V23, V17, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371e31 // eor V17, V17, V23
-	WORD $0x0e34c238 // smull.8h V24, V17, V20
-	WORD $0x4e34c231 // smull2.8h V17, V17, V20
-	WORD $0x4e71bf11 // addp.8h V17, V24, V17
-	WORD $0x4e606a2e // sadalp.4s V14, V17
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e100110 // tbl V16, V8, V16
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e30cda4 // fmla V4, V13, V16
-	FMOVQ 192(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2dc131 // smull.8h V17, V9, V13
-	WORD $0x4e2dc129 // smull2.8h V9, V9, V13
-	WORD $0x4e69be29 // addp.8h V9, V17, V9
-	WORD $0x4e606930 // sadalp.4s V16, V9
-	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
-	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 336(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e31cdc5 // fmla V5, V14, V17
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2dc0f1 // smull.8h V17, V7, V13
-	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
-	WORD $0x4e67be27 // addp.8h V7, V17, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	FMOVQ 208(R6), F7
-	WORD $0x0e27c18d // smull.8h V13, V12, V7
-	WORD $0x4e27c18c // smull2.8h V12, V12, V7
-	WORD $0x4e6cbdac // addp.8h V12, V13, V12
-	WORD $0x4e606990 // sadalp.4s V16, V12
-	WORD $0x0e27c12c // smull.8h V12, V9, V7
-	WORD $0x4e27c127 // smull2.8h V7, V9, V7
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068ee // sadalp.4s V14, V7
-	FMOVQ 96(R4), F7
-	FMOVQ 112(R4), F9
-	WORD $0x4ec938ec // zip1.2d V12, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
-	WORD $0x4e201d29 // and V9, V9, V0
-	WORD $0x4f14552b // shl.8h $4, V11, V9
-	WORD $0x6e2b1d8b // eor V11, V12, V11
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2dce04 // fmla V4, V16, V13
-	FMOVQ 224(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x0e2dc191 // smull.8h V17, V12, V13
-	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
-	WORD $0x4e6cbe2c // addp.8h V12, V17, V12
-	WORD $0x4e606990 // sadalp.4s V16, V12
-	FMOVQ 96(R5), F12
-	FMOVQ 112(R5), F17
-	WORD $0x4ed13994 // zip1.2d V20, V12, V17
-	WORD $0x4ed1798c // zip2.2d V12, V12, V17
-	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
-	WORD $0x4e201e31 // and V17, V17, V0
-	WORD $0x4f145632 // shl.8h $4, V18, V17
-	WORD $0x6e321e92 // eor V18, V20, V18
-	WORD $0x4e211e52 // and V18, V18, V1
-	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 336(R26), F22
-	WORD $0x4e1602b6 // tbl V22, V21, V22
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e36cdc5 // fmla V5, V14, V22
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2dc296 // smull.8h V22, V20, V13
-	WORD $0x4e2dc28d // smull2.8h V13, V20, V13
-	WORD $0x4e6dbecd // addp.8h V13, V22, V13
-	WORD $0x4e6069ae // sadalp.4s V14, V13
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6e2b1d29 // eor V9, V9, V11
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cb // shl.8h $4, V11, V6
-	WORD $0x6e2b1ceb // eor V11, V7, V11
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1ce7 // eor V7, V7, V11
-	FMOVQ 240(R6), F13
-	WORD $0x0e2dc0f4 // smull.8h V20, V7, V13
-	WORD $0x4e2dc0e7 // smull2.8h V7, V7, V13
-	WORD $0x4e67be87 // addp.8h V7, V20, V7
-	WORD $0x4e6068f0 // sadalp.4s V16, V7
-	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
-	WORD $0x6e271e27 // eor V7, V17, V7
-	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4f1455f1 // shl.8h $4, V17, V15
-	WORD $0x6e311d91 // eor V17, V12, V17
-	WORD $0x4e211e31 // and V17, V17, V1
-	WORD $0x6e311d8c // eor V12, V12, V17
-	WORD $0x0e2dc192 // smull.8h V18, V12, V13
-	WORD $0x4e2dc18c // smull2.8h V12, V12, V13
-	WORD $0x4e6cbe4c // addp.8h V12, V18, V12
-	WORD $0x4e60698e // sadalp.4s V14, V12
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6e2b1cc6 // eor V6, V6, V11
-	FMOVQ 352(R26), F11
-	WORD $0x4e0b0108 // tbl V8, V8, V11
-	WORD $0x4e21da0b // scvtf V11, V16
-	WORD $0x4e28cd64 // fmla V4, V11, V8
-	FMOVQ 256(R6), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c12c // smull.8h V12, V9, V8
-	WORD $0x4e28c129 // smull2.8h V9, V9, V8
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
-	WORD $0x6e291de9 // eor V9, V15, V9
-	FMOVQ 352(R26), F12
-	WORD $0x4e0c026c // tbl V12, V19, V12
-	WORD $0x4e21d9cd // scvtf V13, V14
-	WORD $0x4e2ccda5 // fmla V5, V13, V12
+	WORD $0x6f1c06a7 // ushr.8h $4, V7, V21
+	WORD $0x6e271e87 // eor V7, V20, V7
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f022f // tbl V15, V17, V15
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2fcd83 // fmla V3, V12, V15
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	FMOVQ 272(R6), F7
-	WORD $0x0e27c0c8 // smull.8h V8, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x0e27c126 // smull.8h V6, V9, V7
-	WORD $0x4e27c127 // smull2.8h V7, V9, V7
-	WORD $0x4e67bcc6 // addp.8h V6, V6, V7
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e060146 // tbl V6, V10, V6
-	WORD $0x4e21d967 // scvtf V7, V11
-	WORD $0x4e26cce4 // fmla V4, V7, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e0602a6 // tbl V6, V21, V6
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e26cce5 // fmla V5, V7, V6
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x0e2bc0af // smull.8h V15, V5, V11
+	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
+	WORD $0x4e65bde5 // addp.8h V5, V15, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 208(R4), F5
+	WORD $0x0e25c14b // smull.8h V11, V10, V5
+	WORD $0x4e25c14a // smull2.8h V10, V10, V5
+	WORD $0x4e6abd6a // addp.8h V10, V11, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x0e25c0ea // smull.8h V10, V7, V5
+	WORD $0x4e25c0e5 // smull2.8h V5, V7, V5
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068ac // sadalp.4s V12, V5
+	FMOVQ 96(R1), F5
+	FMOVQ 112(R1), F7
+	WORD $0x4ec738aa // zip1.2d V10, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x4f1454e9 // shl.8h $4, V9, V7
+	WORD $0x6e291d49 // eor V9, V10, V9
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x6e291d4a // eor V10, V10, V9
+	FMOVQ 336(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2bcdc2 // fmla V2, V14, V11
+	FMOVQ 224(R4), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2bc14f // smull.8h V15, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	FMOVQ 96(R3), F10
+	FMOVQ 112(R3), F15
+	WORD $0x4ecf3952 // zip1.2d V18, V10, V15
+	WORD $0x4ecf794a // zip2.2d V10, V10, V15
+	WORD $0x6f1e060f // ushr.8h $2, V15, V16
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4f1455f0 // shl.8h $4, V16, V15
+	WORD $0x6e301e50 // eor V16, V18, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301e52 // eor V18, V18, V16
+	FMOVQ 336(R26), F20
+	WORD $0x4e140274 // tbl V20, V19, V20
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e34cd83 // fmla V3, V12, V20
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e2bc254 // smull.8h V20, V18, V11
+	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
+	WORD $0x4e6bbe8b // addp.8h V11, V20, V11
+	WORD $0x4e60696c // sadalp.4s V12, V11
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x6e291ce7 // eor V7, V7, V9
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f145489 // shl.8h $4, V9, V4
+	WORD $0x6e291ca9 // eor V9, V5, V9
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 240(R4), F11
+	WORD $0x0e2bc0b2 // smull.8h V18, V5, V11
+	WORD $0x4e2bc0a5 // smull2.8h V5, V5, V11
+	WORD $0x4e65be45 // addp.8h V5, V18, V5
+	WORD $0x4e6068ae // sadalp.4s V14, V5
+	WORD $0x6f1c0605 // ushr.8h $4, V5, V16
+	WORD $0x6e251de5 // eor V5, V15, V5
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x4f1455af // shl.8h $4, V15, V13
+	WORD $0x6e2f1d4f // eor V15, V10, V15
+	WORD $0x4e211def // and V15, V15, V1
+	WORD $0x6e2f1d4a // eor V10, V10, V15
+	WORD $0x0e2bc150 // smull.8h V16, V10, V11
+	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
+	WORD $0x4e6abe0a // addp.8h V10, V16, V10
+	WORD $0x4e60694c // sadalp.4s V12, V10
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x6e291c84 // eor V4, V4, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e21d9c9 // scvtf V9, V14
+	WORD $0x4e26cd22 // fmla V2, V9, V6
+	FMOVQ 256(R4), F6
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c0ea // smull.8h V10, V7, V6
+	WORD $0x4e26c0e7 // smull2.8h V7, V7, V6
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f1c05e7 // ushr.8h $4, V7, V15
+	WORD $0x6e271da7 // eor V7, V13, V7
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a022a // tbl V10, V17, V10
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c0ab // smull.8h V11, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	FMOVQ 272(R4), F5
+	WORD $0x0e25c086 // smull.8h V6, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x0e25c0e4 // smull.8h V4, V7, V5
+	WORD $0x4e25c0e5 // smull2.8h V5, V7, V5
+	WORD $0x4e65bc84 // addp.8h V4, V4, V5
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 352(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca2 // fmla V2, V5, V4
+	FMOVQ 352(R26), F4
+	WORD $0x4e040264 // tbl V4, V19, V4
+	WORD $0x4e21d945 // scvtf V5, V10
+	WORD $0x4e24cca3 // fmla V3, V5, V4
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00846 // rev64.4s V6, V2
-	WORD $0x4e26d442 // fadd V2, V2, V6
-	FMOVQ 160(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e26d442 // fadd V2, V2, V6
-	FMOVS F2, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00844 // rev64.4s V4, V2
+	WORD $0x4e24d442 // fadd V2, V2, V4
+	FMOVQ 160(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	WORD $0x4e24d442 // fadd V2, V2, V4
+	FMOVS F2, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00862 // rev64.4s V2, V3
 	WORD $0x4e22d462 // fadd V2, V3, V2
 	FMOVQ 160(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x4e23d442 // fadd V2, V2, V3
-	FMOVS F2, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00882 // rev64.4s V2, V4
-	WORD $0x4e22d482 // fadd V2, V4, V2
-	FMOVQ 160(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	FMOVS F2, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea008a2 // rev64.4s V2, V5
-	WORD $0x4e22d4a2 // fadd V2, V5, V2
-	FMOVQ 160(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	FMOVS F2, 0(R6)
-	ADD R7, R6
+	FMOVS F2, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -10352,21 +6486,15 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x6f00e405 // movi #0 V5
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
@@ -10375,820 +6503,412 @@ x2:
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
 	PRFM 1216(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1216(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	PRFM 1216(R5), PLDL1KEEP
-	MOVD $208(R1), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 192(R1), F7
-	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
+	MOVD $208(R1), R7
+	VLD1R (R7), [V4.H4]
+	WORD $0x0e217884 // fcvtl V4, V4
+	FMOVQ 192(R1), F5
+	WORD $0x4e0538a6 // zip1.16b V6, V5, V5
+	WORD $0x4e0578a5 // zip2.16b V5, V5, V5
+	WORD $0x4f1804c6 // sshr.8h $8, V6, V6
+	WORD $0x4f1804a5 // sshr.8h $8, V5, V5
+	FMOVQ 32(R26), F7
+	WORD $0x4e0700c7 // tbl V7, V6, V7
 	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd27 // fmul V7, V9, V7
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd22 // fmla V2, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd02 // fmla V2, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd42 // fmla V2, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcca // fmul V10, V6, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bccc2 // fmla V2, V6, V11
-	FMOVQ 128(R1), F6
-	FMOVQ 144(R1), F11
-	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	FMOVQ 0(R1), F11
-	FMOVQ 16(R1), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	WORD $0x4f1455af // shl.8h $4, V15, V13
-	WORD $0x6e2f1dcf // eor V15, V14, V15
-	WORD $0x4e211def // and V15, V15, V1
-	WORD $0x6e2f1dce // eor V14, V14, V15
-	FMOVQ 32(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e9095d1 // sdot V17, V14, V16
-	MOVD $208(R3), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	FMOVQ 192(R3), F18
-	WORD $0x4e123a53 // zip1.16b V19, V18, V18
-	WORD $0x4e127a52 // zip2.16b V18, V18, V18
-	WORD $0x4f180673 // sshr.8h $8, V19, V19
-	WORD $0x4f180652 // sshr.8h $8, V18, V18
-	FMOVQ 32(R26), F20
-	WORD $0x4e140274 // tbl V20, V19, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e2ede73 // fmul V19, V19, V14
-	FMOVQ 32(R26), F21
-	WORD $0x4e150255 // tbl V21, V18, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160252 // tbl V18, V18, V22
+	WORD $0x6e24dce7 // fmul V7, V7, V4
+	FMOVQ 48(R26), F8
+	WORD $0x4e0800c6 // tbl V6, V6, V8
+	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x6e24dcc6 // fmul V6, V6, V4
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4f300508 // sshr.4s $16, V8, V8
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x6e24dd08 // fmul V8, V8, V4
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x6e24dca4 // fmul V4, V5, V4
+	FMOVQ 288(R4), F5
+	WORD $0x6e25dce5 // fmul V5, V7, V5
+	FMOVQ 416(R4), F9
+	WORD $0x4e29cce2 // fmla V2, V7, V9
+	FMOVQ 304(R4), F7
+	WORD $0x6e27dcc7 // fmul V7, V6, V7
+	FMOVQ 432(R4), F9
+	WORD $0x4e29ccc2 // fmla V2, V6, V9
+	FMOVQ 320(R4), F6
+	WORD $0x6e26dd06 // fmul V6, V8, V6
+	FMOVQ 448(R4), F9
+	WORD $0x4e29cd02 // fmla V2, V8, V9
+	FMOVQ 336(R4), F8
+	WORD $0x6e28dc88 // fmul V8, V4, V8
+	FMOVQ 464(R4), F9
+	WORD $0x4e29cc82 // fmla V2, V4, V9
+	FMOVQ 128(R1), F4
+	FMOVQ 144(R1), F9
+	WORD $0x4ec9388a // zip1.2d V10, V4, V9
+	WORD $0x4ec97884 // zip2.2d V4, V4, V9
+	FMOVQ 0(R1), F9
+	FMOVQ 16(R1), F11
+	WORD $0x4ecb392c // zip1.2d V12, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x4e201d4b // and V11, V10, V0
+	WORD $0x4f14556d // shl.8h $4, V13, V11
+	WORD $0x6e2d1d8d // eor V13, V12, V13
+	WORD $0x4e211dad // and V13, V13, V1
+	WORD $0x6e2d1d8c // eor V12, V12, V13
+	FMOVQ 32(R4), F14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8e958f // sdot V15, V12, V14
+	MOVD $208(R3), R7
+	VLD1R (R7), [V12.H4]
+	WORD $0x0e21798c // fcvtl V12, V12
+	FMOVQ 192(R3), F16
+	WORD $0x4e103a11 // zip1.16b V17, V16, V16
+	WORD $0x4e107a10 // zip2.16b V16, V16, V16
+	WORD $0x4f180631 // sshr.8h $8, V17, V17
+	WORD $0x4f180610 // sshr.8h $8, V16, V16
+	FMOVQ 32(R26), F18
+	WORD $0x4e120232 // tbl V18, V17, V18
 	WORD $0x4f300652 // sshr.4s $16, V18, V18
 	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e2ede4e // fmul V14, V18, V14
-	FMOVQ 288(R6), F18
-	WORD $0x6e32de92 // fmul V18, V20, V18
-	FMOVQ 416(R6), F22
-	WORD $0x4e36ce83 // fmla V3, V20, V22
-	FMOVQ 304(R6), F20
-	WORD $0x6e34de74 // fmul V20, V19, V20
-	FMOVQ 432(R6), F22
-	WORD $0x4e36ce63 // fmla V3, V19, V22
-	FMOVQ 320(R6), F19
-	WORD $0x6e33deb3 // fmul V19, V21, V19
-	FMOVQ 448(R6), F22
-	WORD $0x4e36cea3 // fmla V3, V21, V22
-	FMOVQ 336(R6), F21
-	WORD $0x6e35ddd5 // fmul V21, V14, V21
-	FMOVQ 464(R6), F22
-	WORD $0x4e36cdc3 // fmla V3, V14, V22
-	FMOVQ 128(R3), F14
-	FMOVQ 144(R3), F22
-	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
-	WORD $0x4ed679ce // zip2.2d V14, V14, V22
-	FMOVQ 0(R3), F22
-	FMOVQ 16(R3), F24
-	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
-	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
-	WORD $0x4e201ef8 // and V24, V23, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1f3a // eor V26, V25, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1f39 // eor V25, V25, V26
-	WORD $0x6f00e41b // movi #0 V27
-	WORD $0x4e90973b // sdot V27, V25, V16
-	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
-	WORD $0x6e2f1dad // eor V13, V13, V15
-	WORD $0x4e201ccf // and V15, V6, V0
-	WORD $0x4f1455f0 // shl.8h $4, V16, V15
-	WORD $0x6e301d70 // eor V16, V11, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301d6b // eor V11, V11, V16
-	FMOVQ 48(R6), F25
-	WORD $0x4e999571 // sdot V17, V11, V25
-	WORD $0x6f1c074b // ushr.8h $4, V11, V26
-	WORD $0x6e2b1f0b // eor V11, V24, V11
-	WORD $0x4e201dd8 // and V24, V14, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1eda // eor V26, V22, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1ed6 // eor V22, V22, V26
-	WORD $0x4e9996db // sdot V27, V22, V25
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x6e2cde52 // fmul V18, V18, V12
+	FMOVQ 48(R26), F19
+	WORD $0x4e130231 // tbl V17, V17, V19
+	WORD $0x4f300631 // sshr.4s $16, V17, V17
 	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce22 // fmla V2, V17, V16
-	FMOVQ 64(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e9095b1 // sdot V17, V13, V16
-	WORD $0x6f1c074d // ushr.8h $4, V13, V26
-	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 336(R26), F22
-	WORD $0x4e160256 // tbl V22, V18, V22
-	WORD $0x4e21db78 // scvtf V24, V27
-	WORD $0x4e36cf03 // fmla V3, V24, V22
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x4e909576 // sdot V22, V11, V16
-	FMOVQ 80(R6), F11
-	WORD $0x4e8b95f1 // sdot V17, V15, V11
-	WORD $0x4e8b95b6 // sdot V22, V13, V11
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F13
-	WORD $0x4ecd396f // zip1.2d V15, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x6f1e058c // ushr.8h $2, V12, V12
-	WORD $0x4e201d8c // and V12, V12, V0
-	WORD $0x4f14558d // shl.8h $4, V13, V12
-	WORD $0x6e2d1ded // eor V13, V15, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 336(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce22 // fmla V2, V17, V16
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e9095f1 // sdot V17, V15, V16
-	FMOVQ 32(R3), F15
-	FMOVQ 48(R3), F24
-	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
-	WORD $0x4ed879ef // zip2.2d V15, V15, V24
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e201ef7 // and V23, V23, V0
-	WORD $0x4f1456f8 // shl.8h $4, V24, V23
-	WORD $0x6e381f38 // eor V24, V25, V24
-	WORD $0x4e211f18 // and V24, V24, V1
-	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a029a // tbl V26, V20, V26
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x4e3acec3 // fmla V3, V22, V26
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x4e909736 // sdot V22, V25, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1d8c // eor V12, V12, V13
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cd // shl.8h $4, V13, V6
-	WORD $0x6e2d1d6d // eor V13, V11, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1d6b // eor V11, V11, V13
-	FMOVQ 112(R6), F16
-	WORD $0x4e909571 // sdot V17, V11, V16
-	WORD $0x6f1c070b // ushr.8h $4, V11, V24
-	WORD $0x6e2b1eeb // eor V11, V23, V11
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e201dce // and V14, V14, V0
-	WORD $0x4f1455d7 // shl.8h $4, V23, V14
-	WORD $0x6e371df7 // eor V23, V15, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371def // eor V15, V15, V23
-	WORD $0x4e9095f6 // sdot V22, V15, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 352(R26), F13
-	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21da2d // scvtf V13, V17
-	WORD $0x4e27cda2 // fmla V2, V13, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e87958d // sdot V13, V12, V7
-	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
-	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x4e21dacf // scvtf V15, V22
-	WORD $0x4e2ecde3 // fmla V3, V15, V14
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e87956e // sdot V14, V11, V7
-	FMOVQ 144(R6), F7
-	WORD $0x4e8794cd // sdot V13, V6, V7
-	WORD $0x4e87958e // sdot V14, V12, V7
-	FMOVQ 160(R1), F6
-	FMOVQ 176(R1), F7
-	WORD $0x4ec738cb // zip1.2d V11, V6, V7
-	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
-	FMOVQ 64(R1), F7
-	FMOVQ 80(R1), F12
-	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301df0 // eor V16, V15, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e29cda2 // fmla V2, V13, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8995ed // sdot V13, V15, V9
-	FMOVQ 160(R3), F15
-	FMOVQ 176(R3), F17
-	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
-	WORD $0x4ed179ef // zip2.2d V15, V15, V17
-	FMOVQ 64(R3), F17
-	FMOVQ 80(R3), F22
-	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
-	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
-	WORD $0x4e201e56 // and V22, V18, V0
+	WORD $0x6e2cde31 // fmul V17, V17, V12
+	FMOVQ 32(R26), F19
+	WORD $0x4e130213 // tbl V19, V16, V19
+	WORD $0x4f300673 // sshr.4s $16, V19, V19
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e2cde73 // fmul V19, V19, V12
+	FMOVQ 48(R26), F20
+	WORD $0x4e140210 // tbl V16, V16, V20
+	WORD $0x4f300610 // sshr.4s $16, V16, V16
+	WORD $0x4e21da10 // scvtf V16, V16
+	WORD $0x6e2cde0c // fmul V12, V16, V12
+	FMOVQ 288(R4), F16
+	WORD $0x6e30de50 // fmul V16, V18, V16
+	FMOVQ 416(R4), F20
+	WORD $0x4e34ce43 // fmla V3, V18, V20
+	FMOVQ 304(R4), F18
+	WORD $0x6e32de32 // fmul V18, V17, V18
+	FMOVQ 432(R4), F20
+	WORD $0x4e34ce23 // fmla V3, V17, V20
+	FMOVQ 320(R4), F17
+	WORD $0x6e31de71 // fmul V17, V19, V17
+	FMOVQ 448(R4), F20
+	WORD $0x4e34ce63 // fmla V3, V19, V20
+	FMOVQ 336(R4), F19
+	WORD $0x6e33dd93 // fmul V19, V12, V19
+	FMOVQ 464(R4), F20
+	WORD $0x4e34cd83 // fmla V3, V12, V20
+	FMOVQ 128(R3), F12
+	FMOVQ 144(R3), F20
+	WORD $0x4ed43995 // zip1.2d V21, V12, V20
+	WORD $0x4ed4798c // zip2.2d V12, V12, V20
+	FMOVQ 0(R3), F20
+	FMOVQ 16(R3), F22
+	WORD $0x4ed63a97 // zip1.2d V23, V20, V22
+	WORD $0x4ed67a94 // zip2.2d V20, V20, V22
+	WORD $0x4e201eb6 // and V22, V21, V0
 	WORD $0x4f1456d8 // shl.8h $4, V24, V22
 	WORD $0x6e381ef8 // eor V24, V23, V24
 	WORD $0x4e211f18 // and V24, V24, V1
 	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 352(R26), F25
-	WORD $0x4e190294 // tbl V20, V20, V25
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e34cdc3 // fmla V3, V14, V20
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8996ee // sdot V14, V23, V9
-	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
-	WORD $0x6e291d89 // eor V9, V12, V9
-	WORD $0x4e201ccc // and V12, V6, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301cf0 // eor V16, V7, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301ce7 // eor V7, V7, V16
-	FMOVQ 176(R6), F20
-	WORD $0x4e9494ed // sdot V13, V7, V20
-	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
-	WORD $0x6e271ec7 // eor V7, V22, V7
-	WORD $0x4e201df6 // and V22, V15, V0
-	WORD $0x4f1456d7 // shl.8h $4, V23, V22
-	WORD $0x6e371e37 // eor V23, V17, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371e31 // eor V17, V17, V23
-	WORD $0x4e94962e // sdot V14, V17, V20
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e100110 // tbl V16, V8, V16
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e30cda2 // fmla V2, V13, V16
-	FMOVQ 192(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8d9530 // sdot V16, V9, V13
-	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
+	WORD $0x6f00e419 // movi #0 V25
+	WORD $0x4e8e96f9 // sdot V25, V23, V14
+	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
+	WORD $0x6e2d1d6b // eor V11, V11, V13
+	WORD $0x4e201c8d // and V13, V4, V0
+	WORD $0x4f1455ae // shl.8h $4, V14, V13
+	WORD $0x6e2e1d2e // eor V14, V9, V14
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x6e2e1d29 // eor V9, V9, V14
+	FMOVQ 48(R4), F23
+	WORD $0x4e97952f // sdot V15, V9, V23
+	WORD $0x6f1c0709 // ushr.8h $4, V9, V24
 	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 336(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e31cdc3 // fmla V3, V14, V17
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8d94ee // sdot V14, V7, V13
-	FMOVQ 208(R6), F7
-	WORD $0x4e879590 // sdot V16, V12, V7
-	WORD $0x4e87952e // sdot V14, V9, V7
-	FMOVQ 96(R1), F7
-	FMOVQ 112(R1), F9
-	WORD $0x4ec938ec // zip1.2d V12, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
-	WORD $0x4e201d29 // and V9, V9, V0
-	WORD $0x4f14552b // shl.8h $4, V11, V9
-	WORD $0x6e2b1d8b // eor V11, V12, V11
+	WORD $0x4e201d96 // and V22, V12, V0
+	WORD $0x4f1456d8 // shl.8h $4, V24, V22
+	WORD $0x6e381e98 // eor V24, V20, V24
+	WORD $0x4e211f18 // and V24, V24, V1
+	WORD $0x6e381e94 // eor V20, V20, V24
+	WORD $0x4e979699 // sdot V25, V20, V23
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6e2e1dad // eor V13, V13, V14
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ae // tbl V14, V5, V14
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e2ecde2 // fmla V2, V15, V14
+	FMOVQ 64(R4), F14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8e956f // sdot V15, V11, V14
+	WORD $0x6f1c070b // ushr.8h $4, V11, V24
+	WORD $0x6e2b1ecb // eor V11, V22, V11
+	FMOVQ 336(R26), F20
+	WORD $0x4e140214 // tbl V20, V16, V20
+	WORD $0x4e21db36 // scvtf V22, V25
+	WORD $0x4e34cec3 // fmla V3, V22, V20
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e8e9534 // sdot V20, V9, V14
+	FMOVQ 80(R4), F9
+	WORD $0x4e8995af // sdot V15, V13, V9
+	WORD $0x4e899574 // sdot V20, V11, V9
+	FMOVQ 32(R1), F9
+	FMOVQ 48(R1), F11
+	WORD $0x4ecb392d // zip1.2d V13, V9, V11
+	WORD $0x4ecb7929 // zip2.2d V9, V9, V11
+	WORD $0x6f1e054a // ushr.8h $2, V10, V10
+	WORD $0x4e201d4a // and V10, V10, V0
+	WORD $0x4f14554b // shl.8h $4, V11, V10
+	WORD $0x6e2b1dab // eor V11, V13, V11
 	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2dce02 // fmla V2, V16, V13
-	FMOVQ 224(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8d9590 // sdot V16, V12, V13
-	FMOVQ 96(R3), F12
-	FMOVQ 112(R3), F17
-	WORD $0x4ed13994 // zip1.2d V20, V12, V17
-	WORD $0x4ed1798c // zip2.2d V12, V12, V17
-	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
-	WORD $0x4e201e31 // and V17, V17, V0
-	WORD $0x4f145632 // shl.8h $4, V18, V17
-	WORD $0x6e321e92 // eor V18, V20, V18
-	WORD $0x4e211e52 // and V18, V18, V1
-	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 336(R26), F22
-	WORD $0x4e1602b6 // tbl V22, V21, V22
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e36cdc3 // fmla V3, V14, V22
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8d968e // sdot V14, V20, V13
+	WORD $0x6e2b1dad // eor V13, V13, V11
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ef // scvtf V15, V15
+	WORD $0x4e2ecde2 // fmla V2, V15, V14
+	FMOVQ 96(R4), F14
+	WORD $0x6f00e40f // movi #0 V15
+	WORD $0x4e8e95af // sdot V15, V13, V14
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F22
+	WORD $0x4ed639b7 // zip1.2d V23, V13, V22
+	WORD $0x4ed679ad // zip2.2d V13, V13, V22
+	WORD $0x6f1e06b5 // ushr.8h $2, V21, V21
+	WORD $0x4e201eb5 // and V21, V21, V0
+	WORD $0x4f1456b6 // shl.8h $4, V22, V21
+	WORD $0x6e361ef6 // eor V22, V23, V22
+	WORD $0x4e211ed6 // and V22, V22, V1
+	WORD $0x6e361ef7 // eor V23, V23, V22
+	FMOVQ 336(R26), F24
+	WORD $0x4e180258 // tbl V24, V18, V24
+	WORD $0x4e21da94 // scvtf V20, V20
+	WORD $0x4e38ce83 // fmla V3, V20, V24
+	WORD $0x6f00e414 // movi #0 V20
+	WORD $0x4e8e96f4 // sdot V20, V23, V14
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
+	WORD $0x6e2b1d4a // eor V10, V10, V11
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f14548b // shl.8h $4, V11, V4
+	WORD $0x6e2b1d2b // eor V11, V9, V11
+	WORD $0x4e211d6b // and V11, V11, V1
 	WORD $0x6e2b1d29 // eor V9, V9, V11
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cb // shl.8h $4, V11, V6
-	WORD $0x6e2b1ceb // eor V11, V7, V11
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1ce7 // eor V7, V7, V11
-	FMOVQ 240(R6), F13
-	WORD $0x4e8d94f0 // sdot V16, V7, V13
-	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
-	WORD $0x6e271e27 // eor V7, V17, V7
-	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4f1455f1 // shl.8h $4, V17, V15
-	WORD $0x6e311d91 // eor V17, V12, V17
-	WORD $0x4e211e31 // and V17, V17, V1
-	WORD $0x6e311d8c // eor V12, V12, V17
-	WORD $0x4e8d958e // sdot V14, V12, V13
+	FMOVQ 112(R4), F14
+	WORD $0x4e8e952f // sdot V15, V9, V14
+	WORD $0x6f1c06c9 // ushr.8h $4, V9, V22
+	WORD $0x6e291ea9 // eor V9, V21, V9
+	WORD $0x6f1e058c // ushr.8h $2, V12, V12
+	WORD $0x4e201d8c // and V12, V12, V0
+	WORD $0x4f145595 // shl.8h $4, V21, V12
+	WORD $0x6e351db5 // eor V21, V13, V21
+	WORD $0x4e211eb5 // and V21, V21, V1
+	WORD $0x6e351dad // eor V13, V13, V21
+	WORD $0x4e8e95b4 // sdot V20, V13, V14
 	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6e2b1cc6 // eor V6, V6, V11
+	WORD $0x6e2b1c84 // eor V4, V4, V11
 	FMOVQ 352(R26), F11
-	WORD $0x4e0b0108 // tbl V8, V8, V11
-	WORD $0x4e21da0b // scvtf V11, V16
-	WORD $0x4e28cd62 // fmla V2, V11, V8
-	FMOVQ 256(R6), F8
+	WORD $0x4e0b00a5 // tbl V5, V5, V11
+	WORD $0x4e21d9eb // scvtf V11, V15
+	WORD $0x4e25cd62 // fmla V2, V11, V5
+	FMOVQ 128(R4), F5
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e88952b // sdot V11, V9, V8
-	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
-	WORD $0x6e291de9 // eor V9, V15, V9
+	WORD $0x4e85954b // sdot V11, V10, V5
+	WORD $0x6f1c06aa // ushr.8h $4, V10, V21
+	WORD $0x6e2a1d8a // eor V10, V12, V10
 	FMOVQ 352(R26), F12
-	WORD $0x4e0c026c // tbl V12, V19, V12
-	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e0c020c // tbl V12, V16, V12
+	WORD $0x4e21da8d // scvtf V13, V20
 	WORD $0x4e2ccda3 // fmla V3, V13, V12
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8894ec // sdot V12, V7, V8
-	FMOVQ 272(R6), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
-	WORD $0x4e87952c // sdot V12, V9, V7
-	FMOVQ 352(R26), F6
-	WORD $0x4e060146 // tbl V6, V10, V6
-	WORD $0x4e21d967 // scvtf V7, V11
-	WORD $0x4e26cce2 // fmla V2, V7, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e0602a6 // tbl V6, V21, V6
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e26cce3 // fmla V3, V7, V6
-	MOVD $208(R4), R9
-	VLD1R (R9), [V6.H4]
-	WORD $0x0e2178c6 // fcvtl V6, V6
-	FMOVQ 192(R4), F7
-	WORD $0x4e0738e8 // zip1.16b V8, V7, V7
-	WORD $0x4e0778e7 // zip2.16b V7, V7, V7
-	WORD $0x4f180508 // sshr.8h $8, V8, V8
-	WORD $0x4f1804e7 // sshr.8h $8, V7, V7
-	FMOVQ 32(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4f300529 // sshr.4s $16, V9, V9
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x6e26dd29 // fmul V9, V9, V6
-	FMOVQ 48(R26), F10
-	WORD $0x4e0a0108 // tbl V8, V8, V10
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e26dd08 // fmul V8, V8, V6
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ea // tbl V10, V7, V10
-	WORD $0x4f30054a // sshr.4s $16, V10, V10
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x6e26dd4a // fmul V10, V10, V6
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x4f3004e7 // sshr.4s $16, V7, V7
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x6e26dce6 // fmul V6, V7, V6
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd27 // fmul V7, V9, V7
-	FMOVQ 416(R6), F11
-	WORD $0x4e2bcd24 // fmla V4, V9, V11
-	FMOVQ 304(R6), F9
-	WORD $0x6e29dd09 // fmul V9, V8, V9
-	FMOVQ 432(R6), F11
-	WORD $0x4e2bcd04 // fmla V4, V8, V11
-	FMOVQ 320(R6), F8
-	WORD $0x6e28dd48 // fmul V8, V10, V8
-	FMOVQ 448(R6), F11
-	WORD $0x4e2bcd44 // fmla V4, V10, V11
-	FMOVQ 336(R6), F10
-	WORD $0x6e2adcca // fmul V10, V6, V10
-	FMOVQ 464(R6), F11
-	WORD $0x4e2bccc4 // fmla V4, V6, V11
-	FMOVQ 128(R4), F6
-	FMOVQ 144(R4), F11
-	WORD $0x4ecb38cc // zip1.2d V12, V6, V11
-	WORD $0x4ecb78c6 // zip2.2d V6, V6, V11
-	FMOVQ 0(R4), F11
-	FMOVQ 16(R4), F13
-	WORD $0x4ecd396e // zip1.2d V14, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x4e201d8d // and V13, V12, V0
-	WORD $0x4f1455af // shl.8h $4, V15, V13
-	WORD $0x6e2f1dcf // eor V15, V14, V15
-	WORD $0x4e211def // and V15, V15, V1
-	WORD $0x6e2f1dce // eor V14, V14, V15
-	FMOVQ 32(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e9095d1 // sdot V17, V14, V16
-	MOVD $208(R5), R9
-	VLD1R (R9), [V14.H4]
-	WORD $0x0e2179ce // fcvtl V14, V14
-	FMOVQ 192(R5), F18
-	WORD $0x4e123a53 // zip1.16b V19, V18, V18
-	WORD $0x4e127a52 // zip2.16b V18, V18, V18
-	WORD $0x4f180673 // sshr.8h $8, V19, V19
-	WORD $0x4f180652 // sshr.8h $8, V18, V18
-	FMOVQ 32(R26), F20
-	WORD $0x4e140274 // tbl V20, V19, V20
-	WORD $0x4f300694 // sshr.4s $16, V20, V20
-	WORD $0x4e21da94 // scvtf V20, V20
-	WORD $0x6e2ede94 // fmul V20, V20, V14
-	FMOVQ 48(R26), F21
-	WORD $0x4e150273 // tbl V19, V19, V21
-	WORD $0x4f300673 // sshr.4s $16, V19, V19
-	WORD $0x4e21da73 // scvtf V19, V19
-	WORD $0x6e2ede73 // fmul V19, V19, V14
-	FMOVQ 32(R26), F21
-	WORD $0x4e150255 // tbl V21, V18, V21
-	WORD $0x4f3006b5 // sshr.4s $16, V21, V21
-	WORD $0x4e21dab5 // scvtf V21, V21
-	WORD $0x6e2edeb5 // fmul V21, V21, V14
-	FMOVQ 48(R26), F22
-	WORD $0x4e160252 // tbl V18, V18, V22
-	WORD $0x4f300652 // sshr.4s $16, V18, V18
-	WORD $0x4e21da52 // scvtf V18, V18
-	WORD $0x6e2ede4e // fmul V14, V18, V14
-	FMOVQ 288(R6), F18
-	WORD $0x6e32de92 // fmul V18, V20, V18
-	FMOVQ 416(R6), F22
-	WORD $0x4e36ce85 // fmla V5, V20, V22
-	FMOVQ 304(R6), F20
-	WORD $0x6e34de74 // fmul V20, V19, V20
-	FMOVQ 432(R6), F22
-	WORD $0x4e36ce65 // fmla V5, V19, V22
-	FMOVQ 320(R6), F19
-	WORD $0x6e33deb3 // fmul V19, V21, V19
-	FMOVQ 448(R6), F22
-	WORD $0x4e36cea5 // fmla V5, V21, V22
-	FMOVQ 336(R6), F21
-	WORD $0x6e35ddd5 // fmul V21, V14, V21
-	FMOVQ 464(R6), F22
-	WORD $0x4e36cdc5 // fmla V5, V14, V22
-	FMOVQ 128(R5), F14
-	FMOVQ 144(R5), F22
-	WORD $0x4ed639d7 // zip1.2d V23, V14, V22
-	WORD $0x4ed679ce // zip2.2d V14, V14, V22
-	FMOVQ 0(R5), F22
-	FMOVQ 16(R5), F24
-	WORD $0x4ed83ad9 // zip1.2d V25, V22, V24
-	WORD $0x4ed87ad6 // zip2.2d V22, V22, V24
-	WORD $0x4e201ef8 // and V24, V23, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1f3a // eor V26, V25, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1f39 // eor V25, V25, V26
-	WORD $0x6f00e41b // movi #0 V27
-	WORD $0x4e90973b // sdot V27, V25, V16
-	WORD $0x6f1c05ef // ushr.8h $4, V15, V15
-	WORD $0x6e2f1dad // eor V13, V13, V15
-	WORD $0x4e201ccf // and V15, V6, V0
-	WORD $0x4f1455f0 // shl.8h $4, V16, V15
-	WORD $0x6e301d70 // eor V16, V11, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301d6b // eor V11, V11, V16
-	FMOVQ 48(R6), F25
-	WORD $0x4e999571 // sdot V17, V11, V25
-	WORD $0x6f1c074b // ushr.8h $4, V11, V26
-	WORD $0x6e2b1f0b // eor V11, V24, V11
-	WORD $0x4e201dd8 // and V24, V14, V0
-	WORD $0x4f14571a // shl.8h $4, V26, V24
-	WORD $0x6e3a1eda // eor V26, V22, V26
-	WORD $0x4e211f5a // and V26, V26, V1
-	WORD $0x6e3a1ed6 // eor V22, V22, V26
-	WORD $0x4e9996db // sdot V27, V22, V25
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e1000f0 // tbl V16, V7, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce24 // fmla V4, V17, V16
-	FMOVQ 64(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e9095b1 // sdot V17, V13, V16
-	WORD $0x6f1c074d // ushr.8h $4, V13, V26
-	WORD $0x6e2d1f0d // eor V13, V24, V13
-	FMOVQ 336(R26), F22
-	WORD $0x4e160256 // tbl V22, V18, V22
-	WORD $0x4e21db78 // scvtf V24, V27
-	WORD $0x4e36cf05 // fmla V5, V24, V22
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x4e909576 // sdot V22, V11, V16
-	FMOVQ 80(R6), F11
-	WORD $0x4e8b95f1 // sdot V17, V15, V11
-	WORD $0x4e8b95b6 // sdot V22, V13, V11
-	FMOVQ 32(R4), F11
-	FMOVQ 48(R4), F13
-	WORD $0x4ecd396f // zip1.2d V15, V11, V13
-	WORD $0x4ecd796b // zip2.2d V11, V11, V13
-	WORD $0x6f1e058c // ushr.8h $2, V12, V12
-	WORD $0x4e201d8c // and V12, V12, V0
-	WORD $0x4f14558d // shl.8h $4, V13, V12
-	WORD $0x6e2d1ded // eor V13, V15, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1def // eor V15, V15, V13
-	FMOVQ 336(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21da31 // scvtf V17, V17
-	WORD $0x4e30ce24 // fmla V4, V17, V16
-	FMOVQ 96(R6), F16
-	WORD $0x6f00e411 // movi #0 V17
-	WORD $0x4e9095f1 // sdot V17, V15, V16
-	FMOVQ 32(R5), F15
-	FMOVQ 48(R5), F24
-	WORD $0x4ed839f9 // zip1.2d V25, V15, V24
-	WORD $0x4ed879ef // zip2.2d V15, V15, V24
-	WORD $0x6f1e06f7 // ushr.8h $2, V23, V23
-	WORD $0x4e201ef7 // and V23, V23, V0
-	WORD $0x4f1456f8 // shl.8h $4, V24, V23
-	WORD $0x6e381f38 // eor V24, V25, V24
-	WORD $0x4e211f18 // and V24, V24, V1
-	WORD $0x6e381f39 // eor V25, V25, V24
-	FMOVQ 336(R26), F26
-	WORD $0x4e1a029a // tbl V26, V20, V26
-	WORD $0x4e21dad6 // scvtf V22, V22
-	WORD $0x4e3acec5 // fmla V5, V22, V26
-	WORD $0x6f00e416 // movi #0 V22
-	WORD $0x4e909736 // sdot V22, V25, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1d8c // eor V12, V12, V13
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cd // shl.8h $4, V13, V6
-	WORD $0x6e2d1d6d // eor V13, V11, V13
-	WORD $0x4e211dad // and V13, V13, V1
-	WORD $0x6e2d1d6b // eor V11, V11, V13
-	FMOVQ 112(R6), F16
-	WORD $0x4e909571 // sdot V17, V11, V16
-	WORD $0x6f1c070b // ushr.8h $4, V11, V24
-	WORD $0x6e2b1eeb // eor V11, V23, V11
-	WORD $0x6f1e05ce // ushr.8h $2, V14, V14
-	WORD $0x4e201dce // and V14, V14, V0
-	WORD $0x4f1455d7 // shl.8h $4, V23, V14
-	WORD $0x6e371df7 // eor V23, V15, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371def // eor V15, V15, V23
-	WORD $0x4e9095f6 // sdot V22, V15, V16
-	WORD $0x6f1c05ad // ushr.8h $4, V13, V13
-	WORD $0x6e2d1cc6 // eor V6, V6, V13
-	FMOVQ 352(R26), F13
-	WORD $0x4e0d00e7 // tbl V7, V7, V13
-	WORD $0x4e21da2d // scvtf V13, V17
-	WORD $0x4e27cda4 // fmla V4, V13, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e87958d // sdot V13, V12, V7
-	WORD $0x6f1c06ec // ushr.8h $4, V12, V23
-	WORD $0x6e2c1dcc // eor V12, V14, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e024e // tbl V14, V18, V14
-	WORD $0x4e21dacf // scvtf V15, V22
-	WORD $0x4e2ecde5 // fmla V5, V15, V14
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e87956e // sdot V14, V11, V7
-	FMOVQ 144(R6), F7
-	WORD $0x4e8794cd // sdot V13, V6, V7
-	WORD $0x4e87958e // sdot V14, V12, V7
-	FMOVQ 160(R4), F6
-	FMOVQ 176(R4), F7
-	WORD $0x4ec738cb // zip1.2d V11, V6, V7
-	WORD $0x4ec778c6 // zip2.2d V6, V6, V7
-	FMOVQ 64(R4), F7
-	FMOVQ 80(R4), F12
-	WORD $0x4ecc38ef // zip1.2d V15, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301df0 // eor V16, V15, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301def // eor V15, V15, V16
-	FMOVQ 352(R26), F17
-	WORD $0x4e110129 // tbl V9, V9, V17
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e29cda4 // fmla V4, V13, V9
-	FMOVQ 160(R6), F9
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8995ed // sdot V13, V15, V9
-	FMOVQ 160(R5), F15
-	FMOVQ 176(R5), F17
-	WORD $0x4ed139f2 // zip1.2d V18, V15, V17
-	WORD $0x4ed179ef // zip2.2d V15, V15, V17
-	FMOVQ 64(R5), F17
-	FMOVQ 80(R5), F22
-	WORD $0x4ed63a37 // zip1.2d V23, V17, V22
-	WORD $0x4ed67a31 // zip2.2d V17, V17, V22
-	WORD $0x4e201e56 // and V22, V18, V0
-	WORD $0x4f1456d8 // shl.8h $4, V24, V22
-	WORD $0x6e381ef8 // eor V24, V23, V24
-	WORD $0x4e211f18 // and V24, V24, V1
-	WORD $0x6e381ef7 // eor V23, V23, V24
-	FMOVQ 352(R26), F25
-	WORD $0x4e190294 // tbl V20, V20, V25
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e34cdc5 // fmla V5, V14, V20
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8996ee // sdot V14, V23, V9
-	WORD $0x6f1c0609 // ushr.8h $4, V9, V16
-	WORD $0x6e291d89 // eor V9, V12, V9
-	WORD $0x4e201ccc // and V12, V6, V0
-	WORD $0x4f145590 // shl.8h $4, V16, V12
-	WORD $0x6e301cf0 // eor V16, V7, V16
-	WORD $0x4e211e10 // and V16, V16, V1
-	WORD $0x6e301ce7 // eor V7, V7, V16
-	FMOVQ 176(R6), F20
-	WORD $0x4e9494ed // sdot V13, V7, V20
-	WORD $0x6f1c0707 // ushr.8h $4, V7, V24
-	WORD $0x6e271ec7 // eor V7, V22, V7
-	WORD $0x4e201df6 // and V22, V15, V0
-	WORD $0x4f1456d7 // shl.8h $4, V23, V22
-	WORD $0x6e371e37 // eor V23, V17, V23
-	WORD $0x4e211ef7 // and V23, V23, V1
-	WORD $0x6e371e31 // eor V17, V17, V23
-	WORD $0x4e94962e // sdot V14, V17, V20
-	WORD $0x6f1c0610 // ushr.8h $4, V16, V16
-	WORD $0x6e301d8c // eor V12, V12, V16
-	FMOVQ 336(R26), F16
-	WORD $0x4e100110 // tbl V16, V8, V16
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e30cda4 // fmla V4, V13, V16
-	FMOVQ 192(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8d9530 // sdot V16, V9, V13
-	WORD $0x6f1c06e9 // ushr.8h $4, V9, V23
-	WORD $0x6e291ec9 // eor V9, V22, V9
-	FMOVQ 336(R26), F17
-	WORD $0x4e110271 // tbl V17, V19, V17
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e31cdc5 // fmla V5, V14, V17
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8d94ee // sdot V14, V7, V13
-	FMOVQ 208(R6), F7
-	WORD $0x4e879590 // sdot V16, V12, V7
-	WORD $0x4e87952e // sdot V14, V9, V7
-	FMOVQ 96(R4), F7
-	FMOVQ 112(R4), F9
-	WORD $0x4ec938ec // zip1.2d V12, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x6f1e0569 // ushr.8h $2, V9, V11
-	WORD $0x4e201d29 // and V9, V9, V0
-	WORD $0x4f14552b // shl.8h $4, V11, V9
-	WORD $0x6e2b1d8b // eor V11, V12, V11
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1d8c // eor V12, V12, V11
-	FMOVQ 336(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21da10 // scvtf V16, V16
-	WORD $0x4e2dce04 // fmla V4, V16, V13
-	FMOVQ 224(R6), F13
-	WORD $0x6f00e410 // movi #0 V16
-	WORD $0x4e8d9590 // sdot V16, V12, V13
-	FMOVQ 96(R5), F12
-	FMOVQ 112(R5), F17
-	WORD $0x4ed13994 // zip1.2d V20, V12, V17
-	WORD $0x4ed1798c // zip2.2d V12, V12, V17
-	WORD $0x6f1e0651 // ushr.8h $2, V17, V18
-	WORD $0x4e201e31 // and V17, V17, V0
-	WORD $0x4f145632 // shl.8h $4, V18, V17
-	WORD $0x6e321e92 // eor V18, V20, V18
-	WORD $0x4e211e52 // and V18, V18, V1
-	WORD $0x6e321e94 // eor V20, V20, V18
-	FMOVQ 336(R26), F22
-	WORD $0x4e1602b6 // tbl V22, V21, V22
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e36cdc5 // fmla V5, V14, V22
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8d968e // sdot V14, V20, V13
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6e2b1d29 // eor V9, V9, V11
-	WORD $0x6f1e04c6 // ushr.8h $2, V6, V6
-	WORD $0x4e201cc6 // and V6, V6, V0
-	WORD $0x4f1454cb // shl.8h $4, V11, V6
-	WORD $0x6e2b1ceb // eor V11, V7, V11
-	WORD $0x4e211d6b // and V11, V11, V1
-	WORD $0x6e2b1ce7 // eor V7, V7, V11
-	FMOVQ 240(R6), F13
-	WORD $0x4e8d94f0 // sdot V16, V7, V13
-	WORD $0x6f1c0647 // ushr.8h $4, V7, V18
-	WORD $0x6e271e27 // eor V7, V17, V7
-	WORD $0x6f1e05ef // ushr.8h $2, V15, V15
-	WORD $0x4e201def // and V15, V15, V0
-	WORD $0x4f1455f1 // shl.8h $4, V17, V15
-	WORD $0x6e311d91 // eor V17, V12, V17
-	WORD $0x4e211e31 // and V17, V17, V1
-	WORD $0x6e311d8c // eor V12, V12, V17
-	WORD $0x4e8d958e // sdot V14, V12, V13
-	WORD $0x6f1c056b // ushr.8h $4, V11, V11
-	WORD $0x6e2b1cc6 // eor V6, V6, V11
-	FMOVQ 352(R26), F11
-	WORD $0x4e0b0108 // tbl V8, V8, V11
-	WORD $0x4e21da0b // scvtf V11, V16
-	WORD $0x4e28cd64 // fmla V4, V11, V8
-	FMOVQ 256(R6), F8
+	WORD $0x4e85952c // sdot V12, V9, V5
+	FMOVQ 144(R4), F5
+	WORD $0x4e85948b // sdot V11, V4, V5
+	WORD $0x4e85954c // sdot V12, V10, V5
+	FMOVQ 160(R1), F4
+	FMOVQ 176(R1), F5
+	WORD $0x4ec53889 // zip1.2d V9, V4, V5
+	WORD $0x4ec57884 // zip2.2d V4, V4, V5
+	FMOVQ 64(R1), F5
+	FMOVQ 80(R1), F10
+	WORD $0x4eca38ad // zip1.2d V13, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4f14554e // shl.8h $4, V14, V10
+	WORD $0x6e2e1dae // eor V14, V13, V14
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x6e2e1dad // eor V13, V13, V14
+	FMOVQ 352(R26), F15
+	WORD $0x4e0f00e7 // tbl V7, V7, V15
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e27cd62 // fmla V2, V11, V7
+	FMOVQ 160(R4), F7
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e88952b // sdot V11, V9, V8
-	WORD $0x6f1c0629 // ushr.8h $4, V9, V17
-	WORD $0x6e291de9 // eor V9, V15, V9
-	FMOVQ 352(R26), F12
-	WORD $0x4e0c026c // tbl V12, V19, V12
-	WORD $0x4e21d9cd // scvtf V13, V14
-	WORD $0x4e2ccda5 // fmla V5, V13, V12
+	WORD $0x4e8795ab // sdot V11, V13, V7
+	FMOVQ 160(R3), F13
+	FMOVQ 176(R3), F15
+	WORD $0x4ecf39b0 // zip1.2d V16, V13, V15
+	WORD $0x4ecf79ad // zip2.2d V13, V13, V15
+	FMOVQ 64(R3), F15
+	FMOVQ 80(R3), F20
+	WORD $0x4ed439f5 // zip1.2d V21, V15, V20
+	WORD $0x4ed479ef // zip2.2d V15, V15, V20
+	WORD $0x4e201e14 // and V20, V16, V0
+	WORD $0x4f145696 // shl.8h $4, V22, V20
+	WORD $0x6e361eb6 // eor V22, V21, V22
+	WORD $0x4e211ed6 // and V22, V22, V1
+	WORD $0x6e361eb5 // eor V21, V21, V22
+	FMOVQ 352(R26), F23
+	WORD $0x4e170252 // tbl V18, V18, V23
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e32cd83 // fmla V3, V12, V18
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8894ec // sdot V12, V7, V8
-	FMOVQ 272(R6), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
-	WORD $0x4e87952c // sdot V12, V9, V7
-	FMOVQ 352(R26), F6
-	WORD $0x4e060146 // tbl V6, V10, V6
-	WORD $0x4e21d967 // scvtf V7, V11
-	WORD $0x4e26cce4 // fmla V4, V7, V6
-	FMOVQ 352(R26), F6
-	WORD $0x4e0602a6 // tbl V6, V21, V6
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e26cce5 // fmla V5, V7, V6
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e8796ac // sdot V12, V21, V7
+	WORD $0x6f1c05c7 // ushr.8h $4, V7, V14
+	WORD $0x6e271d47 // eor V7, V10, V7
+	WORD $0x4e201c8a // and V10, V4, V0
+	WORD $0x4f14554e // shl.8h $4, V14, V10
+	WORD $0x6e2e1cae // eor V14, V5, V14
+	WORD $0x4e211dce // and V14, V14, V1
+	WORD $0x6e2e1ca5 // eor V5, V5, V14
+	FMOVQ 176(R4), F18
+	WORD $0x4e9294ab // sdot V11, V5, V18
+	WORD $0x6f1c06c5 // ushr.8h $4, V5, V22
+	WORD $0x6e251e85 // eor V5, V20, V5
+	WORD $0x4e201db4 // and V20, V13, V0
+	WORD $0x4f145695 // shl.8h $4, V21, V20
+	WORD $0x6e351df5 // eor V21, V15, V21
+	WORD $0x4e211eb5 // and V21, V21, V1
+	WORD $0x6e351def // eor V15, V15, V21
+	WORD $0x4e9295ec // sdot V12, V15, V18
+	WORD $0x6f1c05ce // ushr.8h $4, V14, V14
+	WORD $0x6e2e1d4a // eor V10, V10, V14
+	FMOVQ 336(R26), F14
+	WORD $0x4e0e00ce // tbl V14, V6, V14
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ecd62 // fmla V2, V11, V14
+	FMOVQ 192(R4), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b94ee // sdot V14, V7, V11
+	WORD $0x6f1c06a7 // ushr.8h $4, V7, V21
+	WORD $0x6e271e87 // eor V7, V20, V7
+	FMOVQ 336(R26), F15
+	WORD $0x4e0f022f // tbl V15, V17, V15
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2fcd83 // fmla V3, V12, V15
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b94ac // sdot V12, V5, V11
+	FMOVQ 208(R4), F5
+	WORD $0x4e85954e // sdot V14, V10, V5
+	WORD $0x4e8594ec // sdot V12, V7, V5
+	FMOVQ 96(R1), F5
+	FMOVQ 112(R1), F7
+	WORD $0x4ec738aa // zip1.2d V10, V5, V7
+	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
+	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
+	WORD $0x4e201ce7 // and V7, V7, V0
+	WORD $0x4f1454e9 // shl.8h $4, V9, V7
+	WORD $0x6e291d49 // eor V9, V10, V9
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x6e291d4a // eor V10, V10, V9
+	FMOVQ 336(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2bcdc2 // fmla V2, V14, V11
+	FMOVQ 224(R4), F11
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8b954e // sdot V14, V10, V11
+	FMOVQ 96(R3), F10
+	FMOVQ 112(R3), F15
+	WORD $0x4ecf3952 // zip1.2d V18, V10, V15
+	WORD $0x4ecf794a // zip2.2d V10, V10, V15
+	WORD $0x6f1e060f // ushr.8h $2, V15, V16
+	WORD $0x4e201def // and V15, V15, V0
+	WORD $0x4f1455f0 // shl.8h $4, V16, V15
+	WORD $0x6e301e50 // eor V16, V18, V16
+	WORD $0x4e211e10 // and V16, V16, V1
+	WORD $0x6e301e52 // eor V18, V18, V16
+	FMOVQ 336(R26), F20
+	WORD $0x4e140274 // tbl V20, V19, V20
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e34cd83 // fmla V3, V12, V20
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8b964c // sdot V12, V18, V11
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x6e291ce7 // eor V7, V7, V9
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e201c84 // and V4, V4, V0
+	WORD $0x4f145489 // shl.8h $4, V9, V4
+	WORD $0x6e291ca9 // eor V9, V5, V9
+	WORD $0x4e211d29 // and V9, V9, V1
+	WORD $0x6e291ca5 // eor V5, V5, V9
+	FMOVQ 240(R4), F11
+	WORD $0x4e8b94ae // sdot V14, V5, V11
+	WORD $0x6f1c0605 // ushr.8h $4, V5, V16
+	WORD $0x6e251de5 // eor V5, V15, V5
+	WORD $0x6f1e05ad // ushr.8h $2, V13, V13
+	WORD $0x4e201dad // and V13, V13, V0
+	WORD $0x4f1455af // shl.8h $4, V15, V13
+	WORD $0x6e2f1d4f // eor V15, V10, V15
+	WORD $0x4e211def // and V15, V15, V1
+	WORD $0x6e2f1d4a // eor V10, V10, V15
+	WORD $0x4e8b954c // sdot V12, V10, V11
+	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
+	WORD $0x6e291c84 // eor V4, V4, V9
+	FMOVQ 352(R26), F9
+	WORD $0x4e0900c6 // tbl V6, V6, V9
+	WORD $0x4e21d9c9 // scvtf V9, V14
+	WORD $0x4e26cd22 // fmla V2, V9, V6
+	FMOVQ 256(R4), F6
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8694e9 // sdot V9, V7, V6
+	WORD $0x6f1c05e7 // ushr.8h $4, V7, V15
+	WORD $0x6e271da7 // eor V7, V13, V7
+	FMOVQ 352(R26), F10
+	WORD $0x4e0a022a // tbl V10, V17, V10
+	WORD $0x4e21d98b // scvtf V11, V12
+	WORD $0x4e2acd63 // fmla V3, V11, V10
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8694aa // sdot V10, V5, V6
+	FMOVQ 272(R4), F5
+	WORD $0x4e859489 // sdot V9, V4, V5
+	WORD $0x4e8594ea // sdot V10, V7, V5
+	FMOVQ 352(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca2 // fmla V2, V5, V4
+	FMOVQ 352(R26), F4
+	WORD $0x4e040264 // tbl V4, V19, V4
+	WORD $0x4e21d945 // scvtf V5, V10
+	WORD $0x4e24cca3 // fmla V3, V5, V4
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00846 // rev64.4s V6, V2
-	WORD $0x4e26d442 // fadd V2, V2, V6
-	FMOVQ 160(R26), F6
-	WORD $0x4e060046 // tbl V6, V2, V6
-	WORD $0x4e26d442 // fadd V2, V2, V6
-	FMOVS F2, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00844 // rev64.4s V4, V2
+	WORD $0x4e24d442 // fadd V2, V2, V4
+	FMOVQ 160(R26), F4
+	WORD $0x4e040044 // tbl V4, V2, V4
+	WORD $0x4e24d442 // fadd V2, V2, V4
+	FMOVS F2, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00862 // rev64.4s V2, V3
 	WORD $0x4e22d462 // fadd V2, V3, V2
 	FMOVQ 160(R26), F3
 	WORD $0x4e030043 // tbl V3, V2, V3
 	WORD $0x4e23d442 // fadd V2, V2, V3
-	FMOVS F2, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00882 // rev64.4s V2, V4
-	WORD $0x4e22d482 // fadd V2, V4, V2
-	FMOVQ 160(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	FMOVS F2, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea008a2 // rev64.4s V2, V5
-	WORD $0x4e22d4a2 // fadd V2, V5, V2
-	FMOVQ 160(R26), F3
-	WORD $0x4e030043 // tbl V3, V2, V3
-	WORD $0x4e23d442 // fadd V2, V2, V3
-	FMOVS F2, 0(R6)
-	ADD R7, R6
+	FMOVS F2, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -11644,819 +7364,417 @@ TEXT ·blockInt8IQ4_XS(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 560(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 576(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
-	FMOVQ 592(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 608(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 624(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
-	FMOVQ 640(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 656(R26), F6
-	WORD $0x4e6684a5 // add.8h V5, V5, V6
-	MOVD $0(R1), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd08 // fmul V8, V8, V7
-	FMOVQ 48(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 8(R1), F8
-	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 672(R26), F10
-	WORD $0x4e090149 // tbl V9, V10, V9
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc12d // smull.8h V13, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692c // sadalp.4s V12, V9
-	FMOVQ 0(R3), F9
-	FMOVQ 560(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 576(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
-	FMOVQ 592(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	FMOVQ 608(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	FMOVQ 624(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
-	FMOVQ 640(R26), F14
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x6f1805ad // ushr.8h $8, V13, V13
-	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
-	WORD $0x4ea91da9 // orr V9, V13, V9
-	WORD $0x4e668526 // add.8h V6, V9, V6
-	MOVD $0(R3), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00cd // tbl V13, V6, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	FMOVQ 0(R1), F3
+	FMOVQ 560(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 576(R26), F5
+	WORD $0x4e659c84 // mul.8h V4, V4, V5
+	FMOVQ 592(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 608(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 624(R26), F5
+	WORD $0x4e659c63 // mul.8h V3, V3, V5
+	FMOVQ 640(R26), F5
+	WORD $0x4e251c63 // and V3, V3, V5
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 656(R26), F4
+	WORD $0x4e648463 // add.8h V3, V3, V4
+	MOVD $0(R1), R7
+	VLD1R (R7), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 288(R6), F9
-	WORD $0x6e29dda9 // fmul V9, V13, V9
-	FMOVQ 304(R6), F13
-	WORD $0x6e2ddcc6 // fmul V6, V6, V13
-	FMOVQ 8(R3), F13
-	WORD $0x4e201dae // and V14, V13, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
-	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
-	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
-	WORD $0x4e60696f // sadalp.4s V15, V11
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc10e // smull.8h V14, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 24(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d00ed // tbl V13, V7, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
-	FMOVQ 64(R6), F12
+	WORD $0x6e25dcc6 // fmul V6, V6, V5
+	FMOVQ 48(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 288(R4), F5
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 304(R4), F6
+	WORD $0x6e26dc63 // fmul V3, V3, V6
+	FMOVQ 8(R1), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 672(R26), F8
+	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 32(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0eb // smull.8h V11, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068ea // sadalp.4s V10, V7
+	FMOVQ 0(R3), F7
+	FMOVQ 560(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	FMOVQ 576(R26), F12
+	WORD $0x4e6c9d6b // mul.8h V11, V11, V12
+	FMOVQ 592(R26), F12
+	WORD $0x4e2c1d6b // and V11, V11, V12
+	FMOVQ 608(R26), F12
+	WORD $0x4e0c00e7 // tbl V7, V7, V12
+	FMOVQ 624(R26), F12
+	WORD $0x4e6c9ce7 // mul.8h V7, V7, V12
+	FMOVQ 640(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x6f18056b // ushr.8h $8, V11, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4ea71d67 // orr V7, V11, V7
+	WORD $0x4e6484e4 // add.8h V4, V7, V4
+	MOVD $0(R3), R7
+	VLD1R (R7), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b008b // tbl V11, V4, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e27dd6b // fmul V11, V11, V7
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c0084 // tbl V4, V4, V12
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e27dc84 // fmul V4, V4, V7
+	FMOVQ 288(R4), F7
+	WORD $0x6e27dd67 // fmul V7, V11, V7
+	FMOVQ 304(R4), F11
+	WORD $0x6e2bdc84 // fmul V4, V4, V11
+	FMOVQ 8(R3), F11
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	FMOVQ 24(R3), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 80(R6), F12
-	WORD $0x0e2cc10e // smull.8h V14, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2cc10b // smull.8h V11, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 40(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 464(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x0e29c18e // smull.8h V14, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692d // sadalp.4s V13, V9
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 48(R4), F9
+	WORD $0x0e29c0cc // smull.8h V12, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 24(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	FMOVQ 64(R4), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 24(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda1 // fmla V1, V13, V12
-	FMOVQ 96(R6), F12
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	FMOVQ 40(R3), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 464(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 112(R6), F12
-	WORD $0x0e2cc10e // smull.8h V14, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2cc10b // smull.8h V11, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 56(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 496(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 80(R4), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 40(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R4), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 40(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 464(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda1 // fmla V1, V13, V12
-	FMOVQ 128(R6), F12
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	FMOVQ 56(R3), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 496(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 144(R6), F12
-	WORD $0x0e2cc10e // smull.8h V14, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2cc10b // smull.8h V11, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 72(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 112(R4), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 56(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 496(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 128(R4), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e2ac12c // smull.8h V12, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e60692b // sadalp.4s V11, V9
+	FMOVQ 56(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 496(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac18e // smull.8h V14, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdca // addp.8h V10, V14, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 144(R4), F10
+	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
+	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
+	WORD $0x4e66bd26 // addp.8h V6, V9, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	FMOVQ 72(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e25cd41 // fmla V1, V10, V5
+	FMOVQ 160(R4), F5
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e25c12b // smull.8h V11, V9, V5
+	WORD $0x4e25c129 // smull2.8h V9, V9, V5
+	WORD $0x4e69bd69 // addp.8h V9, V11, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
+	FMOVQ 72(R3), F9
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
 	FMOVQ 512(R26), F12
 	WORD $0x4e0c00e7 // tbl V7, V7, V12
 	WORD $0x4e21d9ac // scvtf V12, V13
-	WORD $0x4e27cd81 // fmla V1, V12, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e27c16d // smull.8h V13, V11, V7
-	WORD $0x4e27c16b // smull2.8h V11, V11, V7
-	WORD $0x4e6bbdab // addp.8h V11, V13, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	FMOVQ 72(R3), F11
-	WORD $0x4e201d6d // and V13, V11, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 512(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e29cdc2 // fmla V2, V14, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c1ae // smull.8h V14, V13, V7
-	WORD $0x4e27c1a7 // smull2.8h V7, V13, V7
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 176(R6), F8
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 88(R1), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	FMOVQ 192(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	FMOVQ 88(R3), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 208(R6), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd07 // addp.8h V7, V8, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 104(R1), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 464(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	FMOVQ 224(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	FMOVQ 104(R3), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 240(R6), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd07 // addp.8h V7, V8, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 120(R1), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	FMOVQ 256(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	FMOVQ 120(R3), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 272(R6), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd07 // addp.8h V7, V8, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 512(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e25cce1 // fmla V1, V7, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 560(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 576(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
-	FMOVQ 592(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 608(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 624(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
-	FMOVQ 640(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 656(R26), F6
-	WORD $0x4e6684a5 // add.8h V5, V5, V6
-	MOVD $0(R4), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd08 // fmul V8, V8, V7
-	FMOVQ 48(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 8(R4), F8
-	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 672(R26), F10
-	WORD $0x4e090149 // tbl V9, V10, V9
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc12d // smull.8h V13, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bda9 // addp.8h V9, V13, V9
-	WORD $0x4e60692c // sadalp.4s V12, V9
-	FMOVQ 0(R5), F9
-	FMOVQ 560(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 576(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
-	FMOVQ 592(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	FMOVQ 608(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	FMOVQ 624(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
-	FMOVQ 640(R26), F14
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x6f1805ad // ushr.8h $8, V13, V13
-	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
-	WORD $0x4ea91da9 // orr V9, V13, V9
-	WORD $0x4e668526 // add.8h V6, V9, V6
-	MOVD $0(R5), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00cd // tbl V13, V6, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00c6 // tbl V6, V6, V14
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 288(R6), F9
-	WORD $0x6e29dda9 // fmul V9, V13, V9
-	FMOVQ 304(R6), F13
-	WORD $0x6e2ddcc6 // fmul V6, V6, V13
-	FMOVQ 8(R5), F13
-	WORD $0x4e201dae // and V14, V13, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
-	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
-	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
-	WORD $0x4e60696f // sadalp.4s V15, V11
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc10e // smull.8h V14, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 24(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d00ed // tbl V13, V7, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd83 // fmla V3, V12, V13
-	FMOVQ 64(R6), F12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	FMOVQ 24(R5), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 80(R6), F12
-	WORD $0x0e2cc10e // smull.8h V14, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2cc10b // smull.8h V11, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 40(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4e27cd82 // fmla V2, V12, V7
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e25c16c // smull.8h V12, V11, V5
+	WORD $0x4e25c165 // smull2.8h V5, V11, V5
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 176(R4), F6
+	WORD $0x0e26c0ab // smull.8h V11, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 88(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 448(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 192(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	FMOVQ 88(R3), F6
+	WORD $0x4e201ccb // and V11, V6, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e29c16c // smull.8h V12, V11, V9
+	WORD $0x4e29c169 // smull2.8h V9, V11, V9
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e606927 // sadalp.4s V7, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 208(R4), F9
+	WORD $0x0e29c0ab // smull.8h V11, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x0e29c0a6 // smull.8h V6, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 104(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 464(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 224(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	FMOVQ 104(R3), F6
+	WORD $0x4e201ccb // and V11, V6, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
 	FMOVQ 464(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda3 // fmla V3, V13, V12
-	FMOVQ 96(R6), F12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	FMOVQ 40(R5), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 464(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 112(R6), F12
-	WORD $0x0e2cc10e // smull.8h V14, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2cc10b // smull.8h V11, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 56(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e29c16c // smull.8h V12, V11, V9
+	WORD $0x4e29c169 // smull2.8h V9, V11, V9
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e606927 // sadalp.4s V7, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 240(R4), F9
+	WORD $0x0e29c0ab // smull.8h V11, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x0e29c0a6 // smull.8h V6, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 120(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 496(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 256(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	FMOVQ 120(R3), F6
+	WORD $0x4e201ccb // and V11, V6, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
 	FMOVQ 496(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda3 // fmla V3, V13, V12
-	FMOVQ 128(R6), F12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2cc16e // smull.8h V14, V11, V12
-	WORD $0x4e2cc16b // smull2.8h V11, V11, V12
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e60696d // sadalp.4s V13, V11
-	FMOVQ 56(R5), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 496(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2cc1d0 // smull.8h V16, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbe0c // addp.8h V12, V16, V12
-	WORD $0x4e60698f // sadalp.4s V15, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 144(R6), F12
-	WORD $0x0e2cc10e // smull.8h V14, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x0e2cc10b // smull.8h V11, V8, V12
-	WORD $0x4e2cc108 // smull2.8h V8, V8, V12
-	WORD $0x4e68bd68 // addp.8h V8, V11, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	FMOVQ 72(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 512(R26), F12
-	WORD $0x4e0c00e7 // tbl V7, V7, V12
-	WORD $0x4e21d9ac // scvtf V12, V13
-	WORD $0x4e27cd83 // fmla V3, V12, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e27c16d // smull.8h V13, V11, V7
-	WORD $0x4e27c16b // smull2.8h V11, V11, V7
-	WORD $0x4e6bbdab // addp.8h V11, V13, V11
-	WORD $0x4e60696c // sadalp.4s V12, V11
-	FMOVQ 72(R5), F11
-	WORD $0x4e201d6d // and V13, V11, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 512(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e29cdc4 // fmla V4, V14, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c1ae // smull.8h V14, V13, V7
-	WORD $0x4e27c1a7 // smull2.8h V7, V13, V7
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 176(R6), F8
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 88(R4), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd83 // fmla V3, V12, V11
-	FMOVQ 192(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	FMOVQ 88(R5), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 208(R6), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd07 // addp.8h V7, V8, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 104(R4), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 464(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd83 // fmla V3, V12, V11
-	FMOVQ 224(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	FMOVQ 104(R5), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 240(R6), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd07 // addp.8h V7, V8, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 120(R4), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd83 // fmla V3, V12, V11
-	FMOVQ 256(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	FMOVQ 120(R5), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e2bc1ae // smull.8h V14, V13, V11
-	WORD $0x4e2bc1ab // smull2.8h V11, V13, V11
-	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
-	WORD $0x4e606969 // sadalp.4s V9, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 272(R6), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x0e2bc0e8 // smull.8h V8, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bd07 // addp.8h V7, V8, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 512(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e25cce3 // fmla V3, V7, V5
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e29c16c // smull.8h V12, V11, V9
+	WORD $0x4e29c169 // smull2.8h V9, V11, V9
+	WORD $0x4e69bd89 // addp.8h V9, V12, V9
+	WORD $0x4e606927 // sadalp.4s V7, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 272(R4), F9
+	WORD $0x0e29c0ab // smull.8h V11, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068aa // sadalp.4s V10, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x0e29c0a6 // smull.8h V6, V5, V9
+	WORD $0x4e29c0a5 // smull2.8h V5, V5, V9
+	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	FMOVQ 512(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e050063 // tbl V3, V3, V5
+	WORD $0x4e21d945 // scvtf V5, V10
+	WORD $0x4e23cca1 // fmla V1, V5, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -12469,627 +7787,321 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 560(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 576(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
-	FMOVQ 592(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 608(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 624(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
-	FMOVQ 640(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 656(R26), F6
-	WORD $0x4e6684a5 // add.8h V5, V5, V6
-	MOVD $0(R1), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd08 // fmul V8, V8, V7
-	FMOVQ 48(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 8(R1), F8
-	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 672(R26), F10
-	WORD $0x4e090149 // tbl V9, V10, V9
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b952c // sdot V12, V9, V11
-	FMOVQ 0(R3), F9
-	FMOVQ 560(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 576(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
-	FMOVQ 592(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	FMOVQ 608(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	FMOVQ 624(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
-	FMOVQ 640(R26), F14
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x6f1805ad // ushr.8h $8, V13, V13
-	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
-	WORD $0x4ea91da9 // orr V9, V13, V9
-	WORD $0x4e668526 // add.8h V6, V9, V6
-	MOVD $0(R3), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00cd // tbl V13, V6, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00c6 // tbl V6, V6, V14
+	FMOVQ 0(R1), F3
+	FMOVQ 560(R26), F4
+	WORD $0x4e040064 // tbl V4, V3, V4
+	FMOVQ 576(R26), F5
+	WORD $0x4e659c84 // mul.8h V4, V4, V5
+	FMOVQ 592(R26), F5
+	WORD $0x4e251c84 // and V4, V4, V5
+	FMOVQ 608(R26), F5
+	WORD $0x4e050063 // tbl V3, V3, V5
+	FMOVQ 624(R26), F5
+	WORD $0x4e659c63 // mul.8h V3, V3, V5
+	FMOVQ 640(R26), F5
+	WORD $0x4e251c63 // and V3, V3, V5
+	WORD $0x6f180484 // ushr.8h $8, V4, V4
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4ea31c83 // orr V3, V4, V3
+	FMOVQ 656(R26), F4
+	WORD $0x4e648463 // add.8h V3, V3, V4
+	MOVD $0(R1), R7
+	VLD1R (R7), [V5.H4]
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 32(R26), F6
+	WORD $0x4e060066 // tbl V6, V3, V6
 	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
 	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 288(R6), F9
-	WORD $0x6e29dda9 // fmul V9, V13, V9
-	FMOVQ 304(R6), F13
-	WORD $0x6e2ddcc6 // fmul V6, V6, V13
-	FMOVQ 8(R3), F13
-	WORD $0x4e201dae // and V14, V13, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b95cf // sdot V15, V14, V11
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8b950f // sdot V15, V8, V11
-	FMOVQ 24(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d00ed // tbl V13, V7, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
-	FMOVQ 64(R6), F12
+	WORD $0x6e25dcc6 // fmul V6, V6, V5
+	FMOVQ 48(R26), F7
+	WORD $0x4e070063 // tbl V3, V3, V7
+	WORD $0x4f300463 // sshr.4s $16, V3, V3
+	WORD $0x4e21d863 // scvtf V3, V3
+	WORD $0x6e25dc63 // fmul V3, V3, V5
+	FMOVQ 288(R4), F5
+	WORD $0x6e25dcc5 // fmul V5, V6, V5
+	FMOVQ 304(R4), F6
+	WORD $0x6e26dc63 // fmul V3, V3, V6
+	FMOVQ 8(R1), F6
+	WORD $0x4e201cc7 // and V7, V6, V0
+	FMOVQ 672(R26), F8
+	WORD $0x4e070107 // tbl V7, V8, V7
+	FMOVQ 32(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ea // sdot V10, V7, V9
+	FMOVQ 0(R3), F7
+	FMOVQ 560(R26), F11
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	FMOVQ 576(R26), F12
+	WORD $0x4e6c9d6b // mul.8h V11, V11, V12
+	FMOVQ 592(R26), F12
+	WORD $0x4e2c1d6b // and V11, V11, V12
+	FMOVQ 608(R26), F12
+	WORD $0x4e0c00e7 // tbl V7, V7, V12
+	FMOVQ 624(R26), F12
+	WORD $0x4e6c9ce7 // mul.8h V7, V7, V12
+	FMOVQ 640(R26), F12
+	WORD $0x4e2c1ce7 // and V7, V7, V12
+	WORD $0x6f18056b // ushr.8h $8, V11, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4ea71d67 // orr V7, V11, V7
+	WORD $0x4e6484e4 // add.8h V4, V7, V4
+	MOVD $0(R3), R7
+	VLD1R (R7), [V7.H4]
+	WORD $0x0e2178e7 // fcvtl V7, V7
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b008b // tbl V11, V4, V11
+	WORD $0x4f30056b // sshr.4s $16, V11, V11
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e27dd6b // fmul V11, V11, V7
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c0084 // tbl V4, V4, V12
+	WORD $0x4f300484 // sshr.4s $16, V4, V4
+	WORD $0x4e21d884 // scvtf V4, V4
+	WORD $0x6e27dc84 // fmul V4, V4, V7
+	FMOVQ 288(R4), F7
+	WORD $0x6e27dd67 // fmul V7, V11, V7
+	FMOVQ 304(R4), F11
+	WORD $0x6e2bdc84 // fmul V4, V4, V11
+	FMOVQ 8(R3), F11
+	WORD $0x4e201d6c // and V12, V11, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8c956d // sdot V13, V11, V12
-	FMOVQ 24(R3), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c95cf // sdot V15, V14, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 80(R6), F12
-	WORD $0x4e8c950d // sdot V13, V8, V12
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8c950f // sdot V15, V8, V12
-	FMOVQ 40(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 464(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e89958d // sdot V13, V12, V9
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 48(R4), F9
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8994cd // sdot V13, V6, V9
+	FMOVQ 24(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 448(R26), F11
+	WORD $0x4e0b00ab // tbl V11, V5, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd41 // fmla V1, V10, V11
+	FMOVQ 64(R4), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 24(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 448(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda1 // fmla V1, V13, V12
-	FMOVQ 96(R6), F12
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8c956d // sdot V13, V11, V12
-	FMOVQ 40(R3), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 464(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c95cf // sdot V15, V14, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 112(R6), F12
-	WORD $0x4e8c950d // sdot V13, V8, V12
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8c950f // sdot V15, V8, V12
-	FMOVQ 56(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 496(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 80(R4), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 40(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 464(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 96(R4), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 40(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 464(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda1 // fmla V1, V13, V12
-	FMOVQ 128(R6), F12
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8c956d // sdot V13, V11, V12
-	FMOVQ 56(R3), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 496(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c95cf // sdot V15, V14, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 144(R6), F12
-	WORD $0x4e8c950d // sdot V13, V8, V12
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8c950f // sdot V15, V8, V12
-	FMOVQ 72(R1), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 112(R4), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 56(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 496(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2acd61 // fmla V1, V11, V10
+	FMOVQ 128(R4), F10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8a952b // sdot V11, V9, V10
+	FMOVQ 56(R3), F9
+	WORD $0x4e201d2c // and V12, V9, V0
+	WORD $0x4e0c010c // tbl V12, V8, V12
+	FMOVQ 496(R26), F14
+	WORD $0x4e0e00ee // tbl V14, V7, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a958d // sdot V13, V12, V10
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 144(R4), F10
+	WORD $0x4e8a94cb // sdot V11, V6, V10
+	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
+	WORD $0x4e060106 // tbl V6, V8, V6
+	WORD $0x4e8a94cd // sdot V13, V6, V10
+	FMOVQ 72(R1), F6
+	WORD $0x4e201cc9 // and V9, V6, V0
+	WORD $0x4e090109 // tbl V9, V8, V9
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a00a5 // tbl V5, V5, V10
+	WORD $0x4e21d96a // scvtf V10, V11
+	WORD $0x4e25cd41 // fmla V1, V10, V5
+	FMOVQ 160(R4), F5
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e85952a // sdot V10, V9, V5
+	FMOVQ 72(R3), F9
+	WORD $0x4e201d2b // and V11, V9, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
 	FMOVQ 512(R26), F12
 	WORD $0x4e0c00e7 // tbl V7, V7, V12
 	WORD $0x4e21d9ac // scvtf V12, V13
-	WORD $0x4e27cd81 // fmla V1, V12, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e87956c // sdot V12, V11, V7
-	FMOVQ 72(R3), F11
-	WORD $0x4e201d6d // and V13, V11, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 512(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e29cdc2 // fmla V2, V14, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8795a9 // sdot V9, V13, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 176(R6), F8
-	WORD $0x4e8894ec // sdot V12, V7, V8
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 88(R1), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	FMOVQ 192(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	FMOVQ 88(R3), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b95a9 // sdot V9, V13, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 208(R6), F11
-	WORD $0x4e8b94ec // sdot V12, V7, V11
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 104(R1), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 464(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	FMOVQ 224(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	FMOVQ 104(R3), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b95a9 // sdot V9, V13, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 240(R6), F11
-	WORD $0x4e8b94ec // sdot V12, V7, V11
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 120(R1), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd81 // fmla V1, V12, V11
-	FMOVQ 256(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	FMOVQ 120(R3), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd22 // fmla V2, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b95a9 // sdot V9, V13, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 272(R6), F11
-	WORD $0x4e8b94ec // sdot V12, V7, V11
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 512(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e25cce1 // fmla V1, V7, V5
-	FMOVQ 512(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 560(R26), F6
-	WORD $0x4e0600a6 // tbl V6, V5, V6
-	FMOVQ 576(R26), F7
-	WORD $0x4e679cc6 // mul.8h V6, V6, V7
-	FMOVQ 592(R26), F7
-	WORD $0x4e271cc6 // and V6, V6, V7
-	FMOVQ 608(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	FMOVQ 624(R26), F7
-	WORD $0x4e679ca5 // mul.8h V5, V5, V7
-	FMOVQ 640(R26), F7
-	WORD $0x4e271ca5 // and V5, V5, V7
-	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4ea51cc5 // orr V5, V6, V5
-	FMOVQ 656(R26), F6
-	WORD $0x4e6684a5 // add.8h V5, V5, V6
-	MOVD $0(R4), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F8
-	WORD $0x4e0800a8 // tbl V8, V5, V8
-	WORD $0x4f300508 // sshr.4s $16, V8, V8
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x6e27dd08 // fmul V8, V8, V7
-	FMOVQ 48(R26), F9
-	WORD $0x4e0900a5 // tbl V5, V5, V9
-	WORD $0x4f3004a5 // sshr.4s $16, V5, V5
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x6e27dca5 // fmul V5, V5, V7
-	FMOVQ 288(R6), F7
-	WORD $0x6e27dd07 // fmul V7, V8, V7
-	FMOVQ 304(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 8(R4), F8
-	WORD $0x4e201d09 // and V9, V8, V0
-	FMOVQ 672(R26), F10
-	WORD $0x4e090149 // tbl V9, V10, V9
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b952c // sdot V12, V9, V11
-	FMOVQ 0(R5), F9
-	FMOVQ 560(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 576(R26), F14
-	WORD $0x4e6e9dad // mul.8h V13, V13, V14
-	FMOVQ 592(R26), F14
-	WORD $0x4e2e1dad // and V13, V13, V14
-	FMOVQ 608(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	FMOVQ 624(R26), F14
-	WORD $0x4e6e9d29 // mul.8h V9, V9, V14
-	FMOVQ 640(R26), F14
-	WORD $0x4e2e1d29 // and V9, V9, V14
-	WORD $0x6f1805ad // ushr.8h $8, V13, V13
-	WORD $0x6f1c0529 // ushr.8h $4, V9, V9
-	WORD $0x4ea91da9 // orr V9, V13, V9
-	WORD $0x4e668526 // add.8h V6, V9, V6
-	MOVD $0(R5), R9
-	VLD1R (R9), [V9.H4]
-	WORD $0x0e217929 // fcvtl V9, V9
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d00cd // tbl V13, V6, V13
-	WORD $0x4f3005ad // sshr.4s $16, V13, V13
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x6e29ddad // fmul V13, V13, V9
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e00c6 // tbl V6, V6, V14
-	WORD $0x4f3004c6 // sshr.4s $16, V6, V6
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 288(R6), F9
-	WORD $0x6e29dda9 // fmul V9, V13, V9
-	FMOVQ 304(R6), F13
-	WORD $0x6e2ddcc6 // fmul V6, V6, V13
-	FMOVQ 8(R5), F13
-	WORD $0x4e201dae // and V14, V13, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b95cf // sdot V15, V14, V11
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8b950f // sdot V15, V8, V11
-	FMOVQ 24(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 448(R26), F13
-	WORD $0x4e0d00ed // tbl V13, V7, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd83 // fmla V3, V12, V13
-	FMOVQ 64(R6), F12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8c956d // sdot V13, V11, V12
-	FMOVQ 24(R5), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 448(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c95cf // sdot V15, V14, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 80(R6), F12
-	WORD $0x4e8c950d // sdot V13, V8, V12
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8c950f // sdot V15, V8, V12
-	FMOVQ 40(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4e27cd82 // fmla V2, V12, V7
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e859567 // sdot V7, V11, V5
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 176(R4), F6
+	WORD $0x4e8694aa // sdot V10, V5, V6
+	WORD $0x6f0c0525 // ushr.16b $4, V5, V9
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 88(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 448(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 192(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	FMOVQ 88(R3), F6
+	WORD $0x4e201ccb // and V11, V6, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	FMOVQ 448(R26), F12
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e899567 // sdot V7, V11, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 208(R4), F9
+	WORD $0x4e8994aa // sdot V10, V5, V9
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e8994a7 // sdot V7, V5, V9
+	FMOVQ 104(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 464(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 224(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	FMOVQ 104(R3), F6
+	WORD $0x4e201ccb // and V11, V6, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
 	FMOVQ 464(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda3 // fmla V3, V13, V12
-	FMOVQ 96(R6), F12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8c956d // sdot V13, V11, V12
-	FMOVQ 40(R5), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 464(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c95cf // sdot V15, V14, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 112(R6), F12
-	WORD $0x4e8c950d // sdot V13, V8, V12
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8c950f // sdot V15, V8, V12
-	FMOVQ 56(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e899567 // sdot V7, V11, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 240(R4), F9
+	WORD $0x4e8994aa // sdot V10, V5, V9
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e8994a7 // sdot V7, V5, V9
+	FMOVQ 120(R1), F5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e060106 // tbl V6, V8, V6
+	FMOVQ 496(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 256(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	FMOVQ 120(R3), F6
+	WORD $0x4e201ccb // and V11, V6, V0
+	WORD $0x4e0b010b // tbl V11, V8, V11
 	FMOVQ 496(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ccda3 // fmla V3, V13, V12
-	FMOVQ 128(R6), F12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8c956d // sdot V13, V11, V12
-	FMOVQ 56(R5), F11
-	WORD $0x4e201d6e // and V14, V11, V0
-	WORD $0x4e0e014e // tbl V14, V10, V14
-	FMOVQ 496(R26), F16
-	WORD $0x4e100130 // tbl V16, V9, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8c95cf // sdot V15, V14, V12
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 144(R6), F12
-	WORD $0x4e8c950d // sdot V13, V8, V12
-	WORD $0x6f0c0568 // ushr.16b $4, V8, V11
-	WORD $0x4e080148 // tbl V8, V10, V8
-	WORD $0x4e8c950f // sdot V15, V8, V12
-	FMOVQ 72(R4), F8
-	WORD $0x4e201d0b // and V11, V8, V0
-	WORD $0x4e0b014b // tbl V11, V10, V11
-	FMOVQ 512(R26), F12
-	WORD $0x4e0c00e7 // tbl V7, V7, V12
-	WORD $0x4e21d9ac // scvtf V12, V13
-	WORD $0x4e27cd83 // fmla V3, V12, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e87956c // sdot V12, V11, V7
-	FMOVQ 72(R5), F11
-	WORD $0x4e201d6d // and V13, V11, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 512(R26), F14
-	WORD $0x4e0e0129 // tbl V9, V9, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e29cdc4 // fmla V4, V14, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8795a9 // sdot V9, V13, V7
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 176(R6), F8
-	WORD $0x4e8894ec // sdot V12, V7, V8
-	WORD $0x6f0c0567 // ushr.16b $4, V7, V11
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 88(R4), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 448(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd83 // fmla V3, V12, V11
-	FMOVQ 192(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	FMOVQ 88(R5), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 448(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b95a9 // sdot V9, V13, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 208(R6), F11
-	WORD $0x4e8b94ec // sdot V12, V7, V11
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 104(R4), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 464(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd83 // fmla V3, V12, V11
-	FMOVQ 224(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	FMOVQ 104(R5), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 464(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b95a9 // sdot V9, V13, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 240(R6), F11
-	WORD $0x4e8b94ec // sdot V12, V7, V11
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 120(R4), F7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080148 // tbl V8, V10, V8
-	FMOVQ 496(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2bcd83 // fmla V3, V12, V11
-	FMOVQ 256(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	FMOVQ 120(R5), F8
-	WORD $0x4e201d0d // and V13, V8, V0
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	FMOVQ 496(R26), F14
-	WORD $0x4e0e00ce // tbl V14, V6, V14
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2ecd24 // fmla V4, V9, V14
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8b95a9 // sdot V9, V13, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e070147 // tbl V7, V10, V7
-	FMOVQ 272(R6), F11
-	WORD $0x4e8b94ec // sdot V12, V7, V11
-	WORD $0x6f0c0507 // ushr.16b $4, V7, V8
-	WORD $0x4e070147 // tbl V7, V10, V7
-	WORD $0x4e8b94e9 // sdot V9, V7, V11
-	FMOVQ 512(R26), F7
-	WORD $0x4e0700a5 // tbl V5, V5, V7
-	WORD $0x4e21d987 // scvtf V7, V12
-	WORD $0x4e25cce3 // fmla V3, V7, V5
+	WORD $0x4e0c008c // tbl V12, V4, V12
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e2ccce2 // fmla V2, V7, V12
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e899567 // sdot V7, V11, V9
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e050105 // tbl V5, V8, V5
+	FMOVQ 272(R4), F9
+	WORD $0x4e8994aa // sdot V10, V5, V9
+	WORD $0x6f0c04c5 // ushr.16b $4, V5, V6
+	WORD $0x4e050105 // tbl V5, V8, V5
+	WORD $0x4e8994a7 // sdot V7, V5, V9
 	FMOVQ 512(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e050063 // tbl V3, V3, V5
+	WORD $0x4e21d945 // scvtf V5, V10
+	WORD $0x4e23cca1 // fmla V1, V5, V3
+	FMOVQ 512(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -13592,703 +8604,359 @@ TEXT ·blockInt8TQ1_0(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	FMOVQ 38(R1), F4
-	MOVD $52(R1), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca0 // fmla V0, V5, V7
-	FMOVQ 0(R1), F5
-	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
-	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 38(R3), F7
-	MOVD $52(R3), R9
-	VLD1R (R9), [V10.H4]
-	WORD $0x0e21794a // fcvtl V10, V10
-	FMOVQ 288(R6), F11
-	WORD $0x6e2bdd4b // fmul V11, V10, V11
-	FMOVQ 320(R6), F12
-	WORD $0x4e2ccd41 // fmla V1, V10, V12
-	FMOVQ 0(R3), F10
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e28c18e // smull.8h V14, V12, V8
-	WORD $0x4e28c188 // smull2.8h V8, V12, V8
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	FMOVQ 64(R26), F8
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 48(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 64(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 80(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	FMOVQ 38(R1), F2
+	MOVD $52(R1), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 320(R4), F5
+	WORD $0x4e25cc60 // fmla V0, V3, V5
+	FMOVQ 0(R1), F3
+	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
+	WORD $0x6e250465 // uhadd.16b V5, V3, V5
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 96(R6), F12
-	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 16(R1), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
-	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 112(R6), F12
-	WORD $0x0e2cc14e // smull.8h V14, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	FMOVQ 16(R3), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 128(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 144(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 160(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 176(R6), F12
-	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 32(R1), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
-	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 192(R6), F12
-	WORD $0x0e2cc14e // smull.8h V14, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	FMOVQ 32(R3), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 208(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 224(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 240(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 256(R6), F12
-	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x0e2cc0a8 // smull.8h V8, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
+	FMOVQ 32(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
 	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 704(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 720(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
-	FMOVQ 736(R26), F8
-	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 752(R26), F10
-	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
-	FMOVQ 768(R26), F12
-	WORD $0x4e0c0084 // tbl V4, V4, V12
-	FMOVQ 720(R26), F12
-	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 784(R26), F12
-	WORD $0x4e2c1c84 // and V4, V4, V12
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ 272(R6), F5
-	WORD $0x0e25c08e // smull.8h V14, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bdc4 // addp.8h V4, V14, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
-	FMOVQ 704(R26), F4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 768(R26), F14
-	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	WORD $0x4ea71c84 // orr V4, V4, V7
-	WORD $0x0e25c087 // smull.8h V7, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e60688d // sadalp.4s V13, V4
-	WORD $0x4e21d924 // scvtf V4, V9
-	WORD $0x4e26cc80 // fmla V0, V4, V6
-	WORD $0x4e21d9a4 // scvtf V4, V13
-	WORD $0x4e2bcc81 // fmla V1, V4, V11
-	FMOVQ 38(R4), F4
-	MOVD $52(R4), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca2 // fmla V2, V5, V7
-	FMOVQ 0(R4), F5
-	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
-	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 38(R5), F7
-	MOVD $52(R5), R9
-	VLD1R (R9), [V10.H4]
-	WORD $0x0e21794a // fcvtl V10, V10
-	FMOVQ 288(R6), F11
-	WORD $0x6e2bdd4b // fmul V11, V10, V11
-	FMOVQ 320(R6), F12
-	WORD $0x4e2ccd43 // fmla V3, V10, V12
-	FMOVQ 0(R5), F10
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e28c18e // smull.8h V14, V12, V8
-	WORD $0x4e28c188 // smull2.8h V8, V12, V8
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e60690d // sadalp.4s V13, V8
-	FMOVQ 64(R26), F8
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 48(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 64(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 80(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 96(R6), F12
-	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 16(R4), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 38(R3), F5
+	MOVD $52(R3), R7
+	VLD1R (R7), [V8.H4]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 288(R4), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 320(R4), F10
+	WORD $0x4e2acd01 // fmla V1, V8, V10
+	FMOVQ 0(R3), F8
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
 	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 112(R6), F12
-	WORD $0x0e2cc14e // smull.8h V14, V10, V12
-	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	FMOVQ 16(R5), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 128(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 144(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 160(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 176(R6), F12
-	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x0e2cc0aa // smull.8h V10, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 32(R4), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e26c14c // smull.8h V12, V10, V6
+	WORD $0x4e26c146 // smull2.8h V6, V10, V6
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	FMOVQ 64(R26), F6
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
 	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 192(R6), F12
-	WORD $0x0e2cc14e // smull.8h V14, V10, V12
+	FMOVQ 48(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
 	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e606949 // sadalp.4s V9, V10
-	FMOVQ 32(R5), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x0e2cc1cf // smull.8h V15, V14, V12
-	WORD $0x4e2cc1cc // smull2.8h V12, V14, V12
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 64(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 80(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a0463 // uhadd.16b V3, V3, V10
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	FMOVQ 96(R4), F10
+	WORD $0x0e2ac06c // smull.8h V12, V3, V10
+	WORD $0x4e2ac063 // smull2.8h V3, V3, V10
+	WORD $0x4e63bd83 // addp.8h V3, V12, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x4e269d03 // mul.16b V3, V8, V6
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280463 // uhadd.16b V3, V3, V8
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	WORD $0x0e2ac068 // smull.8h V8, V3, V10
+	WORD $0x4e2ac063 // smull2.8h V3, V3, V10
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e60686b // sadalp.4s V11, V3
+	FMOVQ 16(R1), F3
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280468 // uhadd.16b V8, V3, V8
+	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
+	FMOVQ 112(R4), F10
+	WORD $0x0e2ac10c // smull.8h V12, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e606907 // sadalp.4s V7, V8
+	FMOVQ 16(R3), F8
+	WORD $0x6f0f050c // ushr.16b $1, V12, V8
+	WORD $0x6e2c050c // uhadd.16b V12, V8, V12
 	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 208(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x0e2ac18d // smull.8h V13, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 128(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 144(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 160(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a0463 // uhadd.16b V3, V3, V10
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	FMOVQ 176(R4), F10
+	WORD $0x0e2ac06c // smull.8h V12, V3, V10
+	WORD $0x4e2ac063 // smull2.8h V3, V3, V10
+	WORD $0x4e63bd83 // addp.8h V3, V12, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x4e269d03 // mul.16b V3, V8, V6
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280463 // uhadd.16b V3, V3, V8
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	WORD $0x0e2ac068 // smull.8h V8, V3, V10
+	WORD $0x4e2ac063 // smull2.8h V3, V3, V10
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e60686b // sadalp.4s V11, V3
+	FMOVQ 32(R1), F3
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280468 // uhadd.16b V8, V3, V8
+	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
+	FMOVQ 192(R4), F10
+	WORD $0x0e2ac10c // smull.8h V12, V8, V10
+	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e606907 // sadalp.4s V7, V8
+	FMOVQ 32(R3), F8
+	WORD $0x6f0f050c // ushr.16b $1, V12, V8
+	WORD $0x6e2c050c // uhadd.16b V12, V8, V12
 	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 224(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 240(R6), F14
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e606989 // sadalp.4s V9, V12
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x0e2ec18f // smull.8h V15, V12, V14
-	WORD $0x4e2ec18c // smull2.8h V12, V12, V14
-	WORD $0x4e6cbdec // addp.8h V12, V15, V12
-	WORD $0x4e60698d // sadalp.4s V13, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 256(R6), F12
-	WORD $0x0e2cc0ae // smull.8h V14, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x0e2cc0a8 // smull.8h V8, V5, V12
-	WORD $0x4e2cc0a5 // smull2.8h V5, V5, V12
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ad // sadalp.4s V13, V5
-	FMOVQ 704(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 720(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
-	FMOVQ 736(R26), F8
-	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 752(R26), F10
-	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
-	FMOVQ 768(R26), F12
-	WORD $0x4e0c0084 // tbl V4, V4, V12
+	WORD $0x0e2ac18d // smull.8h V13, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 208(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 224(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 240(R4), F12
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e606947 // sadalp.4s V7, V10
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x0e2cc14d // smull.8h V13, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdaa // addp.8h V10, V13, V10
+	WORD $0x4e60694b // sadalp.4s V11, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a0463 // uhadd.16b V3, V3, V10
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	FMOVQ 256(R4), F10
+	WORD $0x0e2ac06c // smull.8h V12, V3, V10
+	WORD $0x4e2ac063 // smull2.8h V3, V3, V10
+	WORD $0x4e63bd83 // addp.8h V3, V12, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x4e269d03 // mul.16b V3, V8, V6
+	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
+	WORD $0x6e260463 // uhadd.16b V3, V3, V6
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	WORD $0x0e2ac066 // smull.8h V6, V3, V10
+	WORD $0x4e2ac063 // smull2.8h V3, V3, V10
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e60686b // sadalp.4s V11, V3
+	FMOVQ 704(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	FMOVQ 720(R26), F6
+	WORD $0x4e669c63 // mul.8h V3, V3, V6
+	FMOVQ 736(R26), F6
+	WORD $0x4e261c63 // and V3, V3, V6
+	FMOVQ 752(R26), F8
+	WORD $0x4e689c63 // mul.8h V3, V3, V8
+	FMOVQ 768(R26), F10
+	WORD $0x4e0a0042 // tbl V2, V2, V10
+	FMOVQ 720(R26), F10
+	WORD $0x4e6a9c42 // mul.8h V2, V2, V10
+	WORD $0x4e261c42 // and V2, V2, V6
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	WORD $0x6f180463 // ushr.8h $8, V3, V3
+	FMOVQ 784(R26), F10
+	WORD $0x4e2a1c42 // and V2, V2, V10
+	WORD $0x4ea21c62 // orr V2, V3, V2
+	FMOVQ 272(R4), F3
+	WORD $0x0e23c04c // smull.8h V12, V2, V3
+	WORD $0x4e23c042 // smull2.8h V2, V2, V3
+	WORD $0x4e62bd82 // addp.8h V2, V12, V2
+	WORD $0x4e606847 // sadalp.4s V7, V2
+	FMOVQ 704(R26), F2
+	WORD $0x4e0200a2 // tbl V2, V5, V2
 	FMOVQ 720(R26), F12
-	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 784(R26), F12
-	WORD $0x4e2c1c84 // and V4, V4, V12
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ 272(R6), F5
-	WORD $0x0e25c08e // smull.8h V14, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bdc4 // addp.8h V4, V14, V4
-	WORD $0x4e606889 // sadalp.4s V9, V4
-	FMOVQ 704(R26), F4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 768(R26), F14
-	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	WORD $0x4ea71c84 // orr V4, V4, V7
-	WORD $0x0e25c087 // smull.8h V7, V4, V5
-	WORD $0x4e25c084 // smull2.8h V4, V4, V5
-	WORD $0x4e64bce4 // addp.8h V4, V7, V4
-	WORD $0x4e60688d // sadalp.4s V13, V4
-	WORD $0x4e21d924 // scvtf V4, V9
-	WORD $0x4e26cc82 // fmla V2, V4, V6
-	WORD $0x4e21d9a4 // scvtf V4, V13
-	WORD $0x4e2bcc83 // fmla V3, V4, V11
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e6c9c42 // mul.8h V2, V2, V12
+	WORD $0x4e261c42 // and V2, V2, V6
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	FMOVQ 768(R26), F12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
+	FMOVQ 720(R26), F12
+	WORD $0x4e6c9ca5 // mul.8h V5, V5, V12
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	WORD $0x6f180442 // ushr.8h $8, V2, V2
+	WORD $0x4e2a1ca5 // and V5, V5, V10
+	WORD $0x4ea51c42 // orr V2, V2, V5
+	WORD $0x0e23c045 // smull.8h V5, V2, V3
+	WORD $0x4e23c042 // smull2.8h V2, V2, V3
+	WORD $0x4e62bca2 // addp.8h V2, V5, V2
+	WORD $0x4e60684b // sadalp.4s V11, V2
+	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e24cc40 // fmla V0, V2, V4
+	WORD $0x4e21d962 // scvtf V2, V11
+	WORD $0x4e29cc41 // fmla V1, V2, V9
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00804 // rev64.4s V4, V0
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVQ 160(R26), F4
-	WORD $0x4e040004 // tbl V4, V0, V4
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 160(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00820 // rev64.4s V0, V1
 	WORD $0x4e20d420 // fadd V0, V1, V0
 	FMOVQ 160(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00840 // rev64.4s V0, V2
-	WORD $0x4e20d440 // fadd V0, V2, V0
-	FMOVQ 160(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00860 // rev64.4s V0, V3
-	WORD $0x4e20d460 // fadd V0, V3, V0
-	FMOVQ 160(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -14300,511 +8968,263 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	FMOVQ 38(R1), F4
-	MOVD $52(R1), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca0 // fmla V0, V5, V7
-	FMOVQ 0(R1), F5
-	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
-	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 38(R3), F7
-	MOVD $52(R3), R9
-	VLD1R (R9), [V10.H4]
-	WORD $0x0e21794a // fcvtl V10, V10
-	FMOVQ 288(R6), F11
-	WORD $0x6e2bdd4b // fmul V11, V10, V11
-	FMOVQ 320(R6), F12
-	WORD $0x4e2ccd41 // fmla V1, V10, V12
-	FMOVQ 0(R3), F10
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e88958d // sdot V13, V12, V8
-	FMOVQ 64(R26), F8
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 48(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 64(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 80(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
+	FMOVQ 38(R1), F2
+	MOVD $52(R1), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 320(R4), F5
+	WORD $0x4e25cc60 // fmla V0, V3, V5
+	FMOVQ 0(R1), F3
+	WORD $0x6f0f0465 // ushr.16b $1, V5, V3
+	WORD $0x6e250465 // uhadd.16b V5, V3, V5
 	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 96(R6), F12
-	WORD $0x4e8c94a9 // sdot V9, V5, V12
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 16(R1), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	FMOVQ 32(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 38(R3), F5
+	MOVD $52(R3), R7
+	VLD1R (R7), [V8.H4]
+	WORD $0x0e217908 // fcvtl V8, V8
+	FMOVQ 288(R4), F9
+	WORD $0x6e29dd09 // fmul V9, V8, V9
+	FMOVQ 320(R4), F10
+	WORD $0x4e2acd01 // fmla V1, V8, V10
+	FMOVQ 0(R3), F8
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
 	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 112(R6), F12
-	WORD $0x4e8c9549 // sdot V9, V10, V12
-	FMOVQ 16(R3), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x4e8c95cd // sdot V13, V14, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 128(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 144(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 160(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 176(R6), F12
-	WORD $0x4e8c94a9 // sdot V9, V5, V12
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 32(R1), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e86954b // sdot V11, V10, V6
+	FMOVQ 64(R26), F6
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
 	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 192(R6), F12
-	WORD $0x4e8c9549 // sdot V9, V10, V12
-	FMOVQ 32(R3), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x4e8c95cd // sdot V13, V14, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
+	FMOVQ 48(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 64(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 80(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a0463 // uhadd.16b V3, V3, V10
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	FMOVQ 96(R4), F10
+	WORD $0x4e8a9467 // sdot V7, V3, V10
+	WORD $0x4e269d03 // mul.16b V3, V8, V6
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280463 // uhadd.16b V3, V3, V8
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	WORD $0x4e8a946b // sdot V11, V3, V10
+	FMOVQ 16(R1), F3
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280468 // uhadd.16b V8, V3, V8
+	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
+	FMOVQ 112(R4), F10
+	WORD $0x4e8a9507 // sdot V7, V8, V10
+	FMOVQ 16(R3), F8
+	WORD $0x6f0f050c // ushr.16b $1, V12, V8
+	WORD $0x6e2c050c // uhadd.16b V12, V8, V12
 	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 208(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
+	WORD $0x4e8a958b // sdot V11, V12, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 128(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 144(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 160(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a0463 // uhadd.16b V3, V3, V10
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	FMOVQ 176(R4), F10
+	WORD $0x4e8a9467 // sdot V7, V3, V10
+	WORD $0x4e269d03 // mul.16b V3, V8, V6
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280463 // uhadd.16b V3, V3, V8
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	WORD $0x4e8a946b // sdot V11, V3, V10
+	FMOVQ 32(R1), F3
+	WORD $0x6f0f0468 // ushr.16b $1, V8, V3
+	WORD $0x6e280468 // uhadd.16b V8, V3, V8
+	WORD $0x6f0a0508 // ushr.16b $6, V8, V8
+	FMOVQ 192(R4), F10
+	WORD $0x4e8a9507 // sdot V7, V8, V10
+	FMOVQ 32(R3), F8
+	WORD $0x6f0f050c // ushr.16b $1, V12, V8
+	WORD $0x6e2c050c // uhadd.16b V12, V8, V12
 	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 224(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 240(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 256(R6), F12
-	WORD $0x4e8c94a9 // sdot V9, V5, V12
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 704(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 720(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
-	FMOVQ 736(R26), F8
-	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 752(R26), F10
-	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
-	FMOVQ 768(R26), F12
-	WORD $0x4e0c0084 // tbl V4, V4, V12
+	WORD $0x4e8a958b // sdot V11, V12, V10
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 208(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 224(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a046a // uhadd.16b V10, V3, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	FMOVQ 240(R4), F12
+	WORD $0x4e8c9547 // sdot V7, V10, V12
+	WORD $0x4e269d08 // mul.16b V8, V8, V6
+	WORD $0x6f0f050a // ushr.16b $1, V10, V8
+	WORD $0x6e2a050a // uhadd.16b V10, V8, V10
+	WORD $0x6f0a054a // ushr.16b $6, V10, V10
+	WORD $0x4e8c954b // sdot V11, V10, V12
+	WORD $0x4e269c63 // mul.16b V3, V3, V6
+	WORD $0x6f0f046a // ushr.16b $1, V10, V3
+	WORD $0x6e2a0463 // uhadd.16b V3, V3, V10
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	FMOVQ 256(R4), F10
+	WORD $0x4e8a9467 // sdot V7, V3, V10
+	WORD $0x4e269d03 // mul.16b V3, V8, V6
+	WORD $0x6f0f0466 // ushr.16b $1, V6, V3
+	WORD $0x6e260463 // uhadd.16b V3, V3, V6
+	WORD $0x6f0a0463 // ushr.16b $6, V3, V3
+	WORD $0x4e8a946b // sdot V11, V3, V10
+	FMOVQ 704(R26), F3
+	WORD $0x4e030043 // tbl V3, V2, V3
+	FMOVQ 720(R26), F6
+	WORD $0x4e669c63 // mul.8h V3, V3, V6
+	FMOVQ 736(R26), F6
+	WORD $0x4e261c63 // and V3, V3, V6
+	FMOVQ 752(R26), F8
+	WORD $0x4e689c63 // mul.8h V3, V3, V8
+	FMOVQ 768(R26), F10
+	WORD $0x4e0a0042 // tbl V2, V2, V10
+	FMOVQ 720(R26), F10
+	WORD $0x4e6a9c42 // mul.8h V2, V2, V10
+	WORD $0x4e261c42 // and V2, V2, V6
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
+	WORD $0x6f180463 // ushr.8h $8, V3, V3
+	FMOVQ 784(R26), F10
+	WORD $0x4e2a1c42 // and V2, V2, V10
+	WORD $0x4ea21c62 // orr V2, V3, V2
+	FMOVQ 272(R4), F3
+	WORD $0x4e839447 // sdot V7, V2, V3
+	FMOVQ 704(R26), F2
+	WORD $0x4e0200a2 // tbl V2, V5, V2
 	FMOVQ 720(R26), F12
-	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 784(R26), F12
-	WORD $0x4e2c1c84 // and V4, V4, V12
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ 272(R6), F5
-	WORD $0x4e859489 // sdot V9, V4, V5
-	FMOVQ 704(R26), F4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 768(R26), F14
-	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	WORD $0x4ea71c84 // orr V4, V4, V7
-	WORD $0x4e85948d // sdot V13, V4, V5
-	WORD $0x4e21d924 // scvtf V4, V9
-	WORD $0x4e26cc80 // fmla V0, V4, V6
-	WORD $0x4e21d9a4 // scvtf V4, V13
-	WORD $0x4e2bcc81 // fmla V1, V4, V11
-	FMOVQ 38(R4), F4
-	MOVD $52(R4), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca2 // fmla V2, V5, V7
-	FMOVQ 0(R4), F5
-	WORD $0x6f0f04a7 // ushr.16b $1, V7, V5
-	WORD $0x6e2704a7 // uhadd.16b V7, V5, V7
-	WORD $0x6f0a04e7 // ushr.16b $6, V7, V7
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 38(R5), F7
-	MOVD $52(R5), R9
-	VLD1R (R9), [V10.H4]
-	WORD $0x0e21794a // fcvtl V10, V10
-	FMOVQ 288(R6), F11
-	WORD $0x6e2bdd4b // fmul V11, V10, V11
-	FMOVQ 320(R6), F12
-	WORD $0x4e2ccd43 // fmla V3, V10, V12
-	FMOVQ 0(R5), F10
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e88958d // sdot V13, V12, V8
-	FMOVQ 64(R26), F8
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 48(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 64(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 80(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 96(R6), F12
-	WORD $0x4e8c94a9 // sdot V9, V5, V12
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 16(R4), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
-	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 112(R6), F12
-	WORD $0x4e8c9549 // sdot V9, V10, V12
-	FMOVQ 16(R5), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x4e8c95cd // sdot V13, V14, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 128(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 144(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 160(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 176(R6), F12
-	WORD $0x4e8c94a9 // sdot V9, V5, V12
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04a5 // uhadd.16b V5, V5, V10
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 32(R4), F5
-	WORD $0x6f0f04aa // ushr.16b $1, V10, V5
-	WORD $0x6e2a04aa // uhadd.16b V10, V5, V10
-	WORD $0x6f0a054a // ushr.16b $6, V10, V10
-	FMOVQ 192(R6), F12
-	WORD $0x4e8c9549 // sdot V9, V10, V12
-	FMOVQ 32(R5), F10
-	WORD $0x6f0f054e // ushr.16b $1, V14, V10
-	WORD $0x6e2e054e // uhadd.16b V14, V10, V14
-	WORD $0x6f0a05ce // ushr.16b $6, V14, V14
-	WORD $0x4e8c95cd // sdot V13, V14, V12
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 208(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 224(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04ac // uhadd.16b V12, V5, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	FMOVQ 240(R6), F14
-	WORD $0x4e8e9589 // sdot V9, V12, V14
-	WORD $0x4e289d4a // mul.16b V10, V10, V8
-	WORD $0x6f0f054c // ushr.16b $1, V12, V10
-	WORD $0x6e2c054c // uhadd.16b V12, V10, V12
-	WORD $0x6f0a058c // ushr.16b $6, V12, V12
-	WORD $0x4e8e958d // sdot V13, V12, V14
-	WORD $0x4e289ca5 // mul.16b V5, V5, V8
-	WORD $0x6f0f04ac // ushr.16b $1, V12, V5
-	WORD $0x6e2c04a5 // uhadd.16b V5, V5, V12
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	FMOVQ 256(R6), F12
-	WORD $0x4e8c94a9 // sdot V9, V5, V12
-	WORD $0x4e289d45 // mul.16b V5, V10, V8
-	WORD $0x6f0f04a8 // ushr.16b $1, V8, V5
-	WORD $0x6e2804a5 // uhadd.16b V5, V5, V8
-	WORD $0x6f0a04a5 // ushr.16b $6, V5, V5
-	WORD $0x4e8c94ad // sdot V13, V5, V12
-	FMOVQ 704(R26), F5
-	WORD $0x4e050085 // tbl V5, V4, V5
-	FMOVQ 720(R26), F8
-	WORD $0x4e689ca5 // mul.8h V5, V5, V8
-	FMOVQ 736(R26), F8
-	WORD $0x4e281ca5 // and V5, V5, V8
-	FMOVQ 752(R26), F10
-	WORD $0x4e6a9ca5 // mul.8h V5, V5, V10
+	WORD $0x4e6c9c42 // mul.8h V2, V2, V12
+	WORD $0x4e261c42 // and V2, V2, V6
+	WORD $0x4e689c42 // mul.8h V2, V2, V8
 	FMOVQ 768(R26), F12
-	WORD $0x4e0c0084 // tbl V4, V4, V12
+	WORD $0x4e0c00a5 // tbl V5, V5, V12
 	FMOVQ 720(R26), F12
-	WORD $0x4e6c9c84 // mul.8h V4, V4, V12
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	WORD $0x6f1804a5 // ushr.8h $8, V5, V5
-	FMOVQ 784(R26), F12
-	WORD $0x4e2c1c84 // and V4, V4, V12
-	WORD $0x4ea41ca4 // orr V4, V5, V4
-	FMOVQ 272(R6), F5
-	WORD $0x4e859489 // sdot V9, V4, V5
-	FMOVQ 704(R26), F4
-	WORD $0x4e0400e4 // tbl V4, V7, V4
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9c84 // mul.8h V4, V4, V14
-	WORD $0x4e281c84 // and V4, V4, V8
-	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
-	FMOVQ 768(R26), F14
-	WORD $0x4e0e00e7 // tbl V7, V7, V14
-	FMOVQ 720(R26), F14
-	WORD $0x4e6e9ce7 // mul.8h V7, V7, V14
-	WORD $0x4e281ce7 // and V7, V7, V8
-	WORD $0x4e6a9ce7 // mul.8h V7, V7, V10
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	WORD $0x4ea71c84 // orr V4, V4, V7
-	WORD $0x4e85948d // sdot V13, V4, V5
-	WORD $0x4e21d924 // scvtf V4, V9
-	WORD $0x4e26cc82 // fmla V2, V4, V6
-	WORD $0x4e21d9a4 // scvtf V4, V13
-	WORD $0x4e2bcc83 // fmla V3, V4, V11
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e6c9ca5 // mul.8h V5, V5, V12
+	WORD $0x4e261ca5 // and V5, V5, V6
+	WORD $0x4e689ca5 // mul.8h V5, V5, V8
+	WORD $0x6f180442 // ushr.8h $8, V2, V2
+	WORD $0x4e2a1ca5 // and V5, V5, V10
+	WORD $0x4ea51c42 // orr V2, V2, V5
+	WORD $0x4e83944b // sdot V11, V2, V3
+	WORD $0x4e21d8e2 // scvtf V2, V7
+	WORD $0x4e24cc40 // fmla V0, V2, V4
+	WORD $0x4e21d962 // scvtf V2, V11
+	WORD $0x4e29cc41 // fmla V1, V2, V9
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00804 // rev64.4s V4, V0
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVQ 160(R26), F4
-	WORD $0x4e040004 // tbl V4, V0, V4
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 160(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00820 // rev64.4s V0, V1
 	WORD $0x4e20d420 // fadd V0, V1, V0
 	FMOVQ 160(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00840 // rev64.4s V0, V2
-	WORD $0x4e20d440 // fadd V0, V2, V0
-	FMOVQ 160(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00860 // rev64.4s V0, V3
-	WORD $0x4e20d460 // fadd V0, V3, V0
-	FMOVQ 160(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -15220,523 +9640,269 @@ TEXT ·blockInt8TQ2_0(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	MOVD $64(R1), R9
-	VLD1R (R9), [V5.H4]
+	MOVD $64(R1), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 320(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 0(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 32(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	MOVD $64(R3), R7
+	VLD1R (R7), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 0(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	MOVD $64(R3), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 288(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 320(R6), F11
-	WORD $0x4e2bcce2 // fmla V2, V7, V11
-	FMOVQ 0(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
+	FMOVQ 288(R4), F8
+	WORD $0x6e28dca8 // fmul V8, V5, V8
+	FMOVQ 320(R4), F9
+	WORD $0x4e29cca2 // fmla V2, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 48(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 16(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 96(R6), F8
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 16(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 80(R4), F6
+	WORD $0x0e26c069 // smull.8h V9, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	FMOVQ 16(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 96(R4), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 16(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 112(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 32(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 160(R6), F8
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 32(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 176(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R4), F6
+	WORD $0x0e26c069 // smull.8h V9, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	FMOVQ 32(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 160(R4), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 32(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 176(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 192(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 192(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 208(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 48(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 224(R6), F8
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 48(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 208(R4), F6
+	WORD $0x0e26c069 // smull.8h V9, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	FMOVQ 48(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 224(R4), F6
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 48(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 240(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 256(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 256(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2acca2 // fmla V2, V5, V10
-	MOVD $64(R4), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 0(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	MOVD $64(R5), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 288(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 320(R6), F11
-	WORD $0x4e2bcce4 // fmla V4, V7, V11
-	FMOVQ 0(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 16(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 96(R6), F8
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 16(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 32(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 160(R6), F8
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 32(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 176(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 192(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 208(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 48(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 224(R6), F8
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 48(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 256(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2acca4 // fmla V4, V5, V10
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R4), F6
+	WORD $0x0e26c069 // smull.8h V9, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e24cc61 // fmla V1, V3, V4
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e28cc62 // fmla V2, V3, V8
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -15750,331 +9916,173 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	MOVD $64(R1), R9
-	VLD1R (R9), [V5.H4]
+	MOVD $64(R1), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 288(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 320(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 0(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 32(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	MOVD $64(R3), R7
+	VLD1R (R7), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 0(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	MOVD $64(R3), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 288(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 320(R6), F11
-	WORD $0x4e2bcce2 // fmla V2, V7, V11
-	FMOVQ 0(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
+	FMOVQ 288(R4), F8
+	WORD $0x6e28dca8 // fmul V8, V5, V8
+	FMOVQ 320(R4), F9
+	WORD $0x4e29cca2 // fmla V2, V5, V9
+	FMOVQ 0(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 48(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 16(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 96(R6), F8
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 16(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 80(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	FMOVQ 16(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 96(R4), F6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 16(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 112(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 32(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 160(R6), F8
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 32(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 176(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	FMOVQ 32(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 160(R4), F6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 32(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 176(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 192(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 192(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 208(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 48(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 224(R6), F8
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 48(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 208(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	FMOVQ 48(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 224(R4), F6
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 48(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 240(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 256(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 256(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e26cca1 // fmla V1, V5, V6
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2acca2 // fmla V2, V5, V10
-	MOVD $64(R4), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 288(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 320(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 0(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	MOVD $64(R5), R9
-	VLD1R (R9), [V7.H4]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 288(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 320(R6), F11
-	WORD $0x4e2bcce4 // fmla V4, V7, V11
-	FMOVQ 0(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 16(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 96(R6), F8
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 16(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 32(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 160(R6), F8
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 32(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 176(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 192(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 208(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 48(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 224(R6), F8
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 48(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 240(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 256(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 272(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e26cca3 // fmla V3, V5, V6
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2acca4 // fmla V4, V5, V10
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 272(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e24cc61 // fmla V1, V3, V4
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e28cc62 // fmla V2, V3, V8
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 160(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 160(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 160(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1

@@ -351,367 +351,191 @@ TEXT ·blockInt8Q4_0(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
+	MOVD $18(R1), R7
+	VLD1 (R7), V3.H[1]
+	MOVD $36(R1), R7
+	VLD1 (R7), V3.H[2]
+	MOVD $54(R1), R7
+	VLD1 (R7), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 192(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 2(R1), F3
+	FMOVQ 20(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
-	MOVD $18(R1), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R1), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R1), R9
-	VLD1 (R9), V5.H[3]
+	VLD1 (R3), V5.H[0]
+	MOVD $18(R3), R7
+	VLD1 (R7), V5.H[1]
+	MOVD $36(R3), R7
+	VLD1 (R7), V5.H[2]
+	MOVD $54(R3), R7
+	VLD1 (R7), V5.H[3]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 2(R1), F5
-	FMOVQ 20(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R3), V7.H[0]
-	MOVD $18(R3), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R3), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R3), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdceb // fmul V11, V7, V11
-	FMOVQ 192(R6), F12
-	WORD $0x4e2ccce2 // fmla V2, V7, V12
-	FMOVQ 2(R3), F7
-	FMOVQ 20(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 38(R1), F5
-	FMOVQ 56(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0ec // smull.8h V12, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	FMOVQ 38(R3), F7
-	FMOVQ 56(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc2 // fmla V2, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R4), V5.H[0]
-	MOVD $18(R4), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R4), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R4), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 2(R4), F5
-	FMOVQ 20(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R5), V7.H[0]
-	MOVD $18(R5), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R5), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R5), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdceb // fmul V11, V7, V11
-	FMOVQ 192(R6), F12
-	WORD $0x4e2ccce4 // fmla V4, V7, V12
-	FMOVQ 2(R5), F7
-	FMOVQ 20(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 38(R4), F5
-	FMOVQ 56(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd43 // fmla V3, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0ec // smull.8h V12, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	FMOVQ 38(R5), F7
-	FMOVQ 56(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc4 // fmla V4, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	FMOVQ 160(R4), F9
+	WORD $0x6e29dca9 // fmul V9, V5, V9
+	FMOVQ 192(R4), F10
+	WORD $0x4e2acca2 // fmla V2, V5, V10
+	FMOVQ 2(R3), F5
+	FMOVQ 20(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c14d // smull.8h V13, V10, V7
+	WORD $0x4e27c147 // smull2.8h V7, V10, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 48(R4), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 80(R4), F6
+	WORD $0x0e26c067 // smull.8h V7, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	FMOVQ 38(R1), F3
+	FMOVQ 56(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	FMOVQ 96(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0aa // smull.8h V10, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 38(R3), F5
+	FMOVQ 56(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c14d // smull.8h V13, V10, V7
+	WORD $0x4e27c147 // smull2.8h V7, V10, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 112(R4), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R4), F6
+	WORD $0x0e26c067 // smull.8h V7, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030123 // tbl V3, V9, V3
+	WORD $0x4e21d984 // scvtf V4, V12
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -724,271 +548,143 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
+	MOVD $18(R1), R7
+	VLD1 (R7), V3.H[1]
+	MOVD $36(R1), R7
+	VLD1 (R7), V3.H[2]
+	MOVD $54(R1), R7
+	VLD1 (R7), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 192(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 2(R1), F3
+	FMOVQ 20(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794a8 // sdot V8, V5, V7
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
-	MOVD $18(R1), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R1), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R1), R9
-	VLD1 (R9), V5.H[3]
+	VLD1 (R3), V5.H[0]
+	MOVD $18(R3), R7
+	VLD1 (R7), V5.H[1]
+	MOVD $36(R3), R7
+	VLD1 (R7), V5.H[2]
+	MOVD $54(R3), R7
+	VLD1 (R7), V5.H[3]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 2(R1), F5
-	FMOVQ 20(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R3), V7.H[0]
-	MOVD $18(R3), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R3), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R3), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdceb // fmul V11, V7, V11
-	FMOVQ 192(R6), F12
-	WORD $0x4e2ccce2 // fmla V2, V7, V12
-	FMOVQ 2(R3), F7
-	FMOVQ 20(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 38(R1), F5
-	FMOVQ 56(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	FMOVQ 38(R3), F7
-	FMOVQ 56(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc2 // fmla V2, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R4), V5.H[0]
-	MOVD $18(R4), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R4), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R4), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 2(R4), F5
-	FMOVQ 20(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R5), V7.H[0]
-	MOVD $18(R5), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R5), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R5), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdceb // fmul V11, V7, V11
-	FMOVQ 192(R6), F12
-	WORD $0x4e2ccce4 // fmla V4, V7, V12
-	FMOVQ 2(R5), F7
-	FMOVQ 20(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 38(R4), F5
-	FMOVQ 56(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd43 // fmla V3, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	FMOVQ 38(R5), F7
-	FMOVQ 56(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc4 // fmla V4, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	FMOVQ 160(R4), F9
+	WORD $0x6e29dca9 // fmul V9, V5, V9
+	FMOVQ 192(R4), F10
+	WORD $0x4e2acca2 // fmla V2, V5, V10
+	FMOVQ 2(R3), F5
+	FMOVQ 20(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87954c // sdot V12, V10, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 48(R4), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 80(R4), F6
+	WORD $0x4e869468 // sdot V8, V3, V6
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e86946c // sdot V12, V3, V6
+	FMOVQ 38(R1), F3
+	FMOVQ 56(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	FMOVQ 96(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794a8 // sdot V8, V5, V7
+	FMOVQ 38(R3), F5
+	FMOVQ 56(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87954c // sdot V12, V10, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 112(R4), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R4), F6
+	WORD $0x4e869468 // sdot V8, V3, V6
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e86946c // sdot V12, V3, V6
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030123 // tbl V3, V9, V3
+	WORD $0x4e21d984 // scvtf V4, V12
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -1369,375 +1065,195 @@ TEXT ·blockInt8Q4_1(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVS 0(R1), F5
-	MOVD $20(R1), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $40(R1), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $60(R1), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 80(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x0e2178a6 // fcvtl V6, V5
+	FMOVS 0(R1), F3
+	MOVD $20(R1), R7
+	VLD1 (R7), V3.S[1]
+	MOVD $40(R1), R7
+	VLD1 (R7), V3.S[2]
+	MOVD $60(R1), R7
+	VLD1 (R7), V3.S[3]
+	FMOVQ 80(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x0e217864 // fcvtl V4, V3
+	WORD $0x4e217863 // fcvtl2 V3, V3
+	FMOVQ 160(R4), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 176(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 4(R1), F3
+	FMOVQ 24(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVS 0(R3), F5
+	MOVD $20(R3), R7
+	VLD1 (R7), V5.S[1]
+	MOVD $40(R3), R7
+	VLD1 (R7), V5.S[2]
+	MOVD $60(R3), R7
+	VLD1 (R7), V5.S[3]
+	FMOVQ 80(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x0e2178a9 // fcvtl V9, V5
 	WORD $0x4e2178a5 // fcvtl2 V5, V5
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 4(R1), F5
-	FMOVQ 24(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	FMOVS 0(R3), F7
-	MOVD $20(R3), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $40(R3), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $60(R3), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 80(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x0e2178eb // fcvtl V11, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccce2 // fmla V2, V7, V12
-	FMOVQ 4(R3), F7
-	FMOVQ 24(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 44(R1), F5
-	FMOVQ 64(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0ec // smull.8h V12, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	FMOVQ 44(R3), F7
-	FMOVQ 64(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc2 // fmla V2, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVS 0(R4), F5
-	MOVD $20(R4), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $40(R4), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $60(R4), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 80(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x0e2178a6 // fcvtl V6, V5
-	WORD $0x4e2178a5 // fcvtl2 V5, V5
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 4(R4), F5
-	FMOVQ 24(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	FMOVS 0(R5), F7
-	MOVD $20(R5), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $40(R5), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $60(R5), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 80(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x0e2178eb // fcvtl V11, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccce4 // fmla V4, V7, V12
-	FMOVQ 4(R5), F7
-	FMOVQ 24(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 44(R4), F5
+	FMOVQ 160(R4), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R4), F10
+	WORD $0x4e2acca2 // fmla V2, V5, V10
+	FMOVQ 4(R3), F5
+	FMOVQ 24(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c14d // smull.8h V13, V10, V7
+	WORD $0x4e27c147 // smull2.8h V7, V10, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 48(R4), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e201c66 // and V6, V3, V0
 	FMOVQ 64(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd43 // fmla V3, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0ec // smull.8h V12, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	FMOVQ 44(R5), F7
-	FMOVQ 64(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc4 // fmla V4, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e29c18f // smull.8h V15, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e29c10c // smull.8h V12, V8, V9
-	WORD $0x4e29c108 // smull2.8h V8, V8, V9
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690e // sadalp.4s V14, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0a9 // smull.8h V9, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 80(R4), F6
+	WORD $0x0e26c067 // smull.8h V7, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	FMOVQ 44(R1), F3
+	FMOVQ 64(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	FMOVQ 96(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0aa // smull.8h V10, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
+	FMOVQ 44(R3), F5
+	FMOVQ 64(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e27c14d // smull.8h V13, V10, V7
+	WORD $0x4e27c147 // smull2.8h V7, V10, V7
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 112(R4), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F7
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e27c0ca // smull.8h V10, V6, V7
+	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
+	WORD $0x4e66bd46 // addp.8h V6, V10, V6
+	WORD $0x4e6068cc // sadalp.4s V12, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R4), F6
+	WORD $0x0e26c067 // smull.8h V7, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606868 // sadalp.4s V8, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030123 // tbl V3, V9, V3
+	WORD $0x4e21d984 // scvtf V4, V12
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -1750,279 +1266,147 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVS 0(R1), F5
-	MOVD $20(R1), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $40(R1), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $60(R1), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 80(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x0e2178a6 // fcvtl V6, V5
+	FMOVS 0(R1), F3
+	MOVD $20(R1), R7
+	VLD1 (R7), V3.S[1]
+	MOVD $40(R1), R7
+	VLD1 (R7), V3.S[2]
+	MOVD $60(R1), R7
+	VLD1 (R7), V3.S[3]
+	FMOVQ 80(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x0e217864 // fcvtl V4, V3
+	WORD $0x4e217863 // fcvtl2 V3, V3
+	FMOVQ 160(R4), F5
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 176(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 4(R1), F3
+	FMOVQ 24(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794a8 // sdot V8, V5, V7
+	FMOVS 0(R3), F5
+	MOVD $20(R3), R7
+	VLD1 (R7), V5.S[1]
+	MOVD $40(R3), R7
+	VLD1 (R7), V5.S[2]
+	MOVD $60(R3), R7
+	VLD1 (R7), V5.S[3]
+	FMOVQ 80(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x0e2178a9 // fcvtl V9, V5
 	WORD $0x4e2178a5 // fcvtl2 V5, V5
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 4(R1), F5
-	FMOVQ 24(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	FMOVS 0(R3), F7
-	MOVD $20(R3), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $40(R3), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $60(R3), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 80(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x0e2178eb // fcvtl V11, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccce2 // fmla V2, V7, V12
-	FMOVQ 4(R3), F7
-	FMOVQ 24(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 44(R1), F5
-	FMOVQ 64(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	FMOVQ 44(R3), F7
-	FMOVQ 64(R3), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc2 // fmla V2, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVS 0(R4), F5
-	MOVD $20(R4), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $40(R4), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $60(R4), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 80(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x0e2178a6 // fcvtl V6, V5
-	WORD $0x4e2178a5 // fcvtl2 V5, V5
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 4(R4), F5
-	FMOVQ 24(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	FMOVS 0(R5), F7
-	MOVD $20(R5), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $40(R5), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $60(R5), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 80(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x0e2178eb // fcvtl V11, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccce4 // fmla V4, V7, V12
-	FMOVQ 4(R5), F7
-	FMOVQ 24(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 48(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 44(R4), F5
+	FMOVQ 160(R4), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R4), F10
+	WORD $0x4e2acca2 // fmla V2, V5, V10
+	FMOVQ 4(R3), F5
+	FMOVQ 24(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87954c // sdot V12, V10, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 48(R4), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x4e201c66 // and V6, V3, V0
 	FMOVQ 64(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 32(R26), F9
-	WORD $0x4e0900c9 // tbl V9, V6, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd43 // fmla V3, V10, V9
-	FMOVQ 96(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	FMOVQ 44(R5), F7
-	FMOVQ 64(R5), F12
-	WORD $0x4ecc38ed // zip1.2d V13, V7, V12
-	WORD $0x4ecc78e7 // zip2.2d V7, V7, V12
-	WORD $0x4e201dac // and V12, V13, V0
-	FMOVQ 32(R26), F15
-	WORD $0x4e0f016f // tbl V15, V11, V15
-	WORD $0x4e21d9ce // scvtf V14, V14
-	WORD $0x4e2fcdc4 // fmla V4, V14, V15
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e89958e // sdot V14, V12, V9
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	FMOVQ 112(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x6f0c05a8 // ushr.16b $4, V8, V13
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F9
-	WORD $0x4e89950a // sdot V10, V8, V9
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e89950e // sdot V14, V8, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e8894ae // sdot V14, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d946 // scvtf V6, V10
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050165 // tbl V5, V11, V5
-	WORD $0x4e21d9c6 // scvtf V6, V14
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 80(R4), F6
+	WORD $0x4e869468 // sdot V8, V3, V6
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e86946c // sdot V12, V3, V6
+	FMOVQ 44(R1), F3
+	FMOVQ 64(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 32(R26), F7
+	WORD $0x4e070087 // tbl V7, V4, V7
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	FMOVQ 96(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794a8 // sdot V8, V5, V7
+	FMOVQ 44(R3), F5
+	FMOVQ 64(R3), F10
+	WORD $0x4eca38ab // zip1.2d V11, V5, V10
+	WORD $0x4eca78a5 // zip2.2d V5, V5, V10
+	WORD $0x4e201d6a // and V10, V11, V0
+	FMOVQ 32(R26), F13
+	WORD $0x4e0d012d // tbl V13, V9, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e87954c // sdot V12, V10, V7
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	FMOVQ 112(R4), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F7
+	WORD $0x4e8794c8 // sdot V8, V6, V7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8794cc // sdot V12, V6, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	FMOVQ 144(R4), F6
+	WORD $0x4e869468 // sdot V8, V3, V6
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e86946c // sdot V12, V3, V6
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d904 // scvtf V4, V8
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030123 // tbl V3, V9, V3
+	WORD $0x4e21d984 // scvtf V4, V12
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -2459,535 +1843,275 @@ TEXT ·blockInt8Q5_0(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVD 0(R1), F5
-	MOVD $22(R1), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 44(R1), F6
-	MOVD $66(R1), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce8 // fmul V8, V7, V8
-	FMOVQ 192(R6), F9
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	FMOVQ 6(R1), F7
-	FMOVQ 28(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc12f // smull.8h V15, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	FMOVD 0(R3), F9
-	MOVD $22(R3), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 44(R3), F15
-	MOVD $66(R3), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a10 // fcvtl V16, V16
-	FMOVQ 160(R6), F17
-	WORD $0x6e31de11 // fmul V17, V16, V17
-	FMOVQ 192(R6), F18
-	WORD $0x4e32ce02 // fmla V2, V16, V18
-	FMOVQ 6(R3), F16
-	FMOVQ 28(R3), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x0e2bc255 // smull.8h V21, V18, V11
-	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
-	WORD $0x4e6bbeab // addp.8h V11, V21, V11
-	WORD $0x4e606974 // sadalp.4s V20, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 224(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x0e27c0aa // smull.8h V10, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068b4 // sadalp.4s V20, V5
-	FMOVQ 50(R1), F5
-	FMOVQ 72(R1), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	FMOVD 0(R1), F3
+	MOVD $22(R1), R7
+	VLD1 (R7), V3.D[1]
+	FMOVD 44(R1), F4
+	MOVD $66(R1), R7
+	VLD1 (R7), V4.D[1]
+	WORD $0x4e841865 // uzp1.4s V5, V3, V4
+	FMOVQ 80(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R4), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R4), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 6(R1), F5
+	FMOVQ 28(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 50(R3), F7
-	FMOVQ 72(R3), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 208(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	FMOVQ 32(R4), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	FMOVD 0(R3), F7
+	MOVD $22(R3), R7
+	VLD1 (R7), V7.D[1]
+	FMOVD 44(R3), F13
+	MOVD $66(R3), R7
+	VLD1 (R7), V13.D[1]
+	WORD $0x4e8d18ee // uzp1.4s V14, V7, V13
+	FMOVQ 80(R26), F15
+	WORD $0x4e0f01ce // tbl V14, V14, V15
+	WORD $0x0e2179ce // fcvtl V14, V14
+	FMOVQ 160(R4), F15
+	WORD $0x6e2fddcf // fmul V15, V14, V15
+	FMOVQ 192(R4), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	FMOVQ 6(R3), F14
+	FMOVQ 28(R3), F16
+	WORD $0x4ed039d1 // zip1.2d V17, V14, V16
+	WORD $0x4ed079ce // zip2.2d V14, V14, V16
+	WORD $0x4e201e30 // and V16, V17, V0
 	FMOVQ 208(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce62 // fmla V2, V19, V18
+	WORD $0x4e1200f2 // tbl V18, V7, V18
+	WORD $0x4e2a8e52 // cmtst.16b V18, V18, V10
+	WORD $0x4e2b1e52 // and V18, V18, V11
+	WORD $0x4eb21e10 // orr V16, V16, V18
 	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abe6a // addp.8h V10, V19, V10
-	WORD $0x4e606952 // sadalp.4s V18, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 224(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x0e29c213 // smull.8h V19, V16, V9
+	WORD $0x4e29c209 // smull2.8h V9, V16, V9
+	WORD $0x4e69be69 // addp.8h V9, V19, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e606932 // sadalp.4s V18, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 224(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 48(R4), F9
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f0c0628 // ushr.16b $4, V8, V17
+	FMOVQ 224(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e606912 // sadalp.4s V18, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 240(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 64(R4), F9
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 240(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e606912 // sadalp.4s V18, V8
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 256(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 256(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068b2 // sadalp.4s V18, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVD 0(R4), F5
-	MOVD $22(R4), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 44(R4), F6
-	MOVD $66(R4), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
+	FMOVQ 256(R26), F8
+	WORD $0x4e080063 // tbl V3, V3, V8
+	WORD $0x4e2a8c63 // cmtst.16b V3, V3, V10
+	WORD $0x4e2b1c63 // and V3, V3, V11
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 80(R4), F5
+	WORD $0x0e25c068 // smull.8h V8, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	WORD $0x6f0c05c3 // ushr.16b $4, V3, V14
+	FMOVQ 256(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce8 // fmul V8, V7, V8
-	FMOVQ 192(R6), F9
-	WORD $0x4e29cce3 // fmla V3, V7, V9
-	FMOVQ 6(R4), F7
-	FMOVQ 28(R4), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc12f // smull.8h V15, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	FMOVD 0(R5), F9
-	MOVD $22(R5), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 44(R5), F15
-	MOVD $66(R5), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a10 // fcvtl V16, V16
-	FMOVQ 160(R6), F17
-	WORD $0x6e31de11 // fmul V17, V16, V17
-	FMOVQ 192(R6), F18
-	WORD $0x4e32ce04 // fmla V4, V16, V18
-	FMOVQ 6(R5), F16
-	FMOVQ 28(R5), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x0e2bc255 // smull.8h V21, V18, V11
-	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
-	WORD $0x4e6bbeab // addp.8h V11, V21, V11
-	WORD $0x4e606974 // sadalp.4s V20, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 224(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
+	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
+	WORD $0x4e2b1ce7 // and V7, V7, V11
+	WORD $0x4ea71c63 // orr V3, V3, V7
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606872 // sadalp.4s V18, V3
+	FMOVQ 50(R1), F3
+	FMOVQ 72(R1), F5
+	WORD $0x4ec53867 // zip1.2d V7, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201ce5 // and V5, V7, V0
+	FMOVQ 208(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ac // smull.8h V12, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 50(R3), F5
+	FMOVQ 72(R3), F12
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dcc // and V12, V14, V0
+	FMOVQ 208(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d8c // orr V12, V12, V16
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001f0 // tbl V16, V15, V16
+	WORD $0x4e21da51 // scvtf V17, V18
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e28c191 // smull.8h V17, V12, V8
+	WORD $0x4e28c188 // smull2.8h V8, V12, V8
+	WORD $0x4e68be28 // addp.8h V8, V17, V8
+	WORD $0x4e606910 // sadalp.4s V16, V8
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x0e27c0aa // smull.8h V10, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068b4 // sadalp.4s V20, V5
-	FMOVQ 50(R4), F5
-	FMOVQ 72(R4), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 50(R5), F7
-	FMOVQ 72(R5), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 208(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce64 // fmla V4, V19, V18
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abe6a // addp.8h V10, V19, V10
-	WORD $0x4e606952 // sadalp.4s V18, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 224(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e606932 // sadalp.4s V18, V9
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e606932 // sadalp.4s V18, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 256(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 224(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 112(R4), F8
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f0c05c7 // ushr.16b $4, V7, V14
+	FMOVQ 224(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068f0 // sadalp.4s V16, V7
+	WORD $0x4e201c67 // and V7, V3, V0
+	FMOVQ 240(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 128(R4), F8
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 240(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068f0 // sadalp.4s V16, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 256(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068b2 // sadalp.4s V18, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	FMOVQ 144(R4), F4
+	WORD $0x0e24c067 // smull.8h V7, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	FMOVQ 256(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e2a8ca5 // cmtst.16b V5, V5, V10
+	WORD $0x4e2b1ca5 // and V5, V5, V11
+	WORD $0x4ea51c63 // orr V3, V3, V5
+	WORD $0x0e24c065 // smull.8h V5, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e606870 // sadalp.4s V16, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0300c3 // tbl V3, V6, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x4e21da04 // scvtf V4, V16
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -3000,439 +2124,227 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVD 0(R1), F5
-	MOVD $22(R1), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 44(R1), F6
-	MOVD $66(R1), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce8 // fmul V8, V7, V8
-	FMOVQ 192(R6), F9
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	FMOVQ 6(R1), F7
-	FMOVQ 28(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b952e // sdot V14, V9, V11
-	FMOVD 0(R3), F9
-	MOVD $22(R3), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 44(R3), F15
-	MOVD $66(R3), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a10 // fcvtl V16, V16
-	FMOVQ 160(R6), F17
-	WORD $0x6e31de11 // fmul V17, V16, V17
-	FMOVQ 192(R6), F18
-	WORD $0x4e32ce02 // fmla V2, V16, V18
-	FMOVQ 6(R3), F16
-	FMOVQ 28(R3), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e8b9654 // sdot V20, V18, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 224(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x4e8794ae // sdot V14, V5, V7
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x4e8794b4 // sdot V20, V5, V7
-	FMOVQ 50(R1), F5
-	FMOVQ 72(R1), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	FMOVD 0(R1), F3
+	MOVD $22(R1), R7
+	VLD1 (R7), V3.D[1]
+	FMOVD 44(R1), F4
+	MOVD $66(R1), R7
+	VLD1 (R7), V4.D[1]
+	WORD $0x4e841865 // uzp1.4s V5, V3, V4
+	FMOVQ 80(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a5 // fcvtl V5, V5
+	FMOVQ 160(R4), F6
+	WORD $0x6e26dca6 // fmul V6, V5, V6
+	FMOVQ 192(R4), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 6(R1), F5
+	FMOVQ 28(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 50(R3), F7
-	FMOVQ 72(R3), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 208(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91ce7 // orr V7, V7, V9
+	FMOVQ 32(R4), F9
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	FMOVD 0(R3), F7
+	MOVD $22(R3), R7
+	VLD1 (R7), V7.D[1]
+	FMOVD 44(R3), F13
+	MOVD $66(R3), R7
+	VLD1 (R7), V13.D[1]
+	WORD $0x4e8d18ee // uzp1.4s V14, V7, V13
+	FMOVQ 80(R26), F15
+	WORD $0x4e0f01ce // tbl V14, V14, V15
+	WORD $0x0e2179ce // fcvtl V14, V14
+	FMOVQ 160(R4), F15
+	WORD $0x6e2fddcf // fmul V15, V14, V15
+	FMOVQ 192(R4), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	FMOVQ 6(R3), F14
+	FMOVQ 28(R3), F16
+	WORD $0x4ed039d1 // zip1.2d V17, V14, V16
+	WORD $0x4ed079ce // zip2.2d V14, V14, V16
+	WORD $0x4e201e30 // and V16, V17, V0
 	FMOVQ 208(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce62 // fmla V2, V19, V18
+	WORD $0x4e1200f2 // tbl V18, V7, V18
+	WORD $0x4e2a8e52 // cmtst.16b V18, V18, V10
+	WORD $0x4e2b1e52 // and V18, V18, V11
+	WORD $0x4eb21e10 // orr V16, V16, V18
 	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e8a95d2 // sdot V18, V14, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 224(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x4e899612 // sdot V18, V16, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 224(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 48(R4), F9
+	WORD $0x4e89950c // sdot V12, V8, V9
+	WORD $0x6f0c0628 // ushr.16b $4, V8, V17
+	FMOVQ 224(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x4e899512 // sdot V18, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 240(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 64(R4), F9
+	WORD $0x4e89950c // sdot V12, V8, V9
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 240(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x4e899512 // sdot V18, V8, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 256(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 256(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x4e8694b2 // sdot V18, V5, V6
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVD 0(R4), F5
-	MOVD $22(R4), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 44(R4), F6
-	MOVD $66(R4), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
+	FMOVQ 256(R26), F8
+	WORD $0x4e080063 // tbl V3, V3, V8
+	WORD $0x4e2a8c63 // cmtst.16b V3, V3, V10
+	WORD $0x4e2b1c63 // and V3, V3, V11
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 80(R4), F5
+	WORD $0x4e85946c // sdot V12, V3, V5
+	WORD $0x6f0c05c3 // ushr.16b $4, V3, V14
+	FMOVQ 256(R26), F8
 	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce8 // fmul V8, V7, V8
-	FMOVQ 192(R6), F9
-	WORD $0x4e29cce3 // fmla V3, V7, V9
-	FMOVQ 6(R4), F7
-	FMOVQ 28(R4), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 208(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b952e // sdot V14, V9, V11
-	FMOVD 0(R5), F9
-	MOVD $22(R5), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 44(R5), F15
-	MOVD $66(R5), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a10 // fcvtl V16, V16
-	FMOVQ 160(R6), F17
-	WORD $0x6e31de11 // fmul V17, V16, V17
-	FMOVQ 192(R6), F18
-	WORD $0x4e32ce04 // fmla V4, V16, V18
-	FMOVQ 6(R5), F16
-	FMOVQ 28(R5), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 208(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e8b9654 // sdot V20, V18, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 224(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 240(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 240(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
+	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
+	WORD $0x4e2b1ce7 // and V7, V7, V11
+	WORD $0x4ea71c63 // orr V3, V3, V7
+	WORD $0x4e859472 // sdot V18, V3, V5
+	FMOVQ 50(R1), F3
+	FMOVQ 72(R1), F5
+	WORD $0x4ec53867 // zip1.2d V7, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201ce5 // and V5, V7, V0
+	FMOVQ 208(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 50(R3), F5
+	FMOVQ 72(R3), F12
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dcc // and V12, V14, V0
+	FMOVQ 208(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d8c // orr V12, V12, V16
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001f0 // tbl V16, V15, V16
+	WORD $0x4e21da51 // scvtf V17, V18
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e889590 // sdot V16, V12, V8
 	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x4e8794ae // sdot V14, V5, V7
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x4e8794b4 // sdot V20, V5, V7
-	FMOVQ 50(R4), F5
-	FMOVQ 72(R4), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 208(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 50(R5), F7
-	FMOVQ 72(R5), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 208(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce64 // fmla V4, V19, V18
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e8a95d2 // sdot V18, V14, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 224(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 240(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 240(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 256(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 224(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 112(R4), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x6f0c05c7 // ushr.16b $4, V7, V14
+	FMOVQ 224(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x4e8894f0 // sdot V16, V7, V8
+	WORD $0x4e201c67 // and V7, V3, V0
+	FMOVQ 240(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 128(R4), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 240(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x4e8894f0 // sdot V16, V7, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 256(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x4e8694b2 // sdot V18, V5, V6
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	FMOVQ 144(R4), F4
+	WORD $0x4e849469 // sdot V9, V3, V4
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	FMOVQ 256(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e2a8ca5 // cmtst.16b V5, V5, V10
+	WORD $0x4e2b1ca5 // and V5, V5, V11
+	WORD $0x4ea51c63 // orr V3, V3, V5
+	WORD $0x4e849470 // sdot V16, V3, V4
+	FMOVQ 48(R26), F3
+	WORD $0x4e0300c3 // tbl V3, V6, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x4e21da04 // scvtf V4, V16
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -3895,539 +2807,277 @@ TEXT ·blockInt8Q5_1(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVD 0(R1), F5
-	MOVD $24(R1), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 48(R1), F6
-	MOVD $72(R1), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e8 // fcvtl V8, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R6), F9
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	FMOVQ 8(R1), F7
-	FMOVQ 32(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc12f // smull.8h V15, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	FMOVD 0(R3), F9
-	MOVD $24(R3), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 48(R3), F15
-	MOVD $72(R3), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a11 // fcvtl V17, V16
-	WORD $0x4e217a10 // fcvtl2 V16, V16
-	FMOVQ 160(R6), F18
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 176(R6), F18
-	WORD $0x4e32ce02 // fmla V2, V16, V18
-	FMOVQ 8(R3), F16
-	FMOVQ 32(R3), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 224(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x0e2bc255 // smull.8h V21, V18, V11
-	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
-	WORD $0x4e6bbeab // addp.8h V11, V21, V11
-	WORD $0x4e606974 // sadalp.4s V20, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 304(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 304(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 256(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 256(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x0e27c0aa // smull.8h V10, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068b4 // sadalp.4s V20, V5
-	FMOVQ 56(R1), F5
-	FMOVQ 80(R1), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	FMOVD 0(R1), F3
+	MOVD $24(R1), R7
+	VLD1 (R7), V3.D[1]
+	FMOVD 48(R1), F4
+	MOVD $72(R1), R7
+	VLD1 (R7), V4.D[1]
+	WORD $0x4e841865 // uzp1.4s V5, V3, V4
+	FMOVQ 80(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a6 // fcvtl V6, V5
+	WORD $0x4e2178a5 // fcvtl2 V5, V5
+	FMOVQ 160(R4), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R4), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 8(R1), F5
+	FMOVQ 32(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 56(R3), F7
-	FMOVQ 80(R3), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 224(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce62 // fmla V2, V19, V18
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abe6a // addp.8h V10, V19, V10
-	WORD $0x4e606952 // sadalp.4s V18, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 304(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 304(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e606932 // sadalp.4s V18, V9
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 256(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e606932 // sadalp.4s V18, V9
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 320(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 320(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068b2 // sadalp.4s V18, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVD 0(R4), F5
-	MOVD $24(R4), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 48(R4), F6
-	MOVD $72(R4), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e8 // fcvtl V8, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R6), F9
-	WORD $0x4e29cce3 // fmla V3, V7, V9
-	FMOVQ 8(R4), F7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 224(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91ce7 // orr V7, V7, V9
 	FMOVQ 32(R4), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x0e2bc12f // smull.8h V15, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bde9 // addp.8h V9, V15, V9
-	WORD $0x4e60692e // sadalp.4s V14, V9
-	FMOVD 0(R5), F9
-	MOVD $24(R5), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 48(R5), F15
-	MOVD $72(R5), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a11 // fcvtl V17, V16
-	WORD $0x4e217a10 // fcvtl2 V16, V16
-	FMOVQ 160(R6), F18
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 176(R6), F18
-	WORD $0x4e32ce04 // fmla V4, V16, V18
-	FMOVQ 8(R5), F16
-	FMOVQ 32(R5), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 224(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x0e2bc255 // smull.8h V21, V18, V11
-	WORD $0x4e2bc24b // smull2.8h V11, V18, V11
-	WORD $0x4e6bbeab // addp.8h V11, V21, V11
-	WORD $0x4e606974 // sadalp.4s V20, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 304(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 304(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 256(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e60694e // sadalp.4s V14, V10
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 256(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x0e2bc152 // smull.8h V18, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abe4a // addp.8h V10, V18, V10
-	WORD $0x4e606954 // sadalp.4s V20, V10
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x0e27c0aa // smull.8h V10, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ae // sadalp.4s V14, V5
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
-	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068b4 // sadalp.4s V20, V5
-	FMOVQ 56(R4), F5
-	FMOVQ 80(R4), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ee // smull.8h V14, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 56(R5), F7
-	FMOVQ 80(R5), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e29c0ed // smull.8h V13, V7, V9
+	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
+	WORD $0x4e67bda7 // addp.8h V7, V13, V7
+	WORD $0x4e6068ec // sadalp.4s V12, V7
+	FMOVD 0(R3), F7
+	MOVD $24(R3), R7
+	VLD1 (R7), V7.D[1]
+	FMOVD 48(R3), F13
+	MOVD $72(R3), R7
+	VLD1 (R7), V13.D[1]
+	WORD $0x4e8d18ee // uzp1.4s V14, V7, V13
+	FMOVQ 80(R26), F15
+	WORD $0x4e0f01ce // tbl V14, V14, V15
+	WORD $0x0e2179cf // fcvtl V15, V14
+	WORD $0x4e2179ce // fcvtl2 V14, V14
+	FMOVQ 160(R4), F16
+	WORD $0x6e30ddef // fmul V15, V15, V16
+	FMOVQ 176(R4), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	FMOVQ 8(R3), F14
+	FMOVQ 32(R3), F16
+	WORD $0x4ed039d1 // zip1.2d V17, V14, V16
+	WORD $0x4ed079ce // zip2.2d V14, V14, V16
+	WORD $0x4e201e30 // and V16, V17, V0
 	FMOVQ 224(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce64 // fmla V4, V19, V18
+	WORD $0x4e1200f2 // tbl V18, V7, V18
+	WORD $0x4e2a8e52 // cmtst.16b V18, V18, V10
+	WORD $0x4e2b1e52 // and V18, V18, V11
+	WORD $0x4eb21e10 // orr V16, V16, V18
 	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x0e2ac1d3 // smull.8h V19, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abe6a // addp.8h V10, V19, V10
-	WORD $0x4e606952 // sadalp.4s V18, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 304(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 304(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x0e29c213 // smull.8h V19, V16, V9
+	WORD $0x4e29c209 // smull2.8h V9, V16, V9
+	WORD $0x4e69be69 // addp.8h V9, V19, V9
 	WORD $0x4e606932 // sadalp.4s V18, V9
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 256(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x0e2ac12e // smull.8h V14, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e606932 // sadalp.4s V18, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 48(R4), F9
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f0c0628 // ushr.16b $4, V8, V17
+	FMOVQ 304(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e606912 // sadalp.4s V18, V8
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 256(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 64(R4), F9
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 256(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x0e29c110 // smull.8h V16, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68be08 // addp.8h V8, V16, V8
+	WORD $0x4e606912 // sadalp.4s V18, V8
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 320(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 320(R26), F8
+	WORD $0x4e080063 // tbl V3, V3, V8
+	WORD $0x4e2a8c63 // cmtst.16b V3, V3, V10
+	WORD $0x4e2b1c63 // and V3, V3, V11
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 80(R4), F5
+	WORD $0x0e25c068 // smull.8h V8, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e60686c // sadalp.4s V12, V3
+	WORD $0x6f0c05c3 // ushr.16b $4, V3, V14
+	FMOVQ 320(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
+	WORD $0x4e2b1ce7 // and V7, V7, V11
+	WORD $0x4ea71c63 // orr V3, V3, V7
+	WORD $0x0e25c067 // smull.8h V7, V3, V5
+	WORD $0x4e25c063 // smull2.8h V3, V3, V5
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606872 // sadalp.4s V18, V3
+	FMOVQ 56(R1), F3
+	FMOVQ 80(R1), F5
+	WORD $0x4ec53867 // zip1.2d V7, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201ce5 // and V5, V7, V0
+	FMOVQ 224(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ac // smull.8h V12, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 56(R3), F5
+	FMOVQ 80(R3), F12
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dcc // and V12, V14, V0
+	FMOVQ 224(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d8c // orr V12, V12, V16
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001f0 // tbl V16, V15, V16
+	WORD $0x4e21da51 // scvtf V17, V18
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x0e28c191 // smull.8h V17, V12, V8
+	WORD $0x4e28c188 // smull2.8h V8, V12, V8
+	WORD $0x4e68be28 // addp.8h V8, V17, V8
+	WORD $0x4e606910 // sadalp.4s V16, V8
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 304(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 112(R4), F8
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f0c05c7 // ushr.16b $4, V7, V14
+	FMOVQ 304(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068f0 // sadalp.4s V16, V7
+	WORD $0x4e201c67 // and V7, V3, V0
+	FMOVQ 256(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 128(R4), F8
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 256(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x0e28c0ec // smull.8h V12, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068f0 // sadalp.4s V16, V7
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 320(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x0e26c0a7 // smull.8h V7, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068b2 // sadalp.4s V18, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	FMOVQ 144(R4), F4
+	WORD $0x0e24c067 // smull.8h V7, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bce3 // addp.8h V3, V7, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	FMOVQ 320(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e2a8ca5 // cmtst.16b V5, V5, V10
+	WORD $0x4e2b1ca5 // and V5, V5, V11
+	WORD $0x4ea51c63 // orr V3, V3, V5
+	WORD $0x0e24c065 // smull.8h V5, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e606870 // sadalp.4s V16, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0300c3 // tbl V3, V6, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x4e21da04 // scvtf V4, V16
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -4440,443 +3090,229 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVD 0(R1), F5
-	MOVD $24(R1), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 48(R1), F6
-	MOVD $72(R1), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e8 // fcvtl V8, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R6), F9
-	WORD $0x4e29cce1 // fmla V1, V7, V9
-	FMOVQ 8(R1), F7
-	FMOVQ 32(R1), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b952e // sdot V14, V9, V11
-	FMOVD 0(R3), F9
-	MOVD $24(R3), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 48(R3), F15
-	MOVD $72(R3), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a11 // fcvtl V17, V16
-	WORD $0x4e217a10 // fcvtl2 V16, V16
-	FMOVQ 160(R6), F18
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 176(R6), F18
-	WORD $0x4e32ce02 // fmla V2, V16, V18
-	FMOVQ 8(R3), F16
-	FMOVQ 32(R3), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 224(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e8b9654 // sdot V20, V18, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 304(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 304(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 256(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 256(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x4e8794ae // sdot V14, V5, V7
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x4e8794b4 // sdot V20, V5, V7
-	FMOVQ 56(R1), F5
-	FMOVQ 80(R1), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
+	FMOVD 0(R1), F3
+	MOVD $24(R1), R7
+	VLD1 (R7), V3.D[1]
+	FMOVD 48(R1), F4
+	MOVD $72(R1), R7
+	VLD1 (R7), V4.D[1]
+	WORD $0x4e841865 // uzp1.4s V5, V3, V4
+	FMOVQ 80(R26), F6
+	WORD $0x4e0600a5 // tbl V5, V5, V6
+	WORD $0x0e2178a6 // fcvtl V6, V5
+	WORD $0x4e2178a5 // fcvtl2 V5, V5
+	FMOVQ 160(R4), F7
+	WORD $0x6e27dcc6 // fmul V6, V6, V7
+	FMOVQ 176(R4), F7
+	WORD $0x4e27cca1 // fmla V1, V5, V7
+	FMOVQ 8(R1), F5
+	FMOVQ 32(R1), F7
+	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
 	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 56(R3), F7
-	FMOVQ 80(R3), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
-	FMOVQ 224(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce62 // fmla V2, V19, V18
-	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e8a95d2 // sdot V18, V14, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 304(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 304(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 256(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 320(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	FMOVQ 320(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x4e8694b2 // sdot V18, V5, V6
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVD 0(R4), F5
-	MOVD $24(R4), R9
-	VLD1 (R9), V5.D[1]
-	FMOVD 48(R4), F6
-	MOVD $72(R4), R9
-	VLD1 (R9), V6.D[1]
-	WORD $0x4e8618a7 // uzp1.4s V7, V5, V6
-	FMOVQ 80(R26), F8
-	WORD $0x4e0800e7 // tbl V7, V7, V8
-	WORD $0x0e2178e8 // fcvtl V8, V7
-	WORD $0x4e2178e7 // fcvtl2 V7, V7
-	FMOVQ 160(R6), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R6), F9
-	WORD $0x4e29cce3 // fmla V3, V7, V9
-	FMOVQ 8(R4), F7
+	WORD $0x4e201d07 // and V7, V8, V0
+	FMOVQ 224(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91ce7 // orr V7, V7, V9
 	FMOVQ 32(R4), F9
-	WORD $0x4ec938ea // zip1.2d V10, V7, V9
-	WORD $0x4ec978e7 // zip2.2d V7, V7, V9
-	WORD $0x4e201d49 // and V9, V10, V0
-	FMOVQ 224(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	FMOVQ 112(R26), F12
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d29 // orr V9, V9, V11
-	FMOVQ 32(R6), F11
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x4e8b952e // sdot V14, V9, V11
-	FMOVD 0(R5), F9
-	MOVD $24(R5), R9
-	VLD1 (R9), V9.D[1]
-	FMOVD 48(R5), F15
-	MOVD $72(R5), R9
-	VLD1 (R9), V15.D[1]
-	WORD $0x4e8f1930 // uzp1.4s V16, V9, V15
-	FMOVQ 80(R26), F17
-	WORD $0x4e110210 // tbl V16, V16, V17
-	WORD $0x0e217a11 // fcvtl V17, V16
-	WORD $0x4e217a10 // fcvtl2 V16, V16
-	FMOVQ 160(R6), F18
-	WORD $0x6e32de31 // fmul V17, V17, V18
-	FMOVQ 176(R6), F18
-	WORD $0x4e32ce04 // fmla V4, V16, V18
-	FMOVQ 8(R5), F16
-	FMOVQ 32(R5), F18
-	WORD $0x4ed23a13 // zip1.2d V19, V16, V18
-	WORD $0x4ed27a10 // zip2.2d V16, V16, V18
-	WORD $0x4e201e72 // and V18, V19, V0
-	FMOVQ 224(R26), F20
-	WORD $0x4e140134 // tbl V20, V9, V20
-	WORD $0x4e2c8e94 // cmtst.16b V20, V20, V12
-	WORD $0x4e2d1e94 // and V20, V20, V13
-	WORD $0x4eb41e52 // orr V18, V18, V20
-	WORD $0x6f00e414 // movi #0 V20
-	WORD $0x4e8b9654 // sdot V20, V18, V11
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	FMOVQ 304(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x6f0c066a // ushr.16b $4, V10, V19
-	FMOVQ 304(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
-	WORD $0x4e201cea // and V10, V7, V0
-	FMOVQ 256(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e2c8d6b // cmtst.16b V11, V11, V12
-	WORD $0x4e2d1d6b // and V11, V11, V13
-	WORD $0x4eab1d4a // orr V10, V10, V11
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b954e // sdot V14, V10, V11
-	WORD $0x4e201e0a // and V10, V16, V0
-	FMOVQ 256(R26), F18
-	WORD $0x4e120132 // tbl V18, V9, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21d4a // orr V10, V10, V18
-	WORD $0x4e8b9554 // sdot V20, V10, V11
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a00a5 // tbl V5, V5, V10
-	WORD $0x4e2c8ca5 // cmtst.16b V5, V5, V12
-	WORD $0x4e2d1ca5 // and V5, V5, V13
-	WORD $0x4ea51ce5 // orr V5, V7, V5
-	FMOVQ 80(R6), F7
-	WORD $0x4e8794ae // sdot V14, V5, V7
-	WORD $0x6f0c0605 // ushr.16b $4, V5, V16
-	FMOVQ 320(R26), F10
-	WORD $0x4e0a0129 // tbl V9, V9, V10
-	WORD $0x4e2c8d29 // cmtst.16b V9, V9, V12
-	WORD $0x4e2d1d29 // and V9, V9, V13
-	WORD $0x4ea91ca5 // orr V5, V5, V9
-	WORD $0x4e8794b4 // sdot V20, V5, V7
-	FMOVQ 56(R4), F5
-	FMOVQ 80(R4), F7
-	WORD $0x4ec738a9 // zip1.2d V9, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d27 // and V7, V9, V0
-	FMOVQ 224(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1ce7 // orr V7, V7, V10
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a010a // tbl V10, V8, V10
-	WORD $0x4e21d9cb // scvtf V11, V14
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 56(R5), F7
-	FMOVQ 80(R5), F14
-	WORD $0x4ece38f0 // zip1.2d V16, V7, V14
-	WORD $0x4ece78e7 // zip2.2d V7, V7, V14
-	WORD $0x4e201e0e // and V14, V16, V0
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e8994ec // sdot V12, V7, V9
+	FMOVD 0(R3), F7
+	MOVD $24(R3), R7
+	VLD1 (R7), V7.D[1]
+	FMOVD 48(R3), F13
+	MOVD $72(R3), R7
+	VLD1 (R7), V13.D[1]
+	WORD $0x4e8d18ee // uzp1.4s V14, V7, V13
+	FMOVQ 80(R26), F15
+	WORD $0x4e0f01ce // tbl V14, V14, V15
+	WORD $0x0e2179cf // fcvtl V15, V14
+	WORD $0x4e2179ce // fcvtl2 V14, V14
+	FMOVQ 160(R4), F16
+	WORD $0x6e30ddef // fmul V15, V15, V16
+	FMOVQ 176(R4), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
+	FMOVQ 8(R3), F14
+	FMOVQ 32(R3), F16
+	WORD $0x4ed039d1 // zip1.2d V17, V14, V16
+	WORD $0x4ed079ce // zip2.2d V14, V14, V16
+	WORD $0x4e201e30 // and V16, V17, V0
 	FMOVQ 224(R26), F18
-	WORD $0x4e1201f2 // tbl V18, V15, V18
-	WORD $0x4e2c8e52 // cmtst.16b V18, V18, V12
-	WORD $0x4e2d1e52 // and V18, V18, V13
-	WORD $0x4eb21dce // orr V14, V14, V18
-	FMOVQ 32(R26), F18
-	WORD $0x4e120232 // tbl V18, V17, V18
-	WORD $0x4e21da93 // scvtf V19, V20
-	WORD $0x4e32ce64 // fmla V4, V19, V18
+	WORD $0x4e1200f2 // tbl V18, V7, V18
+	WORD $0x4e2a8e52 // cmtst.16b V18, V18, V10
+	WORD $0x4e2b1e52 // and V18, V18, V11
+	WORD $0x4eb21e10 // orr V16, V16, V18
 	WORD $0x6f00e412 // movi #0 V18
-	WORD $0x4e8a95d2 // sdot V18, V14, V10
-	WORD $0x6f0c0529 // ushr.16b $4, V9, V9
-	FMOVQ 304(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x6f0c0609 // ushr.16b $4, V9, V16
-	FMOVQ 304(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
-	WORD $0x4e201ca9 // and V9, V5, V0
-	FMOVQ 256(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e2c8d4a // cmtst.16b V10, V10, V12
-	WORD $0x4e2d1d4a // and V10, V10, V13
-	WORD $0x4eaa1d29 // orr V9, V9, V10
-	FMOVQ 128(R6), F10
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	WORD $0x4e201ce9 // and V9, V7, V0
-	FMOVQ 256(R26), F14
-	WORD $0x4e0e01ee // tbl V14, V15, V14
-	WORD $0x4e2c8dce // cmtst.16b V14, V14, V12
-	WORD $0x4e2d1dce // and V14, V14, V13
-	WORD $0x4eae1d29 // orr V9, V9, V14
-	WORD $0x4e8a9532 // sdot V18, V9, V10
+	WORD $0x4e899612 // sdot V18, V16, V9
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	FMOVQ 304(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 48(R4), F9
+	WORD $0x4e89950c // sdot V12, V8, V9
+	WORD $0x6f0c0628 // ushr.16b $4, V8, V17
+	FMOVQ 304(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x4e899512 // sdot V18, V8, V9
+	WORD $0x4e201ca8 // and V8, V5, V0
+	FMOVQ 256(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e2a8d29 // cmtst.16b V9, V9, V10
+	WORD $0x4e2b1d29 // and V9, V9, V11
+	WORD $0x4ea91d08 // orr V8, V8, V9
+	FMOVQ 64(R4), F9
+	WORD $0x4e89950c // sdot V12, V8, V9
+	WORD $0x4e201dc8 // and V8, V14, V0
+	FMOVQ 256(R26), F16
+	WORD $0x4e1000f0 // tbl V16, V7, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d08 // orr V8, V8, V16
+	WORD $0x4e899512 // sdot V18, V8, V9
 	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	FMOVQ 320(R26), F9
-	WORD $0x4e0900c6 // tbl V6, V6, V9
-	WORD $0x4e2c8cc6 // cmtst.16b V6, V6, V12
-	WORD $0x4e2d1cc6 // and V6, V6, V13
-	WORD $0x4ea61ca5 // orr V5, V5, V6
-	FMOVQ 144(R6), F6
-	WORD $0x4e8694ab // sdot V11, V5, V6
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
+	FMOVQ 320(R26), F8
+	WORD $0x4e080063 // tbl V3, V3, V8
+	WORD $0x4e2a8c63 // cmtst.16b V3, V3, V10
+	WORD $0x4e2b1c63 // and V3, V3, V11
+	WORD $0x4ea31ca3 // orr V3, V5, V3
+	FMOVQ 80(R4), F5
+	WORD $0x4e85946c // sdot V12, V3, V5
+	WORD $0x6f0c05c3 // ushr.16b $4, V3, V14
+	FMOVQ 320(R26), F8
+	WORD $0x4e0800e7 // tbl V7, V7, V8
+	WORD $0x4e2a8ce7 // cmtst.16b V7, V7, V10
+	WORD $0x4e2b1ce7 // and V7, V7, V11
+	WORD $0x4ea71c63 // orr V3, V3, V7
+	WORD $0x4e859472 // sdot V18, V3, V5
+	FMOVQ 56(R1), F3
+	FMOVQ 80(R1), F5
+	WORD $0x4ec53867 // zip1.2d V7, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201ce5 // and V5, V7, V0
+	FMOVQ 224(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ca5 // orr V5, V5, V8
+	FMOVQ 32(R26), F8
+	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e21d989 // scvtf V9, V12
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 56(R3), F5
+	FMOVQ 80(R3), F12
+	WORD $0x4ecc38ae // zip1.2d V14, V5, V12
+	WORD $0x4ecc78a5 // zip2.2d V5, V5, V12
+	WORD $0x4e201dcc // and V12, V14, V0
+	FMOVQ 224(R26), F16
+	WORD $0x4e1001b0 // tbl V16, V13, V16
+	WORD $0x4e2a8e10 // cmtst.16b V16, V16, V10
+	WORD $0x4e2b1e10 // and V16, V16, V11
+	WORD $0x4eb01d8c // orr V12, V12, V16
+	FMOVQ 32(R26), F16
+	WORD $0x4e1001f0 // tbl V16, V15, V16
+	WORD $0x4e21da51 // scvtf V17, V18
+	WORD $0x4e30ce22 // fmla V2, V17, V16
+	WORD $0x6f00e410 // movi #0 V16
+	WORD $0x4e889590 // sdot V16, V12, V8
+	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
+	FMOVQ 304(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 112(R4), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x6f0c05c7 // ushr.16b $4, V7, V14
+	FMOVQ 304(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x4e8894f0 // sdot V16, V7, V8
+	WORD $0x4e201c67 // and V7, V3, V0
+	FMOVQ 256(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e2a8d08 // cmtst.16b V8, V8, V10
+	WORD $0x4e2b1d08 // and V8, V8, V11
+	WORD $0x4ea81ce7 // orr V7, V7, V8
+	FMOVQ 128(R4), F8
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x4e201ca7 // and V7, V5, V0
+	FMOVQ 256(R26), F12
+	WORD $0x4e0c01ac // tbl V12, V13, V12
+	WORD $0x4e2a8d8c // cmtst.16b V12, V12, V10
+	WORD $0x4e2b1d8c // and V12, V12, V11
+	WORD $0x4eac1ce7 // orr V7, V7, V12
+	WORD $0x4e8894f0 // sdot V16, V7, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
 	FMOVQ 320(R26), F7
-	WORD $0x4e0701e7 // tbl V7, V15, V7
-	WORD $0x4e2c8ce7 // cmtst.16b V7, V7, V12
-	WORD $0x4e2d1ce7 // and V7, V7, V13
-	WORD $0x4ea71ca5 // orr V5, V5, V7
-	WORD $0x4e8694b2 // sdot V18, V5, V6
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050225 // tbl V5, V17, V5
-	WORD $0x4e21da46 // scvtf V6, V18
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	WORD $0x4e2a8c84 // cmtst.16b V4, V4, V10
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x4ea41c63 // orr V3, V3, V4
+	FMOVQ 144(R4), F4
+	WORD $0x4e849469 // sdot V9, V3, V4
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	FMOVQ 320(R26), F5
+	WORD $0x4e0501a5 // tbl V5, V13, V5
+	WORD $0x4e2a8ca5 // cmtst.16b V5, V5, V10
+	WORD $0x4e2b1ca5 // and V5, V5, V11
+	WORD $0x4ea51c63 // orr V3, V3, V5
+	WORD $0x4e849470 // sdot V16, V3, V4
+	FMOVQ 48(R26), F3
+	WORD $0x4e0300c3 // tbl V3, V6, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0301e3 // tbl V3, V15, V3
+	WORD $0x4e21da04 // scvtf V4, V16
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -5203,371 +3639,193 @@ TEXT ·blockInt8Q8_0(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
-	MOVD $34(R1), R9
-	VLD1 (R9), V4.H[1]
-	MOVD $68(R1), R9
-	VLD1 (R9), V4.H[2]
-	MOVD $102(R1), R9
-	VLD1 (R9), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 160(R6), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 2(R1), F5
-	FMOVQ 32(R6), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	WORD $0x6f00e402 // movi #0 V2
+	VLD1 (R1), V2.H[0]
+	MOVD $34(R1), R7
+	VLD1 (R7), V2.H[1]
+	MOVD $68(R1), R7
+	VLD1 (R7), V2.H[2]
+	MOVD $102(R1), R7
+	VLD1 (R7), V2.H[3]
+	WORD $0x0e217842 // fcvtl V2, V2
+	FMOVQ 160(R4), F3
+	WORD $0x6e23dc42 // fmul V2, V2, V3
+	FMOVQ 2(R1), F3
+	FMOVQ 32(R4), F4
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R3), V5.H[0]
-	MOVD $34(R3), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $68(R3), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $102(R3), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 2(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c10a // smull.8h V10, V8, V6
-	WORD $0x4e26c106 // smull2.8h V6, V8, V6
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 18(R1), F6
-	FMOVQ 48(R6), F8
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	FMOVQ 18(R3), F6
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 36(R1), F6
-	FMOVQ 336(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	FMOVQ 64(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 36(R3), F6
-	FMOVQ 336(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 52(R1), F6
-	FMOVQ 80(R6), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 52(R3), F6
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 70(R1), F6
-	FMOVQ 352(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd00 // fmla V0, V8, V7
-	FMOVQ 96(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 70(R3), F6
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 86(R1), F6
-	FMOVQ 112(R6), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 86(R3), F6
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 104(R1), F6
-	FMOVQ 368(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd00 // fmla V0, V8, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 104(R3), F6
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 120(R1), F6
-	FMOVQ 144(R6), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 120(R3), F6
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 384(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e24ccc0 // fmla V0, V6, V4
-	FMOVQ 384(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e24cca1 // fmla V1, V5, V4
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R4), V4.H[0]
-	MOVD $34(R4), R9
-	VLD1 (R9), V4.H[1]
-	MOVD $68(R4), R9
-	VLD1 (R9), V4.H[2]
-	MOVD $102(R4), R9
-	VLD1 (R9), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 160(R6), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 2(R4), F5
-	FMOVQ 32(R6), F6
+	WORD $0x0e24c066 // smull.8h V6, V3, V4
+	WORD $0x4e24c063 // smull2.8h V3, V3, V4
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e606865 // sadalp.4s V5, V3
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R3), V3.H[0]
+	MOVD $34(R3), R7
+	VLD1 (R7), V3.H[1]
+	MOVD $68(R3), R7
+	VLD1 (R7), V3.H[2]
+	MOVD $102(R3), R7
+	VLD1 (R7), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R4), F6
+	WORD $0x6e26dc63 // fmul V3, V3, V6
+	FMOVQ 2(R3), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R5), V5.H[0]
-	MOVD $34(R5), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $68(R5), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $102(R5), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 2(R5), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c10a // smull.8h V10, V8, V6
-	WORD $0x4e26c106 // smull2.8h V6, V8, V6
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 18(R4), F6
-	FMOVQ 48(R6), F8
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	FMOVQ 18(R5), F6
-	WORD $0x0e28c0ca // smull.8h V10, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 36(R4), F6
+	WORD $0x0e24c0c8 // smull.8h V8, V6, V4
+	WORD $0x4e24c0c4 // smull2.8h V4, V6, V4
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 18(R1), F4
+	FMOVQ 48(R4), F6
+	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606885 // sadalp.4s V5, V4
+	FMOVQ 18(R3), F4
+	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 36(R1), F4
+	FMOVQ 336(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca0 // fmla V0, V5, V6
+	FMOVQ 64(R4), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606886 // sadalp.4s V6, V4
+	FMOVQ 36(R3), F4
 	FMOVQ 336(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce2 // fmla V2, V7, V8
-	FMOVQ 64(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 36(R5), F6
-	FMOVQ 336(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd23 // fmla V3, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 52(R4), F6
-	FMOVQ 80(R6), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 52(R5), F6
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 70(R4), F6
-	FMOVQ 352(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	FMOVQ 96(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 70(R5), F6
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd23 // fmla V3, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 86(R4), F6
-	FMOVQ 112(R6), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 86(R5), F6
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 104(R4), F6
-	FMOVQ 368(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 104(R5), F6
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd23 // fmla V3, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 120(R4), F6
-	FMOVQ 144(R6), F7
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
-	FMOVQ 120(R5), F6
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	FMOVQ 384(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e24ccc2 // fmla V2, V6, V4
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 52(R1), F4
+	FMOVQ 80(R4), F5
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606886 // sadalp.4s V6, V4
+	FMOVQ 52(R3), F4
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 70(R1), F4
+	FMOVQ 352(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 96(R4), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606886 // sadalp.4s V6, V4
+	FMOVQ 70(R3), F4
+	FMOVQ 352(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 86(R1), F4
+	FMOVQ 112(R4), F5
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606886 // sadalp.4s V6, V4
+	FMOVQ 86(R3), F4
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 104(R1), F4
+	FMOVQ 368(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 128(R4), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606886 // sadalp.4s V6, V4
+	FMOVQ 104(R3), F4
+	FMOVQ 368(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 120(R1), F4
+	FMOVQ 144(R4), F5
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606886 // sadalp.4s V6, V4
+	FMOVQ 120(R3), F4
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
 	FMOVQ 384(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e040042 // tbl V2, V2, V4
+	WORD $0x4e21d8c4 // scvtf V4, V6
+	WORD $0x4e22cc80 // fmla V0, V4, V2
+	FMOVQ 384(R26), F2
+	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e22cc61 // fmla V1, V3, V2
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00804 // rev64.4s V4, V0
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVQ 64(R26), F4
-	WORD $0x4e040004 // tbl V4, V0, V4
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 64(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00820 // rev64.4s V0, V1
 	WORD $0x4e20d420 // fadd V0, V1, V0
 	FMOVQ 64(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00840 // rev64.4s V0, V2
-	WORD $0x4e20d440 // fadd V0, V2, V0
-	FMOVQ 64(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00860 // rev64.4s V0, V3
-	WORD $0x4e20d460 // fadd V0, V3, V0
-	FMOVQ 64(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -5579,275 +3837,145 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
-	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1152(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
 	PRFM 1152(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1152(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	PRFM 1152(R5), PLDL1KEEP
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R1), V4.H[0]
-	MOVD $34(R1), R9
-	VLD1 (R9), V4.H[1]
-	MOVD $68(R1), R9
-	VLD1 (R9), V4.H[2]
-	MOVD $102(R1), R9
-	VLD1 (R9), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 160(R6), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 2(R1), F5
-	FMOVQ 32(R6), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	WORD $0x6f00e402 // movi #0 V2
+	VLD1 (R1), V2.H[0]
+	MOVD $34(R1), R7
+	VLD1 (R7), V2.H[1]
+	MOVD $68(R1), R7
+	VLD1 (R7), V2.H[2]
+	MOVD $102(R1), R7
+	VLD1 (R7), V2.H[3]
+	WORD $0x0e217842 // fcvtl V2, V2
+	FMOVQ 160(R4), F3
+	WORD $0x6e23dc42 // fmul V2, V2, V3
+	FMOVQ 2(R1), F3
+	FMOVQ 32(R4), F4
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R3), V5.H[0]
-	MOVD $34(R3), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $68(R3), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $102(R3), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 2(R3), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e869509 // sdot V9, V8, V6
-	FMOVQ 18(R1), F6
-	FMOVQ 48(R6), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	FMOVQ 18(R3), F6
-	WORD $0x4e8894c9 // sdot V9, V6, V8
-	FMOVQ 36(R1), F6
-	FMOVQ 336(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce0 // fmla V0, V7, V8
-	FMOVQ 64(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 36(R3), F6
-	FMOVQ 336(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 52(R1), F6
-	FMOVQ 80(R6), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 52(R3), F6
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 70(R1), F6
-	FMOVQ 352(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd00 // fmla V0, V8, V7
-	FMOVQ 96(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 70(R3), F6
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 86(R1), F6
-	FMOVQ 112(R6), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 86(R3), F6
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 104(R1), F6
-	FMOVQ 368(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd00 // fmla V0, V8, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 104(R3), F6
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd21 // fmla V1, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 120(R1), F6
-	FMOVQ 144(R6), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 120(R3), F6
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 384(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e24ccc0 // fmla V0, V6, V4
-	FMOVQ 384(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e24cca1 // fmla V1, V5, V4
-	WORD $0x6f00e404 // movi #0 V4
-	VLD1 (R4), V4.H[0]
-	MOVD $34(R4), R9
-	VLD1 (R9), V4.H[1]
-	MOVD $68(R4), R9
-	VLD1 (R9), V4.H[2]
-	MOVD $102(R4), R9
-	VLD1 (R9), V4.H[3]
-	WORD $0x0e217884 // fcvtl V4, V4
-	FMOVQ 160(R6), F5
-	WORD $0x6e25dc84 // fmul V4, V4, V5
-	FMOVQ 2(R4), F5
-	FMOVQ 32(R6), F6
+	WORD $0x4e849465 // sdot V5, V3, V4
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R3), V3.H[0]
+	MOVD $34(R3), R7
+	VLD1 (R7), V3.H[1]
+	MOVD $68(R3), R7
+	VLD1 (R7), V3.H[2]
+	MOVD $102(R3), R7
+	VLD1 (R7), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R4), F6
+	WORD $0x6e26dc63 // fmul V3, V3, V6
+	FMOVQ 2(R3), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R5), V5.H[0]
-	MOVD $34(R5), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $68(R5), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $102(R5), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 2(R5), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e869509 // sdot V9, V8, V6
-	FMOVQ 18(R4), F6
-	FMOVQ 48(R6), F8
-	WORD $0x4e8894c7 // sdot V7, V6, V8
-	FMOVQ 18(R5), F6
-	WORD $0x4e8894c9 // sdot V9, V6, V8
-	FMOVQ 36(R4), F6
+	WORD $0x4e8494c7 // sdot V7, V6, V4
+	FMOVQ 18(R1), F4
+	FMOVQ 48(R4), F6
+	WORD $0x4e869485 // sdot V5, V4, V6
+	FMOVQ 18(R3), F4
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 36(R1), F4
+	FMOVQ 336(R26), F6
+	WORD $0x4e060046 // tbl V6, V2, V6
+	WORD $0x4e21d8a5 // scvtf V5, V5
+	WORD $0x4e26cca0 // fmla V0, V5, V6
+	FMOVQ 64(R4), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e859486 // sdot V6, V4, V5
+	FMOVQ 36(R3), F4
 	FMOVQ 336(R26), F8
-	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e080068 // tbl V8, V3, V8
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce2 // fmla V2, V7, V8
-	FMOVQ 64(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 36(R5), F6
-	FMOVQ 336(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd23 // fmla V3, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 52(R4), F6
-	FMOVQ 80(R6), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 52(R5), F6
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 70(R4), F6
-	FMOVQ 352(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	FMOVQ 96(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 70(R5), F6
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd23 // fmla V3, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 86(R4), F6
-	FMOVQ 112(R6), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 86(R5), F6
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 104(R4), F6
-	FMOVQ 368(R26), F7
-	WORD $0x4e070087 // tbl V7, V4, V7
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e27cd02 // fmla V2, V8, V7
-	FMOVQ 128(R6), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 104(R5), F6
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e2acd23 // fmla V3, V9, V10
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 120(R4), F6
-	FMOVQ 144(R6), F7
-	WORD $0x4e8794c8 // sdot V8, V6, V7
-	FMOVQ 120(R5), F6
-	WORD $0x4e8794c9 // sdot V9, V6, V7
-	FMOVQ 384(R26), F6
-	WORD $0x4e060084 // tbl V4, V4, V6
-	WORD $0x4e21d906 // scvtf V6, V8
-	WORD $0x4e24ccc2 // fmla V2, V6, V4
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e859487 // sdot V7, V4, V5
+	FMOVQ 52(R1), F4
+	FMOVQ 80(R4), F5
+	WORD $0x4e859486 // sdot V6, V4, V5
+	FMOVQ 52(R3), F4
+	WORD $0x4e859487 // sdot V7, V4, V5
+	FMOVQ 70(R1), F4
+	FMOVQ 352(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 96(R4), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e859486 // sdot V6, V4, V5
+	FMOVQ 70(R3), F4
+	FMOVQ 352(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e859487 // sdot V7, V4, V5
+	FMOVQ 86(R1), F4
+	FMOVQ 112(R4), F5
+	WORD $0x4e859486 // sdot V6, V4, V5
+	FMOVQ 86(R3), F4
+	WORD $0x4e859487 // sdot V7, V4, V5
+	FMOVQ 104(R1), F4
+	FMOVQ 368(R26), F5
+	WORD $0x4e050045 // tbl V5, V2, V5
+	WORD $0x4e21d8c6 // scvtf V6, V6
+	WORD $0x4e25ccc0 // fmla V0, V6, V5
+	FMOVQ 128(R4), F5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x4e859486 // sdot V6, V4, V5
+	FMOVQ 104(R3), F4
+	FMOVQ 368(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e859487 // sdot V7, V4, V5
+	FMOVQ 120(R1), F4
+	FMOVQ 144(R4), F5
+	WORD $0x4e859486 // sdot V6, V4, V5
+	FMOVQ 120(R3), F4
+	WORD $0x4e859487 // sdot V7, V4, V5
 	FMOVQ 384(R26), F4
-	WORD $0x4e0400a4 // tbl V4, V5, V4
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e24cca3 // fmla V3, V5, V4
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e040042 // tbl V2, V2, V4
+	WORD $0x4e21d8c4 // scvtf V4, V6
+	WORD $0x4e22cc80 // fmla V0, V4, V2
+	FMOVQ 384(R26), F2
+	WORD $0x4e020062 // tbl V2, V3, V2
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e22cc61 // fmla V1, V3, V2
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00804 // rev64.4s V4, V0
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVQ 64(R26), F4
-	WORD $0x4e040004 // tbl V4, V0, V4
-	WORD $0x4e24d400 // fadd V0, V0, V4
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00802 // rev64.4s V2, V0
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVQ 64(R26), F2
+	WORD $0x4e020002 // tbl V2, V0, V2
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00820 // rev64.4s V0, V1
 	WORD $0x4e20d420 // fadd V0, V1, V0
 	FMOVQ 64(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00840 // rev64.4s V0, V2
-	WORD $0x4e20d440 // fadd V0, V2, V0
-	FMOVQ 64(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00860 // rev64.4s V0, V3
-	WORD $0x4e20d460 // fadd V0, V3, V0
-	FMOVQ 64(R26), F1
-	WORD $0x4e010001 // tbl V1, V0, V1
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 0(R6)
-	ADD R7, R6
+	FMOVS F0, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -6200,417 +4328,216 @@ TEXT ·blockInt8IQ4_NL(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
+	MOVD $18(R1), R7
+	VLD1 (R7), V3.H[1]
+	MOVD $36(R1), R7
+	VLD1 (R7), V3.H[2]
+	MOVD $54(R1), R7
+	VLD1 (R7), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 2(R1), F4
+	WORD $0x4e201c85 // and V5, V4, V0
+	FMOVQ 400(R26), F6
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	FMOVQ 32(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c0a9 // smull.8h V9, V5, V7
+	WORD $0x4e27c0a5 // smull2.8h V5, V5, V7
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a8 // sadalp.4s V8, V5
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
-	MOVD $18(R1), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R1), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R1), R9
-	VLD1 (R9), V5.H[3]
+	VLD1 (R3), V5.H[0]
+	MOVD $18(R3), R7
+	VLD1 (R7), V5.H[1]
+	MOVD $36(R3), R7
+	VLD1 (R7), V5.H[2]
+	MOVD $54(R3), R7
+	VLD1 (R7), V5.H[3]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 2(R1), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 400(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R3), V7.H[0]
-	MOVD $18(R3), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R3), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R3), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdce7 // fmul V7, V7, V11
-	FMOVQ 2(R3), F11
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e29c18e // smull.8h V14, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692d // sadalp.4s V13, V9
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 48(R6), F9
-	WORD $0x0e29c0cc // smull.8h V12, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 20(R1), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	FMOVQ 64(R6), F10
+	FMOVQ 160(R4), F9
+	WORD $0x6e29dca5 // fmul V5, V5, V9
+	FMOVQ 2(R3), F9
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 20(R3), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda2 // fmla V2, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 80(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 38(R1), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x0e27c14c // smull.8h V12, V10, V7
+	WORD $0x4e27c147 // smull2.8h V7, V10, V7
+	WORD $0x4e67bd87 // addp.8h V7, V12, V7
+	WORD $0x4e6068eb // sadalp.4s V11, V7
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 48(R4), F7
+	WORD $0x0e27c08a // smull.8h V10, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x0e27c089 // smull.8h V9, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd24 // addp.8h V4, V9, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	FMOVQ 20(R1), F4
+	WORD $0x4e201c87 // and V7, V4, V0
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	FMOVQ 336(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	FMOVQ 64(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 20(R3), F7
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 336(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 38(R3), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda2 // fmla V2, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 56(R1), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x0e28c14c // smull.8h V12, V10, V8
+	WORD $0x4e28c148 // smull2.8h V8, V10, V8
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 80(R4), F8
+	WORD $0x0e28c08a // smull.8h V10, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x0e28c087 // smull.8h V7, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	FMOVQ 38(R1), F4
+	WORD $0x4e201c87 // and V7, V4, V0
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	FMOVQ 352(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 38(R3), F7
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 352(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 128(R6), F10
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 56(R3), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 368(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda2 // fmla V2, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e2ac0c8 // smull.8h V8, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 384(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 384(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R4), V5.H[0]
-	MOVD $18(R4), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R4), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R4), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 2(R4), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 400(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e29c0eb // smull.8h V11, V7, V9
-	WORD $0x4e29c0e7 // smull2.8h V7, V7, V9
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R5), V7.H[0]
-	MOVD $18(R5), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R5), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R5), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdce7 // fmul V7, V7, V11
-	FMOVQ 2(R5), F11
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e29c18e // smull.8h V14, V12, V9
-	WORD $0x4e29c189 // smull2.8h V9, V12, V9
-	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
-	WORD $0x4e60692d // sadalp.4s V13, V9
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 48(R6), F9
-	WORD $0x0e29c0cc // smull.8h V12, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 20(R4), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd43 // fmla V3, V10, V11
-	FMOVQ 64(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 20(R5), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 80(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 38(R4), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x0e28c14c // smull.8h V12, V10, V8
+	WORD $0x4e28c148 // smull2.8h V8, V10, V8
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 112(R4), F8
+	WORD $0x0e28c08a // smull.8h V10, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x0e28c087 // smull.8h V7, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	FMOVQ 56(R1), F4
+	WORD $0x4e201c87 // and V7, V4, V0
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	FMOVQ 368(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 128(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 56(R3), F7
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 368(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 38(R5), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e2ac0c9 // smull.8h V9, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 56(R4), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 128(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac12c // smull.8h V12, V9, V10
-	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e60692b // sadalp.4s V11, V9
-	FMOVQ 56(R5), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 368(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x0e2ac0c8 // smull.8h V8, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd06 // addp.8h V6, V8, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 384(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 384(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x0e28c14c // smull.8h V12, V10, V8
+	WORD $0x4e28c148 // smull2.8h V8, V10, V8
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690b // sadalp.4s V11, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 144(R4), F8
+	WORD $0x0e28c08a // smull.8h V10, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x0e28c086 // smull.8h V6, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	FMOVQ 384(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 384(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d964 // scvtf V4, V11
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -6623,321 +4550,168 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
+	MOVD $18(R1), R7
+	VLD1 (R7), V3.H[1]
+	MOVD $36(R1), R7
+	VLD1 (R7), V3.H[2]
+	MOVD $54(R1), R7
+	VLD1 (R7), V3.H[3]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc63 // fmul V3, V3, V4
+	FMOVQ 2(R1), F4
+	WORD $0x4e201c85 // and V5, V4, V0
+	FMOVQ 400(R26), F6
+	WORD $0x4e0500c5 // tbl V5, V6, V5
+	FMOVQ 32(R4), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8794a8 // sdot V8, V5, V7
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
-	MOVD $18(R1), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R1), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R1), R9
-	VLD1 (R9), V5.H[3]
+	VLD1 (R3), V5.H[0]
+	MOVD $18(R3), R7
+	VLD1 (R7), V5.H[1]
+	MOVD $36(R3), R7
+	VLD1 (R7), V5.H[2]
+	MOVD $54(R3), R7
+	VLD1 (R7), V5.H[3]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 2(R1), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 400(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R3), V7.H[0]
-	MOVD $18(R3), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R3), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R3), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdce7 // fmul V7, V7, V11
-	FMOVQ 2(R3), F11
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e89958d // sdot V13, V12, V9
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 48(R6), F9
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8994cd // sdot V13, V6, V9
-	FMOVQ 20(R1), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	FMOVQ 64(R6), F10
+	FMOVQ 160(R4), F9
+	WORD $0x6e29dca5 // fmul V5, V5, V9
+	FMOVQ 2(R3), F9
+	WORD $0x4e201d2a // and V10, V9, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 20(R3), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda2 // fmla V2, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 80(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 38(R1), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e87954b // sdot V11, V10, V7
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 48(R4), F7
+	WORD $0x4e879488 // sdot V8, V4, V7
+	WORD $0x6f0c0524 // ushr.16b $4, V4, V9
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4e87948b // sdot V11, V4, V7
+	FMOVQ 20(R1), F4
+	WORD $0x4e201c87 // and V7, V4, V0
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	FMOVQ 336(R26), F9
+	WORD $0x4e090069 // tbl V9, V3, V9
+	WORD $0x4e21d908 // scvtf V8, V8
+	WORD $0x4e29cd01 // fmla V1, V8, V9
+	FMOVQ 64(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 20(R3), F7
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 336(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 38(R3), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda2 // fmla V2, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 56(R1), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e88954b // sdot V11, V10, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 80(R4), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4e88948b // sdot V11, V4, V8
+	FMOVQ 38(R1), F4
+	WORD $0x4e201c87 // and V7, V4, V0
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	FMOVQ 352(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 38(R3), F7
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 352(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 128(R6), F10
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 56(R3), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 368(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda2 // fmla V2, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 384(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 384(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R4), V5.H[0]
-	MOVD $18(R4), R9
-	VLD1 (R9), V5.H[1]
-	MOVD $36(R4), R9
-	VLD1 (R9), V5.H[2]
-	MOVD $54(R4), R9
-	VLD1 (R9), V5.H[3]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca5 // fmul V5, V5, V6
-	FMOVQ 2(R4), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	FMOVQ 400(R26), F8
-	WORD $0x4e070107 // tbl V7, V8, V7
-	FMOVQ 32(R6), F9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8994ea // sdot V10, V7, V9
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R5), V7.H[0]
-	MOVD $18(R5), R9
-	VLD1 (R9), V7.H[1]
-	MOVD $36(R5), R9
-	VLD1 (R9), V7.H[2]
-	MOVD $54(R5), R9
-	VLD1 (R9), V7.H[3]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 160(R6), F11
-	WORD $0x6e2bdce7 // fmul V7, V7, V11
-	FMOVQ 2(R5), F11
-	WORD $0x4e201d6c // and V12, V11, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e89958d // sdot V13, V12, V9
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 48(R6), F9
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f0c0566 // ushr.16b $4, V6, V11
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8994cd // sdot V13, V6, V9
-	FMOVQ 20(R4), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 336(R26), F11
-	WORD $0x4e0b00ab // tbl V11, V5, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd43 // fmla V3, V10, V11
-	FMOVQ 64(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 20(R5), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 336(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 80(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 38(R4), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 352(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e88954b // sdot V11, V10, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 112(R4), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4e88948b // sdot V11, V4, V8
+	FMOVQ 56(R1), F4
+	WORD $0x4e201c87 // and V7, V4, V0
+	WORD $0x4e0700c7 // tbl V7, V6, V7
+	FMOVQ 368(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 128(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 56(R3), F7
+	WORD $0x4e201cea // and V10, V7, V0
+	WORD $0x4e0a00ca // tbl V10, V6, V10
+	FMOVQ 368(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 38(R5), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 352(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 56(R4), F6
-	WORD $0x4e201cc9 // and V9, V6, V0
-	WORD $0x4e090109 // tbl V9, V8, V9
-	FMOVQ 368(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 128(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a952b // sdot V11, V9, V10
-	FMOVQ 56(R5), F9
-	WORD $0x4e201d2c // and V12, V9, V0
-	WORD $0x4e0c010c // tbl V12, V8, V12
-	FMOVQ 368(R26), F14
-	WORD $0x4e0e00ee // tbl V14, V7, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e060106 // tbl V6, V8, V6
-	FMOVQ 144(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x6f0c0526 // ushr.16b $4, V6, V9
-	WORD $0x4e060106 // tbl V6, V8, V6
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 384(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 384(R26), F5
-	WORD $0x4e0500e5 // tbl V5, V7, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e88954b // sdot V11, V10, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	FMOVQ 144(R4), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e0400c4 // tbl V4, V6, V4
+	WORD $0x4e88948b // sdot V11, V4, V8
+	FMOVQ 384(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 384(R26), F3
+	WORD $0x4e0300a3 // tbl V3, V5, V3
+	WORD $0x4e21d964 // scvtf V4, V11
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -7308,437 +5082,226 @@ TEXT ·blockInt8MXFP4(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVS 0(R1), F5
-	MOVD $17(R1), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $34(R1), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $51(R1), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 416(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 432(R26), F6
-	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 448(R26), F7
-	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
-	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 432(R26), F7
-	WORD $0x6ea784a5 // sub.4s V5, V5, V7
+	FMOVS 0(R1), F3
+	MOVD $17(R1), R7
+	VLD1 (R7), V3.S[1]
+	MOVD $34(R1), R7
+	VLD1 (R7), V3.S[2]
+	MOVD $51(R1), R7
+	VLD1 (R7), V3.S[3]
+	FMOVQ 416(R26), F4
+	WORD $0x4e241c63 // and V3, V3, V4
+	FMOVQ 432(R26), F4
+	WORD $0x4ea48464 // add.4s V4, V3, V4
+	FMOVQ 448(R26), F5
+	WORD $0x4ea56c84 // smin.4s V4, V4, V5
+	WORD $0x4f355484 // shl.4s $21, V4, V4
+	FMOVQ 432(R26), F5
+	WORD $0x6ea58463 // sub.4s V3, V3, V5
+	WORD $0x4f375463 // shl.4s $23, V3, V3
+	WORD $0x4ea46463 // smax.4s V3, V3, V4
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 192(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 1(R1), F3
+	FMOVQ 18(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 480(R26), F7
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 32(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVS 0(R3), F5
+	MOVD $17(R3), R7
+	VLD1 (R7), V5.S[1]
+	MOVD $34(R3), R7
+	VLD1 (R7), V5.S[2]
+	MOVD $51(R3), R7
+	VLD1 (R7), V5.S[3]
+	FMOVQ 416(R26), F10
+	WORD $0x4e2a1ca5 // and V5, V5, V10
+	FMOVQ 432(R26), F10
+	WORD $0x4eaa84aa // add.4s V10, V5, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4eab6d4a // smin.4s V10, V10, V11
+	WORD $0x4f35554a // shl.4s $21, V10, V10
+	FMOVQ 432(R26), F11
+	WORD $0x6eab84a5 // sub.4s V5, V5, V11
 	WORD $0x4f3754a5 // shl.4s $23, V5, V5
-	WORD $0x4ea664a5 // smax.4s V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 1(R1), F5
-	FMOVQ 18(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 480(R26), F9
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVS 0(R3), F7
-	MOVD $17(R3), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $34(R3), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $51(R3), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 416(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	FMOVQ 432(R26), F12
-	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 448(R26), F13
-	WORD $0x4ead6d8c // smin.4s V12, V12, V13
-	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 432(R26), F13
-	WORD $0x6ead84e7 // sub.4s V7, V7, V13
-	WORD $0x4f3754e7 // shl.4s $23, V7, V7
-	WORD $0x4eac64e7 // smax.4s V7, V7, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdcec // fmul V12, V7, V12
-	FMOVQ 192(R6), F13
-	WORD $0x4e2dcce2 // fmla V2, V7, V13
-	FMOVQ 1(R3), F7
-	FMOVQ 18(R3), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
-	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 48(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 64(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4eaa64a5 // smax.4s V5, V5, V10
+	FMOVQ 160(R4), F10
+	WORD $0x6e2adcaa // fmul V10, V5, V10
+	FMOVQ 192(R4), F11
+	WORD $0x4e2bcca2 // fmla V2, V5, V11
+	FMOVQ 1(R3), F5
+	FMOVQ 18(R3), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e28c16e // smull.8h V14, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 48(R4), F8
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x6f0c0586 // ushr.16b $4, V6, V12
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 64(R4), F8
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	FMOVQ 80(R4), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686d // sadalp.4s V13, V3
+	FMOVQ 35(R1), F3
+	FMOVQ 52(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 32(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ab // smull.8h V11, V5, V8
 	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068af // sadalp.4s V15, V5
-	FMOVQ 35(R1), F5
-	FMOVQ 52(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 35(R3), F7
-	FMOVQ 52(R3), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 32(R26), F16
-	WORD $0x4e100190 // tbl V16, V12, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
-	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 128(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068af // sadalp.4s V15, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050185 // tbl V5, V12, V5
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVS 0(R4), F5
-	MOVD $17(R4), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $34(R4), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $51(R4), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 416(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 432(R26), F6
-	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 448(R26), F7
-	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
-	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 432(R26), F7
-	WORD $0x6ea784a5 // sub.4s V5, V5, V7
-	WORD $0x4f3754a5 // shl.4s $23, V5, V5
-	WORD $0x4ea664a5 // smax.4s V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 1(R4), F5
-	FMOVQ 18(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 480(R26), F9
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVS 0(R5), F7
-	MOVD $17(R5), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $34(R5), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $51(R5), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 416(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	FMOVQ 432(R26), F12
-	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 448(R26), F13
-	WORD $0x4ead6d8c // smin.4s V12, V12, V13
-	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 432(R26), F13
-	WORD $0x6ead84e7 // sub.4s V7, V7, V13
-	WORD $0x4f3754e7 // shl.4s $23, V7, V7
-	WORD $0x4eac64e7 // smax.4s V7, V7, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdcec // fmul V12, V7, V12
-	FMOVQ 192(R6), F13
-	WORD $0x4e2dcce4 // fmla V4, V7, V13
-	FMOVQ 1(R5), F7
-	FMOVQ 18(R5), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
-	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 48(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 64(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068af // sadalp.4s V15, V5
-	FMOVQ 35(R4), F5
-	FMOVQ 52(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 35(R5), F7
-	FMOVQ 52(R5), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 32(R26), F16
-	WORD $0x4e100190 // tbl V16, V12, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac1b0 // smull.8h V16, V13, V10
-	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 112(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 128(R6), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690f // sadalp.4s V15, V8
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068ab // sadalp.4s V11, V5
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068af // sadalp.4s V15, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050185 // tbl V5, V12, V5
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e65bd65 // addp.8h V5, V11, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 35(R3), F5
+	FMOVQ 52(R3), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e28c16e // smull.8h V14, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 112(R4), F8
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x6f0c0586 // ushr.16b $4, V6, V12
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x4e201c66 // and V6, V3, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 128(R4), F8
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x0e28c0cb // smull.8h V11, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068cd // sadalp.4s V13, V6
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	FMOVQ 144(R4), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606869 // sadalp.4s V9, V3
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686d // sadalp.4s V13, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030143 // tbl V3, V10, V3
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -7751,341 +5314,178 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVS 0(R1), F5
-	MOVD $17(R1), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $34(R1), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $51(R1), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 416(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 432(R26), F6
-	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 448(R26), F7
-	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
-	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 432(R26), F7
-	WORD $0x6ea784a5 // sub.4s V5, V5, V7
+	FMOVS 0(R1), F3
+	MOVD $17(R1), R7
+	VLD1 (R7), V3.S[1]
+	MOVD $34(R1), R7
+	VLD1 (R7), V3.S[2]
+	MOVD $51(R1), R7
+	VLD1 (R7), V3.S[3]
+	FMOVQ 416(R26), F4
+	WORD $0x4e241c63 // and V3, V3, V4
+	FMOVQ 432(R26), F4
+	WORD $0x4ea48464 // add.4s V4, V3, V4
+	FMOVQ 448(R26), F5
+	WORD $0x4ea56c84 // smin.4s V4, V4, V5
+	WORD $0x4f355484 // shl.4s $21, V4, V4
+	FMOVQ 432(R26), F5
+	WORD $0x6ea58463 // sub.4s V3, V3, V5
+	WORD $0x4f375463 // shl.4s $23, V3, V3
+	WORD $0x4ea46463 // smax.4s V3, V3, V4
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 192(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 1(R1), F3
+	FMOVQ 18(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	FMOVQ 480(R26), F7
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 32(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVS 0(R3), F5
+	MOVD $17(R3), R7
+	VLD1 (R7), V5.S[1]
+	MOVD $34(R3), R7
+	VLD1 (R7), V5.S[2]
+	MOVD $51(R3), R7
+	VLD1 (R7), V5.S[3]
+	FMOVQ 416(R26), F10
+	WORD $0x4e2a1ca5 // and V5, V5, V10
+	FMOVQ 432(R26), F10
+	WORD $0x4eaa84aa // add.4s V10, V5, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4eab6d4a // smin.4s V10, V10, V11
+	WORD $0x4f35554a // shl.4s $21, V10, V10
+	FMOVQ 432(R26), F11
+	WORD $0x6eab84a5 // sub.4s V5, V5, V11
 	WORD $0x4f3754a5 // shl.4s $23, V5, V5
-	WORD $0x4ea664a5 // smax.4s V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 1(R1), F5
-	FMOVQ 18(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 480(R26), F9
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVS 0(R3), F7
-	MOVD $17(R3), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $34(R3), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $51(R3), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 416(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	FMOVQ 432(R26), F12
-	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 448(R26), F13
-	WORD $0x4ead6d8c // smin.4s V12, V12, V13
-	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 432(R26), F13
-	WORD $0x6ead84e7 // sub.4s V7, V7, V13
-	WORD $0x4f3754e7 // shl.4s $23, V7, V7
-	WORD $0x4eac64e7 // smax.4s V7, V7, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdcec // fmul V12, V7, V12
-	FMOVQ 192(R6), F13
-	WORD $0x4e2dcce2 // fmla V2, V7, V13
-	FMOVQ 1(R3), F7
-	FMOVQ 18(R3), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a95af // sdot V15, V13, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 48(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 64(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894ab // sdot V11, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x4e8894af // sdot V15, V5, V8
-	FMOVQ 35(R1), F5
-	FMOVQ 52(R1), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 35(R3), F7
-	FMOVQ 52(R3), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 32(R26), F16
-	WORD $0x4e100190 // tbl V16, V12, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a95af // sdot V15, V13, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 128(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894ab // sdot V11, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x4e8894af // sdot V15, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050185 // tbl V5, V12, V5
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVS 0(R4), F5
-	MOVD $17(R4), R9
-	VLD1 (R9), V5.S[1]
-	MOVD $34(R4), R9
-	VLD1 (R9), V5.S[2]
-	MOVD $51(R4), R9
-	VLD1 (R9), V5.S[3]
-	FMOVQ 416(R26), F6
-	WORD $0x4e261ca5 // and V5, V5, V6
-	FMOVQ 432(R26), F6
-	WORD $0x4ea684a6 // add.4s V6, V5, V6
-	FMOVQ 448(R26), F7
-	WORD $0x4ea76cc6 // smin.4s V6, V6, V7
-	WORD $0x4f3554c6 // shl.4s $21, V6, V6
-	FMOVQ 432(R26), F7
-	WORD $0x6ea784a5 // sub.4s V5, V5, V7
-	WORD $0x4f3754a5 // shl.4s $23, V5, V5
-	WORD $0x4ea664a5 // smax.4s V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 1(R4), F5
-	FMOVQ 18(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	FMOVQ 480(R26), F9
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVS 0(R5), F7
-	MOVD $17(R5), R9
-	VLD1 (R9), V7.S[1]
-	MOVD $34(R5), R9
-	VLD1 (R9), V7.S[2]
-	MOVD $51(R5), R9
-	VLD1 (R9), V7.S[3]
-	FMOVQ 416(R26), F12
-	WORD $0x4e2c1ce7 // and V7, V7, V12
-	FMOVQ 432(R26), F12
-	WORD $0x4eac84ec // add.4s V12, V7, V12
-	FMOVQ 448(R26), F13
-	WORD $0x4ead6d8c // smin.4s V12, V12, V13
-	WORD $0x4f35558c // shl.4s $21, V12, V12
-	FMOVQ 432(R26), F13
-	WORD $0x6ead84e7 // sub.4s V7, V7, V13
-	WORD $0x4f3754e7 // shl.4s $23, V7, V7
-	WORD $0x4eac64e7 // smax.4s V7, V7, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdcec // fmul V12, V7, V12
-	FMOVQ 192(R6), F13
-	WORD $0x4e2dcce4 // fmla V4, V7, V13
-	FMOVQ 1(R5), F7
-	FMOVQ 18(R5), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a95af // sdot V15, V13, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 48(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 64(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894ab // sdot V11, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x4e8894af // sdot V15, V5, V8
-	FMOVQ 35(R4), F5
-	FMOVQ 52(R4), F7
-	WORD $0x4ec738a8 // zip1.2d V8, V5, V7
-	WORD $0x4ec778a5 // zip2.2d V5, V5, V7
-	WORD $0x4e201d07 // and V7, V8, V0
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00ca // tbl V10, V6, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 96(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 35(R5), F7
-	FMOVQ 52(R5), F13
-	WORD $0x4ecd38ee // zip1.2d V14, V7, V13
-	WORD $0x4ecd78e7 // zip2.2d V7, V7, V13
-	WORD $0x4e201dcd // and V13, V14, V0
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	FMOVQ 32(R26), F16
-	WORD $0x4e100190 // tbl V16, V12, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a95af // sdot V15, V13, V10
-	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 112(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x6f0c05c8 // ushr.16b $4, V8, V14
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x4e201ca8 // and V8, V5, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 128(R6), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e080128 // tbl V8, V9, V8
-	WORD $0x4e8a950f // sdot V15, V8, V10
-	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
-	WORD $0x4e050125 // tbl V5, V9, V5
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894ab // sdot V11, V5, V8
-	WORD $0x6f0c04e5 // ushr.16b $4, V5, V7
-	WORD $0x4e050125 // tbl V5, V9, V5
-	WORD $0x4e8894af // sdot V15, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050185 // tbl V5, V12, V5
-	WORD $0x4e21d9e6 // scvtf V6, V15
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4eaa64a5 // smax.4s V5, V5, V10
+	FMOVQ 160(R4), F10
+	WORD $0x6e2adcaa // fmul V10, V5, V10
+	FMOVQ 192(R4), F11
+	WORD $0x4e2bcca2 // fmla V2, V5, V11
+	FMOVQ 1(R3), F5
+	FMOVQ 18(R3), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e88956d // sdot V13, V11, V8
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 48(R4), F8
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x6f0c0586 // ushr.16b $4, V6, V12
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e8894cd // sdot V13, V6, V8
+	WORD $0x4e201c66 // and V6, V3, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 64(R4), F8
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e8894cd // sdot V13, V6, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	FMOVQ 80(R4), F6
+	WORD $0x4e869469 // sdot V9, V3, V6
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x4e86946d // sdot V13, V3, V6
+	FMOVQ 35(R1), F3
+	FMOVQ 52(R1), F5
+	WORD $0x4ec53866 // zip1.2d V6, V3, V5
+	WORD $0x4ec57863 // zip2.2d V3, V3, V5
+	WORD $0x4e201cc5 // and V5, V6, V0
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 32(R26), F8
+	WORD $0x4e080088 // tbl V8, V4, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 35(R3), F5
+	FMOVQ 52(R3), F11
+	WORD $0x4ecb38ac // zip1.2d V12, V5, V11
+	WORD $0x4ecb78a5 // zip2.2d V5, V5, V11
+	WORD $0x4e201d8b // and V11, V12, V0
+	WORD $0x4e0b00eb // tbl V11, V7, V11
+	FMOVQ 32(R26), F14
+	WORD $0x4e0e014e // tbl V14, V10, V14
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2ecda2 // fmla V2, V13, V14
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e88956d // sdot V13, V11, V8
+	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 112(R4), F8
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x6f0c0586 // ushr.16b $4, V6, V12
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e8894cd // sdot V13, V6, V8
+	WORD $0x4e201c66 // and V6, V3, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 128(R4), F8
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	WORD $0x4e8894cd // sdot V13, V6, V8
+	WORD $0x6f0c0463 // ushr.16b $4, V3, V3
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	FMOVQ 144(R4), F6
+	WORD $0x4e869469 // sdot V9, V3, V6
+	WORD $0x6f0c04a3 // ushr.16b $4, V3, V5
+	WORD $0x4e0300e3 // tbl V3, V7, V3
+	WORD $0x4e86946d // sdot V13, V3, V6
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030143 // tbl V3, V10, V3
+	WORD $0x4e21d9a4 // scvtf V4, V13
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -8418,525 +5818,270 @@ TEXT ·blockInt8NVFP4(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 512(R26), F6
-	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 528(R26), F7
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e661ca5 // bic V5, V5, V6
-	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 544(R26), F6
-	WORD $0x4ea684a5 // add.4s V5, V5, V6
-	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 560(R26), F7
-	WORD $0x4ea7d4c6 // fsub V6, V6, V7
-	WORD $0x4ea6f4a5 // fmin V5, V5, V6
-	FMOVQ 36(R1), F6
-	FMOVQ 496(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	FMOVQ 512(R26), F7
-	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 528(R26), F8
-	WORD $0x4ea81ce7 // orr V7, V7, V8
-	WORD $0x4e671cc6 // bic V6, V6, V7
-	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 544(R26), F7
-	WORD $0x4ea784c6 // add.4s V6, V6, V7
-	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 560(R26), F8
-	WORD $0x4ea8d4e7 // fsub V7, V7, V8
-	WORD $0x4ea7f4c6 // fmin V6, V6, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dca7 // fmul V7, V5, V7
-	FMOVQ 224(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	FMOVQ 176(R6), F5
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 240(R6), F8
-	WORD $0x4e28ccc1 // fmla V1, V6, V8
-	FMOVQ 4(R1), F6
-	WORD $0x4e201cc8 // and V8, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 480(R26), F9
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac10c // smull.8h V12, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bd88 // addp.8h V8, V12, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	FMOVQ 0(R3), F8
-	FMOVQ 496(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
-	FMOVQ 512(R26), F12
-	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 528(R26), F13
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x4e6c1d08 // bic V8, V8, V12
-	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 544(R26), F12
-	WORD $0x4eac8508 // add.4s V8, V8, V12
-	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 560(R26), F13
-	WORD $0x4eadd58c // fsub V12, V12, V13
-	WORD $0x4eacf508 // fmin V8, V8, V12
-	FMOVQ 36(R3), F12
-	FMOVQ 496(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	FMOVQ 512(R26), F13
-	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 528(R26), F14
-	WORD $0x4eae1dad // orr V13, V13, V14
-	WORD $0x4e6d1d8c // bic V12, V12, V13
-	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 544(R26), F13
-	WORD $0x4ead858c // add.4s V12, V12, V13
-	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 560(R26), F14
-	WORD $0x4eaed5ad // fsub V13, V13, V14
-	WORD $0x4eadf58c // fmin V12, V12, V13
-	FMOVQ 160(R6), F13
-	WORD $0x6e2ddd0d // fmul V13, V8, V13
-	FMOVQ 224(R6), F14
-	WORD $0x4e2ecd02 // fmla V2, V8, V14
-	FMOVQ 176(R6), F8
-	WORD $0x6e28dd88 // fmul V8, V12, V8
-	FMOVQ 240(R6), F14
-	WORD $0x4e2ecd82 // fmla V2, V12, V14
-	FMOVQ 4(R3), F12
-	WORD $0x4e201d8e // and V14, V12, V0
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac1d0 // smull.8h V16, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 48(R6), F10
-	WORD $0x0e2ac0ce // smull.8h V14, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e0c0126 // tbl V6, V9, V12
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	FMOVQ 20(R1), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
-	FMOVQ 32(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd61 // fmla V1, V11, V12
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc14e // smull.8h V14, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694c // sadalp.4s V12, V10
-	FMOVQ 20(R3), F10
-	WORD $0x4e201d4e // and V14, V10, V0
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	FMOVQ 32(R26), F16
-	WORD $0x4e1001b0 // tbl V16, V13, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
-	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
-	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
-	WORD $0x4e60696f // sadalp.4s V15, V11
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 80(R6), F11
-	WORD $0x0e2bc0ce // smull.8h V14, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x0e2bc0ca // smull.8h V10, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	FMOVQ 0(R1), F3
+	FMOVQ 496(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	FMOVQ 512(R26), F4
+	WORD $0x6e248c64 // cmeq.16b V4, V3, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x4e641c63 // bic V3, V3, V4
+	WORD $0x4f345463 // shl.4s $20, V3, V3
+	FMOVQ 544(R26), F4
+	WORD $0x4ea48463 // add.4s V3, V3, V4
+	WORD $0x4e23d464 // fadd V4, V3, V3
+	FMOVQ 560(R26), F5
+	WORD $0x4ea5d484 // fsub V4, V4, V5
+	WORD $0x4ea4f463 // fmin V3, V3, V4
+	FMOVQ 36(R1), F4
+	FMOVQ 496(R26), F5
+	WORD $0x4e050084 // tbl V4, V4, V5
+	FMOVQ 512(R26), F5
+	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
+	FMOVQ 528(R26), F6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e651c84 // bic V4, V4, V5
+	WORD $0x4f345484 // shl.4s $20, V4, V4
+	FMOVQ 544(R26), F5
+	WORD $0x4ea58484 // add.4s V4, V4, V5
+	WORD $0x4e24d485 // fadd V5, V4, V4
+	FMOVQ 560(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x4ea5f484 // fmin V4, V4, V5
+	FMOVQ 160(R4), F5
+	WORD $0x6e25dc65 // fmul V5, V3, V5
+	FMOVQ 224(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 176(R4), F3
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 240(R4), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 4(R1), F4
+	WORD $0x4e201c86 // and V6, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 480(R26), F7
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 32(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ca // smull.8h V10, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
 	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	FMOVQ 40(R1), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e27cd61 // fmla V1, V11, V7
-	FMOVQ 96(R6), F7
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e27c14c // smull.8h V12, V10, V7
-	WORD $0x4e27c14a // smull2.8h V10, V10, V7
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	FMOVQ 40(R3), F10
+	WORD $0x4e6068c9 // sadalp.4s V9, V6
+	FMOVQ 0(R3), F6
+	FMOVQ 496(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 512(R26), F10
+	WORD $0x6e2a8cca // cmeq.16b V10, V6, V10
+	FMOVQ 528(R26), F11
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	WORD $0x4e6a1cc6 // bic V6, V6, V10
+	WORD $0x4f3454c6 // shl.4s $20, V6, V6
+	FMOVQ 544(R26), F10
+	WORD $0x4eaa84c6 // add.4s V6, V6, V10
+	WORD $0x4e26d4ca // fadd V10, V6, V6
+	FMOVQ 560(R26), F11
+	WORD $0x4eabd54a // fsub V10, V10, V11
+	WORD $0x4eaaf4c6 // fmin V6, V6, V10
+	FMOVQ 36(R3), F10
+	FMOVQ 496(R26), F11
+	WORD $0x4e0b014a // tbl V10, V10, V11
+	FMOVQ 512(R26), F11
+	WORD $0x6e2b8d4b // cmeq.16b V11, V10, V11
+	FMOVQ 528(R26), F12
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	WORD $0x4e6b1d4a // bic V10, V10, V11
+	WORD $0x4f34554a // shl.4s $20, V10, V10
+	FMOVQ 544(R26), F11
+	WORD $0x4eab854a // add.4s V10, V10, V11
+	WORD $0x4e2ad54b // fadd V11, V10, V10
+	FMOVQ 560(R26), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4eabf54a // fmin V10, V10, V11
+	FMOVQ 160(R4), F11
+	WORD $0x6e2bdccb // fmul V11, V6, V11
+	FMOVQ 224(R4), F12
+	WORD $0x4e2cccc2 // fmla V2, V6, V12
+	FMOVQ 176(R4), F6
+	WORD $0x6e26dd46 // fmul V6, V10, V6
+	FMOVQ 240(R4), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	FMOVQ 4(R3), F10
 	WORD $0x4e201d4c // and V12, V10, V0
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e01ad // tbl V13, V13, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e27c18e // smull.8h V14, V12, V7
-	WORD $0x4e27c187 // smull2.8h V7, V12, V7
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 112(R6), F7
-	WORD $0x0e27c0cc // smull.8h V12, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 56(R1), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e070127 // tbl V7, V9, V7
+	WORD $0x0e28c18e // smull.8h V14, V12, V8
+	WORD $0x4e28c188 // smull2.8h V8, V12, V8
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e60690d // sadalp.4s V13, V8
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 48(R4), F8
+	WORD $0x0e28c08c // smull.8h V12, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd84 // addp.8h V4, V12, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e0a00e4 // tbl V4, V7, V10
+	WORD $0x0e28c08a // smull.8h V10, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	FMOVQ 20(R1), F4
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0800e8 // tbl V8, V7, V8
 	FMOVQ 32(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 128(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 56(R3), F7
-	WORD $0x4e201cec // and V12, V7, V0
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e0c012c // tbl V12, V9, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	FMOVQ 64(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c10c // smull.8h V12, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd88 // addp.8h V8, V12, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
+	FMOVQ 20(R3), F8
+	WORD $0x4e201d0c // and V12, V8, V0
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e0c00ec // tbl V12, V7, V12
 	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4e0e016e // tbl V14, V11, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 144(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e070126 // tbl V6, V9, V7
-	WORD $0x0e2ac0c7 // smull.8h V7, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bce6 // addp.8h V6, V7, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 48(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 512(R26), F6
-	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 528(R26), F7
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e661ca5 // bic V5, V5, V6
-	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 544(R26), F6
-	WORD $0x4ea684a5 // add.4s V5, V5, V6
-	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 560(R26), F7
-	WORD $0x4ea7d4c6 // fsub V6, V6, V7
-	WORD $0x4ea6f4a5 // fmin V5, V5, V6
-	FMOVQ 36(R4), F6
-	FMOVQ 496(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	FMOVQ 512(R26), F7
-	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 528(R26), F8
-	WORD $0x4ea81ce7 // orr V7, V7, V8
-	WORD $0x4e671cc6 // bic V6, V6, V7
-	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 544(R26), F7
-	WORD $0x4ea784c6 // add.4s V6, V6, V7
-	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 560(R26), F8
-	WORD $0x4ea8d4e7 // fsub V7, V7, V8
-	WORD $0x4ea7f4c6 // fmin V6, V6, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dca7 // fmul V7, V5, V7
-	FMOVQ 224(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	FMOVQ 176(R6), F5
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 240(R6), F8
-	WORD $0x4e28ccc3 // fmla V3, V6, V8
-	FMOVQ 4(R4), F6
-	WORD $0x4e201cc8 // and V8, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 480(R26), F9
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 32(R6), F10
+	WORD $0x0e29c18e // smull.8h V14, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bdc9 // addp.8h V9, V14, V9
+	WORD $0x4e60692d // sadalp.4s V13, V9
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 80(R4), F9
+	WORD $0x0e29c08c // smull.8h V12, V4, V9
+	WORD $0x4e29c084 // smull2.8h V4, V4, V9
+	WORD $0x4e64bd84 // addp.8h V4, V12, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	WORD $0x4e0800e4 // tbl V4, V7, V8
+	WORD $0x0e29c088 // smull.8h V8, V4, V9
+	WORD $0x4e29c084 // smull2.8h V4, V4, V9
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e60688d // sadalp.4s V13, V4
+	FMOVQ 40(R1), F4
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0800e8 // tbl V8, V7, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4e21d949 // scvtf V9, V10
+	WORD $0x4e25cd21 // fmla V1, V9, V5
+	FMOVQ 96(R4), F5
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e25c10a // smull.8h V10, V8, V5
+	WORD $0x4e25c108 // smull2.8h V8, V8, V5
+	WORD $0x4e68bd48 // addp.8h V8, V10, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	FMOVQ 40(R3), F8
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c016b // tbl V11, V11, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e2bcd82 // fmla V2, V12, V11
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac10c // smull.8h V12, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
+	WORD $0x0e25c14c // smull.8h V12, V10, V5
+	WORD $0x4e25c145 // smull2.8h V5, V10, V5
+	WORD $0x4e65bd85 // addp.8h V5, V12, V5
+	WORD $0x4e6068ab // sadalp.4s V11, V5
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 112(R4), F5
+	WORD $0x0e25c08a // smull.8h V10, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e0800e4 // tbl V4, V7, V8
+	WORD $0x0e25c088 // smull.8h V8, V4, V5
+	WORD $0x4e25c084 // smull2.8h V4, V4, V5
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	FMOVQ 56(R1), F4
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 32(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 128(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0aa // smull.8h V10, V5, V8
+	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
+	WORD $0x4e65bd45 // addp.8h V5, V10, V5
+	WORD $0x4e6068a9 // sadalp.4s V9, V5
+	FMOVQ 56(R3), F5
+	WORD $0x4e201caa // and V10, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	FMOVQ 32(R26), F12
+	WORD $0x4e0c00cc // tbl V12, V6, V12
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c14c // smull.8h V12, V10, V8
+	WORD $0x4e28c148 // smull2.8h V8, V10, V8
 	WORD $0x4e68bd88 // addp.8h V8, V12, V8
 	WORD $0x4e60690b // sadalp.4s V11, V8
-	FMOVQ 0(R5), F8
-	FMOVQ 496(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
-	FMOVQ 512(R26), F12
-	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 528(R26), F13
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x4e6c1d08 // bic V8, V8, V12
-	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 544(R26), F12
-	WORD $0x4eac8508 // add.4s V8, V8, V12
-	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 560(R26), F13
-	WORD $0x4eadd58c // fsub V12, V12, V13
-	WORD $0x4eacf508 // fmin V8, V8, V12
-	FMOVQ 36(R5), F12
-	FMOVQ 496(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	FMOVQ 512(R26), F13
-	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 528(R26), F14
-	WORD $0x4eae1dad // orr V13, V13, V14
-	WORD $0x4e6d1d8c // bic V12, V12, V13
-	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 544(R26), F13
-	WORD $0x4ead858c // add.4s V12, V12, V13
-	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 560(R26), F14
-	WORD $0x4eaed5ad // fsub V13, V13, V14
-	WORD $0x4eadf58c // fmin V12, V12, V13
-	FMOVQ 160(R6), F13
-	WORD $0x6e2ddd0d // fmul V13, V8, V13
-	FMOVQ 224(R6), F14
-	WORD $0x4e2ecd04 // fmla V4, V8, V14
-	FMOVQ 176(R6), F8
-	WORD $0x6e28dd88 // fmul V8, V12, V8
-	FMOVQ 240(R6), F14
-	WORD $0x4e2ecd84 // fmla V4, V12, V14
-	FMOVQ 4(R5), F12
-	WORD $0x4e201d8e // and V14, V12, V0
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2ac1d0 // smull.8h V16, V14, V10
-	WORD $0x4e2ac1ca // smull2.8h V10, V14, V10
-	WORD $0x4e6abe0a // addp.8h V10, V16, V10
-	WORD $0x4e60694f // sadalp.4s V15, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 48(R6), F10
-	WORD $0x0e2ac0ce // smull.8h V14, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e0c0126 // tbl V6, V9, V12
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	FMOVQ 20(R4), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
-	FMOVQ 32(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd63 // fmla V3, V11, V12
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e2bc14e // smull.8h V14, V10, V11
-	WORD $0x4e2bc14a // smull2.8h V10, V10, V11
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694c // sadalp.4s V12, V10
-	FMOVQ 20(R5), F10
-	WORD $0x4e201d4e // and V14, V10, V0
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	FMOVQ 32(R26), F16
-	WORD $0x4e1001b0 // tbl V16, V13, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x0e2bc1d0 // smull.8h V16, V14, V11
-	WORD $0x4e2bc1cb // smull2.8h V11, V14, V11
-	WORD $0x4e6bbe0b // addp.8h V11, V16, V11
-	WORD $0x4e60696f // sadalp.4s V15, V11
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 80(R6), F11
-	WORD $0x0e2bc0ce // smull.8h V14, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bdc6 // addp.8h V6, V14, V6
-	WORD $0x4e6068cc // sadalp.4s V12, V6
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x0e2bc0ca // smull.8h V10, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cf // sadalp.4s V15, V6
-	FMOVQ 40(R4), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e27cd63 // fmla V3, V11, V7
-	FMOVQ 96(R6), F7
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e27c14c // smull.8h V12, V10, V7
-	WORD $0x4e27c14a // smull2.8h V10, V10, V7
-	WORD $0x4e6abd8a // addp.8h V10, V12, V10
-	WORD $0x4e60694b // sadalp.4s V11, V10
-	FMOVQ 40(R5), F10
-	WORD $0x4e201d4c // and V12, V10, V0
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e01ad // tbl V13, V13, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e2dcdc4 // fmla V4, V14, V13
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e27c18e // smull.8h V14, V12, V7
-	WORD $0x4e27c187 // smull2.8h V7, V12, V7
-	WORD $0x4e67bdc7 // addp.8h V7, V14, V7
-	WORD $0x4e6068ed // sadalp.4s V13, V7
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 112(R6), F7
-	WORD $0x0e27c0cc // smull.8h V12, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x0e27c0ca // smull.8h V10, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd46 // addp.8h V6, V10, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 56(R4), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 128(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e2ac0ec // smull.8h V12, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bd87 // addp.8h V7, V12, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	FMOVQ 56(R5), F7
-	WORD $0x4e201cec // and V12, V7, V0
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x0e2ac18e // smull.8h V14, V12, V10
-	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
-	WORD $0x4e6abdca // addp.8h V10, V14, V10
-	WORD $0x4e60694d // sadalp.4s V13, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 144(R6), F10
-	WORD $0x0e2ac0cc // smull.8h V12, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068cb // sadalp.4s V11, V6
-	WORD $0x4e070126 // tbl V6, V9, V7
-	WORD $0x0e2ac0c7 // smull.8h V7, V6, V10
-	WORD $0x4e2ac0c6 // smull2.8h V6, V6, V10
-	WORD $0x4e66bce6 // addp.8h V6, V7, V6
-	WORD $0x4e6068cd // sadalp.4s V13, V6
-	FMOVQ 48(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 144(R4), F8
+	WORD $0x0e28c08a // smull.8h V10, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x4e0500e4 // tbl V4, V7, V5
+	WORD $0x0e28c085 // smull.8h V5, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bca4 // addp.8h V4, V5, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	FMOVQ 48(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0300c3 // tbl V3, V6, V3
+	WORD $0x4e21d964 // scvtf V4, V11
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -8949,429 +6094,222 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1088(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
 	PRFM 1088(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1088(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	PRFM 1088(R5), PLDL1KEEP
-	FMOVQ 0(R1), F5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 512(R26), F6
-	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 528(R26), F7
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e661ca5 // bic V5, V5, V6
-	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 544(R26), F6
-	WORD $0x4ea684a5 // add.4s V5, V5, V6
-	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 560(R26), F7
-	WORD $0x4ea7d4c6 // fsub V6, V6, V7
-	WORD $0x4ea6f4a5 // fmin V5, V5, V6
-	FMOVQ 36(R1), F6
-	FMOVQ 496(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	FMOVQ 512(R26), F7
-	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 528(R26), F8
-	WORD $0x4ea81ce7 // orr V7, V7, V8
-	WORD $0x4e671cc6 // bic V6, V6, V7
+	FMOVQ 0(R1), F3
+	FMOVQ 496(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	FMOVQ 512(R26), F4
+	WORD $0x6e248c64 // cmeq.16b V4, V3, V4
+	FMOVQ 528(R26), F5
+	WORD $0x4ea51c84 // orr V4, V4, V5
+	WORD $0x4e641c63 // bic V3, V3, V4
+	WORD $0x4f345463 // shl.4s $20, V3, V3
+	FMOVQ 544(R26), F4
+	WORD $0x4ea48463 // add.4s V3, V3, V4
+	WORD $0x4e23d464 // fadd V4, V3, V3
+	FMOVQ 560(R26), F5
+	WORD $0x4ea5d484 // fsub V4, V4, V5
+	WORD $0x4ea4f463 // fmin V3, V3, V4
+	FMOVQ 36(R1), F4
+	FMOVQ 496(R26), F5
+	WORD $0x4e050084 // tbl V4, V4, V5
+	FMOVQ 512(R26), F5
+	WORD $0x6e258c85 // cmeq.16b V5, V4, V5
+	FMOVQ 528(R26), F6
+	WORD $0x4ea61ca5 // orr V5, V5, V6
+	WORD $0x4e651c84 // bic V4, V4, V5
+	WORD $0x4f345484 // shl.4s $20, V4, V4
+	FMOVQ 544(R26), F5
+	WORD $0x4ea58484 // add.4s V4, V4, V5
+	WORD $0x4e24d485 // fadd V5, V4, V4
+	FMOVQ 560(R26), F6
+	WORD $0x4ea6d4a5 // fsub V5, V5, V6
+	WORD $0x4ea5f484 // fmin V4, V4, V5
+	FMOVQ 160(R4), F5
+	WORD $0x6e25dc65 // fmul V5, V3, V5
+	FMOVQ 224(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	FMOVQ 176(R4), F3
+	WORD $0x6e23dc83 // fmul V3, V4, V3
+	FMOVQ 240(R4), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 4(R1), F4
+	WORD $0x4e201c86 // and V6, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 480(R26), F7
+	WORD $0x4e0600e6 // tbl V6, V7, V6
+	FMOVQ 32(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894c9 // sdot V9, V6, V8
+	FMOVQ 0(R3), F6
+	FMOVQ 496(R26), F10
+	WORD $0x4e0a00c6 // tbl V6, V6, V10
+	FMOVQ 512(R26), F10
+	WORD $0x6e2a8cca // cmeq.16b V10, V6, V10
+	FMOVQ 528(R26), F11
+	WORD $0x4eab1d4a // orr V10, V10, V11
+	WORD $0x4e6a1cc6 // bic V6, V6, V10
 	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 544(R26), F7
-	WORD $0x4ea784c6 // add.4s V6, V6, V7
-	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 560(R26), F8
-	WORD $0x4ea8d4e7 // fsub V7, V7, V8
-	WORD $0x4ea7f4c6 // fmin V6, V6, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dca7 // fmul V7, V5, V7
-	FMOVQ 224(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	FMOVQ 176(R6), F5
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 240(R6), F8
-	WORD $0x4e28ccc1 // fmla V1, V6, V8
-	FMOVQ 4(R1), F6
-	WORD $0x4e201cc8 // and V8, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 480(R26), F9
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 32(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	FMOVQ 0(R3), F8
-	FMOVQ 496(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
-	FMOVQ 512(R26), F12
-	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 528(R26), F13
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x4e6c1d08 // bic V8, V8, V12
-	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 544(R26), F12
-	WORD $0x4eac8508 // add.4s V8, V8, V12
-	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 560(R26), F13
-	WORD $0x4eadd58c // fsub V12, V12, V13
-	WORD $0x4eacf508 // fmin V8, V8, V12
-	FMOVQ 36(R3), F12
-	FMOVQ 496(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	FMOVQ 512(R26), F13
-	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 528(R26), F14
-	WORD $0x4eae1dad // orr V13, V13, V14
-	WORD $0x4e6d1d8c // bic V12, V12, V13
-	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 544(R26), F13
-	WORD $0x4ead858c // add.4s V12, V12, V13
-	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 560(R26), F14
-	WORD $0x4eaed5ad // fsub V13, V13, V14
-	WORD $0x4eadf58c // fmin V12, V12, V13
-	FMOVQ 160(R6), F13
-	WORD $0x6e2ddd0d // fmul V13, V8, V13
-	FMOVQ 224(R6), F14
-	WORD $0x4e2ecd02 // fmla V2, V8, V14
-	FMOVQ 176(R6), F8
-	WORD $0x6e28dd88 // fmul V8, V12, V8
-	FMOVQ 240(R6), F14
-	WORD $0x4e2ecd82 // fmla V2, V12, V14
-	FMOVQ 4(R3), F12
-	WORD $0x4e201d8e // and V14, V12, V0
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a95cf // sdot V15, V14, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 48(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x4e0c0126 // tbl V6, V9, V12
-	WORD $0x4e8a94cf // sdot V15, V6, V10
-	FMOVQ 20(R1), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
-	FMOVQ 32(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd61 // fmla V1, V11, V12
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b954c // sdot V12, V10, V11
-	FMOVQ 20(R3), F10
-	WORD $0x4e201d4e // and V14, V10, V0
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	FMOVQ 32(R26), F16
-	WORD $0x4e1001b0 // tbl V16, V13, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde2 // fmla V2, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b95cf // sdot V15, V14, V11
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 80(R6), F11
-	WORD $0x4e8b94cc // sdot V12, V6, V11
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x4e8b94cf // sdot V15, V6, V11
-	FMOVQ 40(R1), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e27cd61 // fmla V1, V11, V7
-	FMOVQ 96(R6), F7
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e87954b // sdot V11, V10, V7
-	FMOVQ 40(R3), F10
+	FMOVQ 544(R26), F10
+	WORD $0x4eaa84c6 // add.4s V6, V6, V10
+	WORD $0x4e26d4ca // fadd V10, V6, V6
+	FMOVQ 560(R26), F11
+	WORD $0x4eabd54a // fsub V10, V10, V11
+	WORD $0x4eaaf4c6 // fmin V6, V6, V10
+	FMOVQ 36(R3), F10
+	FMOVQ 496(R26), F11
+	WORD $0x4e0b014a // tbl V10, V10, V11
+	FMOVQ 512(R26), F11
+	WORD $0x6e2b8d4b // cmeq.16b V11, V10, V11
+	FMOVQ 528(R26), F12
+	WORD $0x4eac1d6b // orr V11, V11, V12
+	WORD $0x4e6b1d4a // bic V10, V10, V11
+	WORD $0x4f34554a // shl.4s $20, V10, V10
+	FMOVQ 544(R26), F11
+	WORD $0x4eab854a // add.4s V10, V10, V11
+	WORD $0x4e2ad54b // fadd V11, V10, V10
+	FMOVQ 560(R26), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4eabf54a // fmin V10, V10, V11
+	FMOVQ 160(R4), F11
+	WORD $0x6e2bdccb // fmul V11, V6, V11
+	FMOVQ 224(R4), F12
+	WORD $0x4e2cccc2 // fmla V2, V6, V12
+	FMOVQ 176(R4), F6
+	WORD $0x6e26dd46 // fmul V6, V10, V6
+	FMOVQ 240(R4), F12
+	WORD $0x4e2ccd42 // fmla V2, V10, V12
+	FMOVQ 4(R3), F10
 	WORD $0x4e201d4c // and V12, V10, V0
 	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e01ad // tbl V13, V13, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e0c00ec // tbl V12, V7, V12
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e87958d // sdot V13, V12, V7
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 112(R6), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x4e8794cd // sdot V13, V6, V7
-	FMOVQ 56(R1), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e070127 // tbl V7, V9, V7
+	WORD $0x4e88958d // sdot V13, V12, V8
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 48(R4), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x4e0a00e4 // tbl V4, V7, V10
+	WORD $0x4e88948d // sdot V13, V4, V8
+	FMOVQ 20(R1), F4
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0800e8 // tbl V8, V7, V8
 	FMOVQ 32(R26), F10
 	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd61 // fmla V1, V11, V10
-	FMOVQ 128(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 56(R3), F7
-	WORD $0x4e201cec // and V12, V7, V0
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e0c012c // tbl V12, V9, V12
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd21 // fmla V1, V9, V10
+	FMOVQ 64(R4), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e89950a // sdot V10, V8, V9
+	FMOVQ 20(R3), F8
+	WORD $0x4e201d0c // and V12, V8, V0
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e0c00ec // tbl V12, V7, V12
 	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
+	WORD $0x4e0e016e // tbl V14, V11, V14
 	WORD $0x4e21d9ad // scvtf V13, V13
 	WORD $0x4e2ecda2 // fmla V2, V13, V14
 	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 144(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x4e070126 // tbl V6, V9, V7
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 48(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
-	FMOVQ 0(R4), F5
-	FMOVQ 496(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 512(R26), F6
-	WORD $0x6e268ca6 // cmeq.16b V6, V5, V6
-	FMOVQ 528(R26), F7
-	WORD $0x4ea71cc6 // orr V6, V6, V7
-	WORD $0x4e661ca5 // bic V5, V5, V6
-	WORD $0x4f3454a5 // shl.4s $20, V5, V5
-	FMOVQ 544(R26), F6
-	WORD $0x4ea684a5 // add.4s V5, V5, V6
-	WORD $0x4e25d4a6 // fadd V6, V5, V5
-	FMOVQ 560(R26), F7
-	WORD $0x4ea7d4c6 // fsub V6, V6, V7
-	WORD $0x4ea6f4a5 // fmin V5, V5, V6
-	FMOVQ 36(R4), F6
-	FMOVQ 496(R26), F7
-	WORD $0x4e0700c6 // tbl V6, V6, V7
-	FMOVQ 512(R26), F7
-	WORD $0x6e278cc7 // cmeq.16b V7, V6, V7
-	FMOVQ 528(R26), F8
-	WORD $0x4ea81ce7 // orr V7, V7, V8
-	WORD $0x4e671cc6 // bic V6, V6, V7
-	WORD $0x4f3454c6 // shl.4s $20, V6, V6
-	FMOVQ 544(R26), F7
-	WORD $0x4ea784c6 // add.4s V6, V6, V7
-	WORD $0x4e26d4c7 // fadd V7, V6, V6
-	FMOVQ 560(R26), F8
-	WORD $0x4ea8d4e7 // fsub V7, V7, V8
-	WORD $0x4ea7f4c6 // fmin V6, V6, V7
-	FMOVQ 160(R6), F7
-	WORD $0x6e27dca7 // fmul V7, V5, V7
-	FMOVQ 224(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	FMOVQ 176(R6), F5
-	WORD $0x6e25dcc5 // fmul V5, V6, V5
-	FMOVQ 240(R6), F8
-	WORD $0x4e28ccc3 // fmla V3, V6, V8
-	FMOVQ 4(R4), F6
-	WORD $0x4e201cc8 // and V8, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	FMOVQ 480(R26), F9
-	WORD $0x4e080128 // tbl V8, V9, V8
-	FMOVQ 32(R6), F10
+	WORD $0x4e89958d // sdot V13, V12, V9
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 80(R4), F9
+	WORD $0x4e89948a // sdot V10, V4, V9
+	WORD $0x4e0800e4 // tbl V4, V7, V8
+	WORD $0x4e89948d // sdot V13, V4, V9
+	FMOVQ 40(R1), F4
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0800e8 // tbl V8, V7, V8
+	FMOVQ 48(R26), F9
+	WORD $0x4e0900a5 // tbl V5, V5, V9
+	WORD $0x4e21d949 // scvtf V9, V10
+	WORD $0x4e25cd21 // fmla V1, V9, V5
+	FMOVQ 96(R4), F5
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e859509 // sdot V9, V8, V5
+	FMOVQ 40(R3), F8
+	WORD $0x4e201d0a // and V10, V8, V0
+	WORD $0x6f0c0508 // ushr.16b $4, V8, V8
+	WORD $0x4e0a00ea // tbl V10, V7, V10
+	FMOVQ 48(R26), F12
+	WORD $0x4e0c016b // tbl V11, V11, V12
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e2bcd82 // fmla V2, V12, V11
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	FMOVQ 0(R5), F8
-	FMOVQ 496(R26), F12
-	WORD $0x4e0c0108 // tbl V8, V8, V12
-	FMOVQ 512(R26), F12
-	WORD $0x6e2c8d0c // cmeq.16b V12, V8, V12
-	FMOVQ 528(R26), F13
-	WORD $0x4ead1d8c // orr V12, V12, V13
-	WORD $0x4e6c1d08 // bic V8, V8, V12
-	WORD $0x4f345508 // shl.4s $20, V8, V8
-	FMOVQ 544(R26), F12
-	WORD $0x4eac8508 // add.4s V8, V8, V12
-	WORD $0x4e28d50c // fadd V12, V8, V8
-	FMOVQ 560(R26), F13
-	WORD $0x4eadd58c // fsub V12, V12, V13
-	WORD $0x4eacf508 // fmin V8, V8, V12
-	FMOVQ 36(R5), F12
-	FMOVQ 496(R26), F13
-	WORD $0x4e0d018c // tbl V12, V12, V13
-	FMOVQ 512(R26), F13
-	WORD $0x6e2d8d8d // cmeq.16b V13, V12, V13
-	FMOVQ 528(R26), F14
-	WORD $0x4eae1dad // orr V13, V13, V14
-	WORD $0x4e6d1d8c // bic V12, V12, V13
-	WORD $0x4f34558c // shl.4s $20, V12, V12
-	FMOVQ 544(R26), F13
-	WORD $0x4ead858c // add.4s V12, V12, V13
-	WORD $0x4e2cd58d // fadd V13, V12, V12
-	FMOVQ 560(R26), F14
-	WORD $0x4eaed5ad // fsub V13, V13, V14
-	WORD $0x4eadf58c // fmin V12, V12, V13
-	FMOVQ 160(R6), F13
-	WORD $0x6e2ddd0d // fmul V13, V8, V13
-	FMOVQ 224(R6), F14
-	WORD $0x4e2ecd04 // fmla V4, V8, V14
-	FMOVQ 176(R6), F8
-	WORD $0x6e28dd88 // fmul V8, V12, V8
-	FMOVQ 240(R6), F14
-	WORD $0x4e2ecd84 // fmla V4, V12, V14
-	FMOVQ 4(R5), F12
-	WORD $0x4e201d8e // and V14, V12, V0
-	WORD $0x6f0c058c // ushr.16b $4, V12, V12
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8a95cf // sdot V15, V14, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 48(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x4e0c0126 // tbl V6, V9, V12
-	WORD $0x4e8a94cf // sdot V15, V6, V10
-	FMOVQ 20(R4), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
+	WORD $0x4e85954b // sdot V11, V10, V5
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 112(R4), F5
+	WORD $0x4e859489 // sdot V9, V4, V5
+	WORD $0x4e0800e4 // tbl V4, V7, V8
+	WORD $0x4e85948b // sdot V11, V4, V5
+	FMOVQ 56(R1), F4
+	WORD $0x4e201c85 // and V5, V4, V0
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	WORD $0x4e0500e5 // tbl V5, V7, V5
+	FMOVQ 32(R26), F8
+	WORD $0x4e080068 // tbl V8, V3, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 128(R4), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894a9 // sdot V9, V5, V8
+	FMOVQ 56(R3), F5
+	WORD $0x4e201caa // and V10, V5, V0
+	WORD $0x6f0c04a5 // ushr.16b $4, V5, V5
+	WORD $0x4e0a00ea // tbl V10, V7, V10
 	FMOVQ 32(R26), F12
-	WORD $0x4e0c00ec // tbl V12, V7, V12
+	WORD $0x4e0c00cc // tbl V12, V6, V12
 	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2ccd63 // fmla V3, V11, V12
-	FMOVQ 64(R6), F11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8b954c // sdot V12, V10, V11
-	FMOVQ 20(R5), F10
-	WORD $0x4e201d4e // and V14, V10, V0
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0e012e // tbl V14, V9, V14
-	FMOVQ 32(R26), F16
-	WORD $0x4e1001b0 // tbl V16, V13, V16
-	WORD $0x4e21d9ef // scvtf V15, V15
-	WORD $0x4e30cde4 // fmla V4, V15, V16
-	WORD $0x6f00e40f // movi #0 V15
-	WORD $0x4e8b95cf // sdot V15, V14, V11
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 80(R6), F11
-	WORD $0x4e8b94cc // sdot V12, V6, V11
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x4e8b94cf // sdot V15, V6, V11
-	FMOVQ 40(R4), F6
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e0a012a // tbl V10, V9, V10
-	FMOVQ 48(R26), F11
-	WORD $0x4e0b00e7 // tbl V7, V7, V11
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e27cd63 // fmla V3, V11, V7
-	FMOVQ 96(R6), F7
+	WORD $0x4e2ccd62 // fmla V2, V11, V12
 	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e87954b // sdot V11, V10, V7
-	FMOVQ 40(R5), F10
-	WORD $0x4e201d4c // and V12, V10, V0
-	WORD $0x6f0c054a // ushr.16b $4, V10, V10
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 48(R26), F14
-	WORD $0x4e0e01ad // tbl V13, V13, V14
-	WORD $0x4e21d9ee // scvtf V14, V15
-	WORD $0x4e2dcdc4 // fmla V4, V14, V13
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e87958d // sdot V13, V12, V7
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 112(R6), F7
-	WORD $0x4e8794cb // sdot V11, V6, V7
-	WORD $0x4e0a0126 // tbl V6, V9, V10
-	WORD $0x4e8794cd // sdot V13, V6, V7
-	FMOVQ 56(R4), F6
-	WORD $0x4e201cc7 // and V7, V6, V0
-	WORD $0x6f0c04c6 // ushr.16b $4, V6, V6
-	WORD $0x4e070127 // tbl V7, V9, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00aa // tbl V10, V5, V10
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e2acd63 // fmla V3, V11, V10
-	FMOVQ 128(R6), F10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8a94eb // sdot V11, V7, V10
-	FMOVQ 56(R5), F7
-	WORD $0x4e201cec // and V12, V7, V0
-	WORD $0x6f0c04e7 // ushr.16b $4, V7, V7
-	WORD $0x4e0c012c // tbl V12, V9, V12
-	FMOVQ 32(R26), F14
-	WORD $0x4e0e010e // tbl V14, V8, V14
-	WORD $0x4e21d9ad // scvtf V13, V13
-	WORD $0x4e2ecda4 // fmla V4, V13, V14
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x4e8a958d // sdot V13, V12, V10
-	WORD $0x4e060126 // tbl V6, V9, V6
-	FMOVQ 144(R6), F10
-	WORD $0x4e8a94cb // sdot V11, V6, V10
-	WORD $0x4e070126 // tbl V6, V9, V7
-	WORD $0x4e8a94cd // sdot V13, V6, V10
-	FMOVQ 48(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	WORD $0x4e21d966 // scvtf V6, V11
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050105 // tbl V5, V8, V5
-	WORD $0x4e21d9a6 // scvtf V6, V13
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e88954b // sdot V11, V10, V8
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	FMOVQ 144(R4), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x4e0500e4 // tbl V4, V7, V5
+	WORD $0x4e88948b // sdot V11, V4, V8
+	FMOVQ 48(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e0300c3 // tbl V3, V6, V3
+	WORD $0x4e21d964 // scvtf V4, V11
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -9754,323 +6692,169 @@ TEXT ·blockInt8Q1_0(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	MOVD $0(R1), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R1), F6
-	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 656(R26), F8
-	WORD $0x6e281ca5 // eor V5, V5, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 176(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	MOVD $0(R3), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R3), F10
-	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 656(R26), F12
-	WORD $0x6e2c1ca5 // eor V5, V5, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccca2 // fmla V2, V5, V12
-	WORD $0x4e201d45 // and V5, V10, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c0ad // smull.8h V13, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 48(R6), F8
-	WORD $0x0e28c0ad // smull.8h V13, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0ad // smull.8h V13, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F13
-	WORD $0x0e2dc10e // smull.8h V14, V8, V13
-	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
-	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
-	WORD $0x4e6dbded // addp.8h V13, V15, V13
-	WORD $0x4e6069ac // sadalp.4s V12, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F13
-	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 96(R6), F13
-	WORD $0x0e2dc10e // smull.8h V14, V8, V13
-	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
-	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
-	WORD $0x4e6dbded // addp.8h V13, V15, V13
-	WORD $0x4e6069ac // sadalp.4s V12, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R6), F13
-	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 128(R6), F8
-	WORD $0x0e28c0cd // smull.8h V13, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bda6 // addp.8h V6, V13, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x0e28c14d // smull.8h V13, V10, V8
-	WORD $0x4e28c148 // smull2.8h V8, V10, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a6 // smull.8h V6, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2bcca2 // fmla V2, V5, V11
-	MOVD $0(R4), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R4), F6
-	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 656(R26), F8
-	WORD $0x6e281ca5 // eor V5, V5, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 176(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	MOVD $0(R5), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R5), F10
-	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 656(R26), F12
-	WORD $0x6e2c1ca5 // eor V5, V5, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccca4 // fmla V4, V5, V12
-	WORD $0x4e201d45 // and V5, V10, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c0ad // smull.8h V13, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 48(R6), F8
-	WORD $0x0e28c0ad // smull.8h V13, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0ad // smull.8h V13, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bda5 // addp.8h V5, V13, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F13
-	WORD $0x0e2dc10e // smull.8h V14, V8, V13
-	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
-	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
-	WORD $0x4e6dbded // addp.8h V13, V15, V13
-	WORD $0x4e6069ac // sadalp.4s V12, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F13
-	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 96(R6), F13
-	WORD $0x0e2dc10e // smull.8h V14, V8, V13
-	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
-	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
-	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
-	WORD $0x4e6dbded // addp.8h V13, V15, V13
-	WORD $0x4e6069ac // sadalp.4s V12, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R6), F13
-	WORD $0x0e2dc0ae // smull.8h V14, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bdc5 // addp.8h V5, V14, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e2dc0a8 // smull.8h V8, V5, V13
-	WORD $0x4e2dc0a5 // smull2.8h V5, V5, V13
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 128(R6), F8
-	WORD $0x0e28c0cd // smull.8h V13, V6, V8
-	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
-	WORD $0x4e66bda6 // addp.8h V6, V13, V6
-	WORD $0x4e6068c9 // sadalp.4s V9, V6
-	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x0e28c14d // smull.8h V13, V10, V8
-	WORD $0x4e28c148 // smull2.8h V8, V10, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0aa // smull.8h V10, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd45 // addp.8h V5, V10, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a6 // smull.8h V6, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bcc5 // addp.8h V5, V6, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2bcca4 // fmla V4, V5, V11
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	MOVD $0(R1), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 2(R1), F4
+	WORD $0x4e23d465 // fadd V5, V3, V3
+	FMOVQ 656(R26), F6
+	WORD $0x6e261c63 // eor V3, V3, V6
+	FMOVQ 160(R4), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	WORD $0x4e201c83 // and V3, V4, V0
+	FMOVQ 32(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	MOVD $0(R3), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 2(R3), F8
+	WORD $0x4e23d469 // fadd V9, V3, V3
+	FMOVQ 656(R26), F10
+	WORD $0x6e2a1c63 // eor V3, V3, V10
+	FMOVQ 160(R4), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R4), F10
+	WORD $0x4e2acc62 // fmla V2, V3, V10
+	WORD $0x4e201d03 // and V3, V8, V0
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c06b // smull.8h V11, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd63 // addp.8h V3, V11, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 48(R4), F6
+	WORD $0x0e26c06b // smull.8h V11, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd63 // addp.8h V3, V11, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1f0503 // ushr.8h $1, V3, V8
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c06b // smull.8h V11, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd63 // addp.8h V3, V11, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x6f1e0483 // ushr.8h $2, V3, V4
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F11
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e0506 // ushr.8h $2, V6, V8
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x0e2bc18d // smull.8h V13, V12, V11
+	WORD $0x4e2bc18b // smull2.8h V11, V12, V11
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696a // sadalp.4s V10, V11
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 80(R4), F11
+	WORD $0x0e2bc06c // smull.8h V12, V3, V11
+	WORD $0x4e2bc063 // smull2.8h V3, V3, V11
+	WORD $0x4e63bd83 // addp.8h V3, V12, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1f04c3 // ushr.8h $1, V3, V6
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e2bc066 // smull.8h V6, V3, V11
+	WORD $0x4e2bc063 // smull2.8h V3, V3, V11
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x6f1c0483 // ushr.8h $4, V3, V4
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 96(R4), F11
+	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
+	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1c0506 // ushr.8h $4, V6, V8
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x0e2bc18d // smull.8h V13, V12, V11
+	WORD $0x4e2bc18b // smull2.8h V11, V12, V11
+	WORD $0x4e6bbdab // addp.8h V11, V13, V11
+	WORD $0x4e60696a // sadalp.4s V10, V11
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 112(R4), F11
+	WORD $0x0e2bc06c // smull.8h V12, V3, V11
+	WORD $0x4e2bc063 // smull2.8h V3, V3, V11
+	WORD $0x4e63bd83 // addp.8h V3, V12, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1f04c3 // ushr.8h $1, V3, V6
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e2bc066 // smull.8h V6, V3, V11
+	WORD $0x4e2bc063 // smull2.8h V3, V3, V11
+	WORD $0x4e63bcc3 // addp.8h V3, V6, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x6f1a0483 // ushr.8h $6, V3, V4
+	WORD $0x4e201c64 // and V4, V3, V0
+	FMOVQ 128(R4), F6
+	WORD $0x0e26c08b // smull.8h V11, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	WORD $0x6f1a0504 // ushr.8h $6, V4, V8
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x0e26c10b // smull.8h V11, V8, V6
+	WORD $0x4e26c106 // smull2.8h V6, V8, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R4), F6
+	WORD $0x0e26c068 // smull.8h V8, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd03 // addp.8h V3, V8, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c064 // smull.8h V4, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bc83 // addp.8h V3, V4, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e29cc62 // fmla V2, V3, V9
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -10084,227 +6868,121 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	MOVD $0(R1), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R1), F6
-	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 656(R26), F8
-	WORD $0x6e281ca5 // eor V5, V5, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 176(R6), F8
-	WORD $0x4e28cca1 // fmla V1, V5, V8
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	MOVD $0(R3), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R3), F10
-	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 656(R26), F12
-	WORD $0x6e2c1ca5 // eor V5, V5, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccca2 // fmla V2, V5, V12
-	WORD $0x4e201d45 // and V5, V10, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 48(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F13
-	WORD $0x4e8d9509 // sdot V9, V8, V13
-	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x4e8d95cc // sdot V12, V14, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F13
-	WORD $0x4e8d94a9 // sdot V9, V5, V13
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8d94ac // sdot V12, V5, V13
-	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 96(R6), F13
-	WORD $0x4e8d9509 // sdot V9, V8, V13
-	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x4e8d95cc // sdot V12, V14, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R6), F13
-	WORD $0x4e8d94a9 // sdot V9, V5, V13
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8d94ac // sdot V12, V5, V13
-	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 128(R6), F8
-	WORD $0x4e8894c9 // sdot V9, V6, V8
-	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x4e88954c // sdot V12, V10, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2bcca2 // fmla V2, V5, V11
-	MOVD $0(R4), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R4), F6
-	WORD $0x4e25d4a7 // fadd V7, V5, V5
-	FMOVQ 656(R26), F8
-	WORD $0x6e281ca5 // eor V5, V5, V8
-	FMOVQ 160(R6), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 176(R6), F8
-	WORD $0x4e28cca3 // fmla V3, V5, V8
-	WORD $0x4e201cc5 // and V5, V6, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	MOVD $0(R5), R9
-	VLD1R (R9), [V5.H4]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 2(R5), F10
-	WORD $0x4e25d4ab // fadd V11, V5, V5
-	FMOVQ 656(R26), F12
-	WORD $0x6e2c1ca5 // eor V5, V5, V12
-	FMOVQ 160(R6), F12
-	WORD $0x6e2cdd6b // fmul V11, V11, V12
-	FMOVQ 176(R6), F12
-	WORD $0x4e2ccca4 // fmla V4, V5, V12
-	WORD $0x4e201d45 // and V5, V10, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 48(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1f0545 // ushr.8h $1, V5, V10
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x6f1e04c5 // ushr.8h $2, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F13
-	WORD $0x4e8d9509 // sdot V9, V8, V13
-	WORD $0x6f1e0548 // ushr.8h $2, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x4e8d95cc // sdot V12, V14, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F13
-	WORD $0x4e8d94a9 // sdot V9, V5, V13
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8d94ac // sdot V12, V5, V13
-	WORD $0x6f1c04c5 // ushr.8h $4, V5, V6
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 96(R6), F13
-	WORD $0x4e8d9509 // sdot V9, V8, V13
-	WORD $0x6f1c0548 // ushr.8h $4, V8, V10
-	WORD $0x4e201d0e // and V14, V8, V0
-	WORD $0x4e8d95cc // sdot V12, V14, V13
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 112(R6), F13
-	WORD $0x4e8d94a9 // sdot V9, V5, V13
-	WORD $0x6f1f0505 // ushr.8h $1, V5, V8
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8d94ac // sdot V12, V5, V13
-	WORD $0x6f1a04c5 // ushr.8h $6, V5, V6
-	WORD $0x4e201ca6 // and V6, V5, V0
-	FMOVQ 128(R6), F8
-	WORD $0x4e8894c9 // sdot V9, V6, V8
-	WORD $0x6f1a0546 // ushr.8h $6, V6, V10
-	WORD $0x4e201cca // and V10, V6, V0
-	WORD $0x4e88954c // sdot V12, V10, V8
-	WORD $0x6f1f04a5 // ushr.8h $1, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1f04c5 // ushr.8h $1, V5, V6
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x4e21d925 // scvtf V5, V9
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	WORD $0x4e21d985 // scvtf V5, V12
-	WORD $0x4e2bcca4 // fmla V4, V5, V11
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	MOVD $0(R1), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 2(R1), F4
+	WORD $0x4e23d465 // fadd V5, V3, V3
+	FMOVQ 656(R26), F6
+	WORD $0x6e261c63 // eor V3, V3, V6
+	FMOVQ 160(R4), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R4), F6
+	WORD $0x4e26cc61 // fmla V1, V3, V6
+	WORD $0x4e201c83 // and V3, V4, V0
+	FMOVQ 32(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e869467 // sdot V7, V3, V6
+	MOVD $0(R3), R7
+	VLD1R (R7), [V3.H4]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 2(R3), F8
+	WORD $0x4e23d469 // fadd V9, V3, V3
+	FMOVQ 656(R26), F10
+	WORD $0x6e2a1c63 // eor V3, V3, V10
+	FMOVQ 160(R4), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R4), F10
+	WORD $0x4e2acc62 // fmla V2, V3, V10
+	WORD $0x4e201d03 // and V3, V8, V0
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86946a // sdot V10, V3, V6
+	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 48(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1f0503 // ushr.8h $1, V3, V8
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	WORD $0x6f1e0483 // ushr.8h $2, V3, V4
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F11
+	WORD $0x4e8b94c7 // sdot V7, V6, V11
+	WORD $0x6f1e0506 // ushr.8h $2, V6, V8
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x4e8b958a // sdot V10, V12, V11
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 80(R4), F11
+	WORD $0x4e8b9467 // sdot V7, V3, V11
+	WORD $0x6f1f04c3 // ushr.8h $1, V3, V6
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e8b946a // sdot V10, V3, V11
+	WORD $0x6f1c0483 // ushr.8h $4, V3, V4
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 96(R4), F11
+	WORD $0x4e8b94c7 // sdot V7, V6, V11
+	WORD $0x6f1c0506 // ushr.8h $4, V6, V8
+	WORD $0x4e201ccc // and V12, V6, V0
+	WORD $0x4e8b958a // sdot V10, V12, V11
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 112(R4), F11
+	WORD $0x4e8b9467 // sdot V7, V3, V11
+	WORD $0x6f1f04c3 // ushr.8h $1, V3, V6
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e8b946a // sdot V10, V3, V11
+	WORD $0x6f1a0483 // ushr.8h $6, V3, V4
+	WORD $0x4e201c64 // and V4, V3, V0
+	FMOVQ 128(R4), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	WORD $0x6f1a0504 // ushr.8h $6, V4, V8
+	WORD $0x4e201c88 // and V8, V4, V0
+	WORD $0x4e86950a // sdot V10, V8, V6
+	WORD $0x6f1f0463 // ushr.8h $1, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1f0483 // ushr.8h $1, V3, V4
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	WORD $0x4e21d8e3 // scvtf V3, V7
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	WORD $0x4e21d943 // scvtf V3, V10
+	WORD $0x4e29cc62 // fmla V2, V3, V9
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1
@@ -10684,355 +7362,185 @@ TEXT ·blockInt8Q2_0(SB), 0, $0-144
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 l1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 l2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
-	MOVD $18(R1), R9
-	VLD1 (R9), V5.H[1]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 2(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
+	MOVD $18(R1), R7
+	VLD1 (R7), V3.H[1]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 32(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 192(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 2(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 32(R4), F6
 	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R3), V7.H[0]
-	MOVD $18(R3), R9
-	VLD1 (R9), V7.H[1]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00e7 // tbl V7, V7, V10
-	FMOVQ 160(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 192(R6), F11
-	WORD $0x4e2bcce2 // fmla V2, V7, V11
-	FMOVQ 2(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 20(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 96(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 20(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd82 // fmla V2, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd05 // addp.8h V5, V8, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R4), V5.H[0]
-	MOVD $18(R4), R9
-	VLD1 (R9), V5.H[1]
+	VLD1 (R3), V5.H[0]
+	MOVD $18(R3), R7
+	VLD1 (R7), V5.H[1]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 2(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0ea // smull.8h V10, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd47 // addp.8h V7, V10, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R5), V7.H[0]
-	MOVD $18(R5), R9
-	VLD1 (R9), V7.H[1]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00e7 // tbl V7, V7, V10
-	FMOVQ 160(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 192(R6), F11
-	WORD $0x4e2bcce4 // fmla V4, V7, V11
-	FMOVQ 2(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 20(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
 	FMOVQ 32(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 96(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e28c0eb // smull.8h V11, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bd67 // addp.8h V7, V11, V7
-	WORD $0x4e6068e9 // sadalp.4s V9, V7
-	FMOVQ 20(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd84 // fmla V4, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x4e0800a5 // tbl V5, V5, V8
+	FMOVQ 160(R4), F8
+	WORD $0x6e28dca8 // fmul V8, V5, V8
+	FMOVQ 192(R4), F9
+	WORD $0x4e29cca2 // fmla V2, V5, V9
+	FMOVQ 2(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 48(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e606909 // sadalp.4s V9, V8
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068a9 // sadalp.4s V9, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 80(R4), F6
+	WORD $0x0e26c069 // smull.8h V9, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	FMOVQ 20(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 32(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
+	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
+	WORD $0x4e65bd25 // addp.8h V5, V9, V5
+	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 20(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e26c12b // smull.8h V11, V9, V6
+	WORD $0x4e26c126 // smull2.8h V6, V9, V6
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 112(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F9
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068c7 // sadalp.4s V7, V6
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x0e29c0cb // smull.8h V11, V6, V9
+	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
+	WORD $0x4e66bd66 // addp.8h V6, V11, V6
+	WORD $0x4e6068ca // sadalp.4s V10, V6
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R4), F6
+	WORD $0x0e26c069 // smull.8h V9, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bd23 // addp.8h V3, V9, V3
+	WORD $0x4e606867 // sadalp.4s V7, V3
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x0e26c065 // smull.8h V5, V3, V6
+	WORD $0x4e26c063 // smull2.8h V3, V3, V6
+	WORD $0x4e63bca3 // addp.8h V3, V5, V3
+	WORD $0x4e60686a // sadalp.4s V10, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030103 // tbl V3, V8, V3
+	WORD $0x4e21d944 // scvtf V4, V10
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE l2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE l1
@@ -11046,259 +7554,137 @@ extended:
 	MOVD gap+56(FP), R2
 	MOVD $0(R1), R3
 	ADD R2, R3
-	MOVD $0(R3), R4
-	ADD R2, R4
-	MOVD $0(R4), R5
-	ADD R2, R5
 	MOVD table_base+112(FP), R2
 	MOVD rows+64(FP), R2
 x1:
-	MOVD records_base+80(FP), R6
+	MOVD records_base+80(FP), R4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	MOVD steps+72(FP), R7
+	MOVD steps+72(FP), R5
 x2:
-	MOVWU 0(R6), R8
+	MOVWU 0(R4), R6
 	PRFM 1024(R1), PLDL1KEEP
 	PRFM 1024(R3), PLDL1KEEP
-	PRFM 1024(R4), PLDL1KEEP
-	PRFM 1024(R5), PLDL1KEEP
-	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R1), V5.H[0]
-	MOVD $18(R1), R9
-	VLD1 (R9), V5.H[1]
-	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca1 // fmla V1, V5, V7
-	FMOVQ 2(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
+	WORD $0x6f00e403 // movi #0 V3
+	VLD1 (R1), V3.H[0]
+	MOVD $18(R1), R7
+	VLD1 (R7), V3.H[1]
+	WORD $0x0e217863 // fcvtl V3, V3
+	FMOVQ 32(R26), F4
+	WORD $0x4e040063 // tbl V3, V3, V4
+	FMOVQ 160(R4), F4
+	WORD $0x6e24dc64 // fmul V4, V3, V4
+	FMOVQ 192(R4), F5
+	WORD $0x4e25cc61 // fmla V1, V3, V5
+	FMOVQ 2(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 32(R4), F6
 	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R3), V7.H[0]
-	MOVD $18(R3), R9
-	VLD1 (R9), V7.H[1]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00e7 // tbl V7, V7, V10
-	FMOVQ 160(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 192(R6), F11
-	WORD $0x4e2bcce2 // fmla V2, V7, V11
-	FMOVQ 2(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 20(R1), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd21 // fmla V1, V9, V8
-	FMOVQ 96(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 20(R3), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd82 // fmla V2, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc1 // fmla V1, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc2 // fmla V2, V6, V5
+	WORD $0x4e8694a7 // sdot V7, V5, V6
 	WORD $0x6f00e405 // movi #0 V5
-	VLD1 (R4), V5.H[0]
-	MOVD $18(R4), R9
-	VLD1 (R9), V5.H[1]
+	VLD1 (R3), V5.H[0]
+	MOVD $18(R3), R7
+	VLD1 (R7), V5.H[1]
 	WORD $0x0e2178a5 // fcvtl V5, V5
-	FMOVQ 32(R26), F6
-	WORD $0x4e0600a5 // tbl V5, V5, V6
-	FMOVQ 160(R6), F6
-	WORD $0x6e26dca6 // fmul V6, V5, V6
-	FMOVQ 192(R6), F7
-	WORD $0x4e27cca3 // fmla V3, V5, V7
-	FMOVQ 2(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
-	FMOVQ 32(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	WORD $0x6f00e407 // movi #0 V7
-	VLD1 (R5), V7.H[0]
-	MOVD $18(R5), R9
-	VLD1 (R9), V7.H[1]
-	WORD $0x0e2178e7 // fcvtl V7, V7
-	FMOVQ 32(R26), F10
-	WORD $0x4e0a00e7 // tbl V7, V7, V10
-	FMOVQ 160(R6), F10
-	WORD $0x6e2adcea // fmul V10, V7, V10
-	FMOVQ 192(R6), F11
-	WORD $0x4e2bcce4 // fmla V4, V7, V11
-	FMOVQ 2(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 48(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 64(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 80(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 20(R4), F5
-	WORD $0x4e201ca7 // and V7, V5, V0
 	FMOVQ 32(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
-	WORD $0x4e21d929 // scvtf V9, V9
-	WORD $0x4e28cd23 // fmla V3, V9, V8
-	FMOVQ 96(R6), F8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x4e8894e9 // sdot V9, V7, V8
-	FMOVQ 20(R5), F7
-	WORD $0x4e201ceb // and V11, V7, V0
-	FMOVQ 32(R26), F13
-	WORD $0x4e0d014d // tbl V13, V10, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd84 // fmla V4, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x6f1e04a8 // ushr.8h $2, V8, V5
-	WORD $0x4e201d08 // and V8, V8, V0
-	FMOVQ 112(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
-	WORD $0x4e201d08 // and V8, V8, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x4e0800a5 // tbl V5, V5, V8
+	FMOVQ 160(R4), F8
+	WORD $0x6e28dca8 // fmul V8, V5, V8
+	FMOVQ 192(R4), F9
+	WORD $0x4e29cca2 // fmla V2, V5, V9
+	FMOVQ 2(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 48(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 64(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
 	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e201ca8 // and V8, V5, V0
-	FMOVQ 128(R6), F11
-	WORD $0x4e8b9509 // sdot V9, V8, V11
-	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
-	WORD $0x4e201ce8 // and V8, V7, V0
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e201ca5 // and V5, V5, V0
-	FMOVQ 144(R6), F8
-	WORD $0x4e8894a9 // sdot V9, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e201ca5 // and V5, V5, V0
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	FMOVQ 48(R26), F5
-	WORD $0x4e0500c5 // tbl V5, V6, V5
-	WORD $0x4e21d926 // scvtf V6, V9
-	WORD $0x4e25ccc3 // fmla V3, V6, V5
-	FMOVQ 48(R26), F5
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4e21d986 // scvtf V6, V12
-	WORD $0x4e25ccc4 // fmla V4, V6, V5
-	ADD R8, R1
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	MOVD stride+104(FP), R8
-	ADD R8, R6
-	SUBS $1, R7
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 80(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	FMOVQ 20(R1), F3
+	WORD $0x4e201c65 // and V5, V3, V0
+	FMOVQ 32(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	WORD $0x4e21d8e7 // scvtf V7, V7
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R4), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 20(R3), F5
+	WORD $0x4e201ca9 // and V9, V5, V0
+	FMOVQ 32(R26), F11
+	WORD $0x4e0b010b // tbl V11, V8, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e86952a // sdot V10, V9, V6
+	WORD $0x6f1e0466 // ushr.8h $2, V6, V3
+	WORD $0x4e201cc6 // and V6, V6, V0
+	FMOVQ 112(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
+	WORD $0x4e201cc6 // and V6, V6, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1c0463 // ushr.8h $4, V3, V3
+	WORD $0x4e201c66 // and V6, V3, V0
+	FMOVQ 128(R4), F9
+	WORD $0x4e8994c7 // sdot V7, V6, V9
+	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
+	WORD $0x4e201ca6 // and V6, V5, V0
+	WORD $0x4e8994ca // sdot V10, V6, V9
+	WORD $0x6f1e0463 // ushr.8h $2, V3, V3
+	WORD $0x4e201c63 // and V3, V3, V0
+	FMOVQ 144(R4), F6
+	WORD $0x4e869467 // sdot V7, V3, V6
+	WORD $0x6f1e04a3 // ushr.8h $2, V3, V5
+	WORD $0x4e201c63 // and V3, V3, V0
+	WORD $0x4e86946a // sdot V10, V3, V6
+	FMOVQ 48(R26), F3
+	WORD $0x4e030083 // tbl V3, V4, V3
+	WORD $0x4e21d8e4 // scvtf V4, V7
+	WORD $0x4e23cc81 // fmla V1, V4, V3
+	FMOVQ 48(R26), F3
+	WORD $0x4e030103 // tbl V3, V8, V3
+	WORD $0x4e21d944 // scvtf V4, V10
+	WORD $0x4e23cc82 // fmla V2, V4, V3
+	ADD R6, R1
+	ADD R6, R3
+	MOVD stride+104(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
 	BNE x2
-	MOVD $0(R0), R6
-	MOVD dstGap+24(FP), R7
-	WORD $0x4ea00825 // rev64.4s V5, V1
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVQ 64(R26), F5
-	WORD $0x4e050025 // tbl V5, V1, V5
-	WORD $0x4e25d421 // fadd V1, V1, V5
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	MOVD $0(R0), R4
+	MOVD dstGap+24(FP), R5
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVQ 64(R26), F3
+	WORD $0x4e030023 // tbl V3, V1, V3
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	WORD $0x4ea00841 // rev64.4s V1, V2
 	WORD $0x4e21d441 // fadd V1, V2, V1
 	FMOVQ 64(R26), F2
 	WORD $0x4e020022 // tbl V2, V1, V2
 	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00861 // rev64.4s V1, V3
-	WORD $0x4e21d461 // fadd V1, V3, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
-	WORD $0x4ea00881 // rev64.4s V1, V4
-	WORD $0x4e21d481 // fadd V1, V4, V1
-	FMOVQ 64(R26), F2
-	WORD $0x4e020022 // tbl V2, V1, V2
-	WORD $0x4e22d421 // fadd V1, V1, V2
-	FMOVS F1, 0(R6)
-	ADD R7, R6
+	FMOVS F1, 0(R4)
+	ADD R5, R4
 	ADD $4, R0
 	SUBS $1, R2
 	BNE x1

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"qeval/kernels/internal/vec"
@@ -26,7 +25,7 @@ type blockFormat struct {
 	// further is how much beyond the usual distance to read ahead.
 	further int
 
-	// The 8-bit kernel takes four rows in a pass, as memory gives four streams faster than two, unless there is room for only onePair.
+	// On amd64 the 8-bit kernel takes two pairs of rows in a pass, as memory gives four streams faster, unless it is to take onePair.
 	onePair bool
 	// broadcasts suits a kernel that loads its activations into registers anyway: they need not be recorded for each part.
 	// In lockstep, the pairs share those loads on amd64 too.
@@ -81,12 +80,12 @@ func writeBlockIndex(dir string) error {
 		"type Block struct {\nFloats, Int8 BlockKernel\nBytes, Group int\n" +
 		"// Order is the weights of a step as Int8 meets them.\nOrder string\n" +
 		"// Int8's codes are Signed bytes, or too large by Zero.\nZero int\nSigned bool\n" +
-		"// Int8 takes so many Rows in a pass, and Floats two.\nRows int\n" +
+		"// On amd64 Int8 takes so many Rows in a pass. All other kernels take two.\nRows int\n" +
 		"// Doubled says that on amd64 Int8 reads every 16 bytes of its activations from two copies.\nDoubled bool\n}\n\n" +
 		"// Blocks holds every format's kernels by name.\nvar Blocks = map[string]*Block{\n"
 	for _, f := range blockFormats {
 		text += fmt.Sprintf("%q: {%s, %s, %d, %d, %+q, %d, %t, %d, %t},\n",
-			f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, f.reading.order, f.reading.zero, f.reading.signed, f.int8Rows(), !f.broadcasts)
+			f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, f.reading.order, f.reading.zero, f.reading.signed, f.int8Rows(false), !f.broadcasts)
 	}
 	source, err := format.Source([]byte(text + "}\n"))
 	if err != nil {
@@ -98,8 +97,8 @@ func writeBlockIndex(dir string) error {
 // A pair of rows is unpacked together: in the two parts of a vector on amd64, and in two vectors on arm64.
 const pair = 2
 
-func (f *blockFormat) int8Rows() int {
-	if f.onePair {
+func (f *blockFormat) int8Rows(neon bool) int {
+	if f.onePair || neon {
 		return pair
 	}
 	return 2 * pair
@@ -134,26 +133,24 @@ func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body fu
 }
 
 // unpackAll runs the fragment for each step, with the constants that are already kept in registers.
-// Two steps take turns wherever they pause, so that one works while the other waits, or uses what it has loaded.
+// The steps take turns wherever they pause, so that one works while the other waits, or uses what it has loaded.
 func (f *blockFormat) unpackAll(steps []*step, kept map[vec.Mem]vec.V) {
-	for two := range slices.Chunk(steps, 2) {
-		var turns []func() (struct{}, bool)
-		for i, s := range two {
-			if s.held = two[0].held; i == 0 || !s.inLockstep() {
-				s.held = maps.Collect(maps.All(kept))
-			}
-			// Every turn is run to its end, so none needs stopping.
-			resume, _ := iter.Pull(func(yield func(struct{}) bool) {
-				s.pause = func() { yield(struct{}{}) }
-				f.unpack(s)
-				s.sink.finish()
-			})
-			turns = append(turns, resume)
+	var turns []func() (struct{}, bool)
+	for i, s := range steps {
+		if s.held = steps[0].held; i == 0 || !s.inLockstep() {
+			s.held = maps.Collect(maps.All(kept))
 		}
-		for more := true; more; {
-			for _, resume := range turns {
-				_, more = resume()
-			}
+		// Every turn is run to its end, so none needs stopping.
+		resume, _ := iter.Pull(func(yield func(struct{}) bool) {
+			s.pause = func() { yield(struct{}{}) }
+			f.unpack(s)
+			s.sink.finish()
+		})
+		turns = append(turns, resume)
+	}
+	for more := true; more; {
+		for _, resume := range turns {
+			_, more = resume()
 		}
 	}
 }

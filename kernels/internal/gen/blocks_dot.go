@@ -9,7 +9,7 @@ import (
 
 // int8Kernel multiplies codes by 8-bit activations as they are unpacked, in whatever order that is.
 func (f *blockFormat) int8Kernel(k *vec.Kernel) {
-	dst, passRows := k.Arg("dst"), f.int8Rows()
+	dst, passRows := k.Arg("dst"), f.int8Rows(k.NEON)
 	kept := &step{Kernel: k, held: map[vec.Mem]vec.V{}}
 	for _, mask := range f.masks {
 		kept.everyByte(mask)
