@@ -428,6 +428,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -439,27 +441,27 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R26), F6
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 32(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -470,120 +472,120 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F5
-	FMOVQ 0(R9), F8
-	WORD $0x4e050108 // tbl V8, V8, V5
-	FMOVQ 0(R26), F9
-	FMOVQ 0(R10), F10
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4ea5d525 // fsub V5, V9, V5
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 160(R5), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R5), F9
-	WORD $0x4e29cca1 // fmla V1, V5, V9
-	FMOVQ 0(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c12b // smull.8h V11, V9, V6
-	WORD $0x4e26c126 // smull2.8h V6, V9, V6
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1f0446 // ushr.8h $1, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 48(R5), F9
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1f04a6 // ushr.8h $1, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc9 // and V9, V6, V4
-	FMOVQ 64(R5), F11
-	WORD $0x0e2bc12c // smull.8h V12, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e606927 // sadalp.4s V7, V9
-	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
-	WORD $0x4e241d2c // and V12, V9, V4
-	WORD $0x0e2bc18d // smull.8h V13, V12, V11
-	WORD $0x4e2bc18b // smull2.8h V11, V12, V11
-	WORD $0x4e6bbdab // addp.8h V11, V13, V11
-	WORD $0x4e60696a // sadalp.4s V10, V11
-	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 80(R5), F11
-	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x0e2bc0c9 // smull.8h V9, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1c0446 // ushr.8h $4, V6, V2
-	WORD $0x4e241cc9 // and V9, V6, V4
-	FMOVQ 96(R5), F11
-	WORD $0x0e2bc12c // smull.8h V12, V9, V11
-	WORD $0x4e2bc129 // smull2.8h V9, V9, V11
-	WORD $0x4e69bd89 // addp.8h V9, V12, V9
-	WORD $0x4e606927 // sadalp.4s V7, V9
-	WORD $0x6f1c04a9 // ushr.8h $4, V9, V5
-	WORD $0x4e241d2c // and V12, V9, V4
-	WORD $0x0e2bc18d // smull.8h V13, V12, V11
-	WORD $0x4e2bc18b // smull2.8h V11, V12, V11
-	WORD $0x4e6bbdab // addp.8h V11, V13, V11
-	WORD $0x4e60696a // sadalp.4s V10, V11
-	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 112(R5), F11
-	WORD $0x0e2bc0cc // smull.8h V12, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd86 // addp.8h V6, V12, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x0e2bc0c9 // smull.8h V9, V6, V11
-	WORD $0x4e2bc0c6 // smull2.8h V6, V6, V11
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1a0442 // ushr.8h $6, V2, V2
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 128(R5), F9
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1a04a5 // ushr.8h $6, V5, V5
-	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1f0442 // ushr.8h $1, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R5), F6
-	WORD $0x0e26c049 // smull.8h V9, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f1f04a2 // ushr.8h $1, V2, V5
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x0e26c044 // smull.8h V4, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bc82 // addp.8h V2, V4, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	WORD $0x4e21d8e2 // scvtf V2, V7
-	WORD $0x4e23cc40 // fmla V0, V2, V3
-	WORD $0x4e21d942 // scvtf V2, V10
-	WORD $0x4e28cc41 // fmla V1, V2, V8
+	FMOVQ 16(R5), F7
+	FMOVQ 0(R9), F10
+	WORD $0x4e07014a // tbl V10, V10, V7
+	FMOVQ 0(R26), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e070187 // tbl V7, V12, V7
+	WORD $0x4ea7d567 // fsub V7, V11, V7
+	WORD $0x6e2adce7 // fmul V7, V7, V10
+	FMOVQ 160(R5), F11
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 176(R5), F11
+	WORD $0x4e2bcce3 // fmla V3, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1f0488 // ushr.8h $1, V8, V4
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 48(R5), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1f04e8 // ushr.8h $1, V8, V7
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e0488 // ushr.8h $2, V8, V4
+	WORD $0x4e261d0b // and V11, V8, V6
+	FMOVQ 64(R5), F13
+	WORD $0x0e2dc16e // smull.8h V14, V11, V13
+	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
+	WORD $0x4e261d6e // and V14, V11, V6
+	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
+	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
+	WORD $0x4e6dbded // addp.8h V13, V15, V13
+	WORD $0x4e6069ac // sadalp.4s V12, V13
+	WORD $0x6f1f0508 // ushr.8h $1, V8, V8
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 80(R5), F13
+	WORD $0x0e2dc10e // smull.8h V14, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1f0568 // ushr.8h $1, V8, V11
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x0e2dc10b // smull.8h V11, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c0488 // ushr.8h $4, V8, V4
+	WORD $0x4e261d0b // and V11, V8, V6
+	FMOVQ 96(R5), F13
+	WORD $0x0e2dc16e // smull.8h V14, V11, V13
+	WORD $0x4e2dc16b // smull2.8h V11, V11, V13
+	WORD $0x4e6bbdcb // addp.8h V11, V14, V11
+	WORD $0x4e606969 // sadalp.4s V9, V11
+	WORD $0x6f1c04eb // ushr.8h $4, V11, V7
+	WORD $0x4e261d6e // and V14, V11, V6
+	WORD $0x0e2dc1cf // smull.8h V15, V14, V13
+	WORD $0x4e2dc1cd // smull2.8h V13, V14, V13
+	WORD $0x4e6dbded // addp.8h V13, V15, V13
+	WORD $0x4e6069ac // sadalp.4s V12, V13
+	WORD $0x6f1f0508 // ushr.8h $1, V8, V8
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 112(R5), F13
+	WORD $0x0e2dc10e // smull.8h V14, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bdc8 // addp.8h V8, V14, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1f0568 // ushr.8h $1, V8, V11
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x0e2dc10b // smull.8h V11, V8, V13
+	WORD $0x4e2dc108 // smull2.8h V8, V8, V13
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1a0484 // ushr.8h $6, V4, V4
+	WORD $0x4e261c88 // and V8, V4, V6
+	FMOVQ 128(R5), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1a04e7 // ushr.8h $6, V7, V7
+	WORD $0x4e261ce8 // and V8, V7, V6
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1f0484 // ushr.8h $1, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 144(R5), F8
+	WORD $0x0e28c08b // smull.8h V11, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f1f04e4 // ushr.8h $1, V4, V7
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x0e28c086 // smull.8h V6, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x4e21d984 // scvtf V4, V12
+	WORD $0x4e2acc82 // fmla V2, V4, V10
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -592,15 +594,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e23d440 // fadd V0, V2, V3
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -623,6 +627,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -634,24 +640,24 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R26), F6
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 32(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -662,75 +668,75 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F5
-	FMOVQ 0(R9), F8
-	WORD $0x4e050108 // tbl V8, V8, V5
-	FMOVQ 0(R26), F9
-	FMOVQ 0(R10), F10
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4ea5d525 // fsub V5, V9, V5
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 160(R5), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R5), F9
-	WORD $0x4e29cca1 // fmla V1, V5, V9
-	FMOVQ 0(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e86952a // sdot V10, V9, V6
-	WORD $0x6f1f0446 // ushr.8h $1, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 48(R5), F9
-	WORD $0x4e8994c7 // sdot V7, V6, V9
-	WORD $0x6f1f04a6 // ushr.8h $1, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc9 // and V9, V6, V4
-	FMOVQ 64(R5), F11
-	WORD $0x4e8b9527 // sdot V7, V9, V11
-	WORD $0x6f1e04a9 // ushr.8h $2, V9, V5
-	WORD $0x4e241d2c // and V12, V9, V4
-	WORD $0x4e8b958a // sdot V10, V12, V11
-	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 80(R5), F11
-	WORD $0x4e8b94c7 // sdot V7, V6, V11
-	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x4e8b94ca // sdot V10, V6, V11
-	WORD $0x6f1c0446 // ushr.8h $4, V6, V2
-	WORD $0x4e241cc9 // and V9, V6, V4
-	FMOVQ 96(R5), F11
-	WORD $0x4e8b9527 // sdot V7, V9, V11
-	WORD $0x6f1c04a9 // ushr.8h $4, V9, V5
-	WORD $0x4e241d2c // and V12, V9, V4
-	WORD $0x4e8b958a // sdot V10, V12, V11
-	WORD $0x6f1f04c6 // ushr.8h $1, V6, V6
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 112(R5), F11
-	WORD $0x4e8b94c7 // sdot V7, V6, V11
-	WORD $0x6f1f0526 // ushr.8h $1, V6, V9
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x4e8b94ca // sdot V10, V6, V11
-	WORD $0x6f1a0442 // ushr.8h $6, V2, V2
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 128(R5), F9
-	WORD $0x4e8994c7 // sdot V7, V6, V9
-	WORD $0x6f1a04a5 // ushr.8h $6, V5, V5
-	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f1f0442 // ushr.8h $1, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R5), F6
-	WORD $0x4e869447 // sdot V7, V2, V6
-	WORD $0x6f1f04a2 // ushr.8h $1, V2, V5
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x4e86944a // sdot V10, V2, V6
-	WORD $0x4e21d8e2 // scvtf V2, V7
-	WORD $0x4e23cc40 // fmla V0, V2, V3
-	WORD $0x4e21d942 // scvtf V2, V10
-	WORD $0x4e28cc41 // fmla V1, V2, V8
+	FMOVQ 16(R5), F7
+	FMOVQ 0(R9), F10
+	WORD $0x4e07014a // tbl V10, V10, V7
+	FMOVQ 0(R26), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e070187 // tbl V7, V12, V7
+	WORD $0x4ea7d567 // fsub V7, V11, V7
+	WORD $0x6e2adce7 // fmul V7, V7, V10
+	FMOVQ 160(R5), F11
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 176(R5), F11
+	WORD $0x4e2bcce3 // fmla V3, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1f0488 // ushr.8h $1, V8, V4
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 48(R5), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1f04e8 // ushr.8h $1, V8, V7
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e0488 // ushr.8h $2, V8, V4
+	WORD $0x4e261d0b // and V11, V8, V6
+	FMOVQ 64(R5), F13
+	WORD $0x4e8d9569 // sdot V9, V11, V13
+	WORD $0x6f1e04eb // ushr.8h $2, V11, V7
+	WORD $0x4e261d6e // and V14, V11, V6
+	WORD $0x4e8d95cc // sdot V12, V14, V13
+	WORD $0x6f1f0508 // ushr.8h $1, V8, V8
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 80(R5), F13
+	WORD $0x4e8d9509 // sdot V9, V8, V13
+	WORD $0x6f1f0568 // ushr.8h $1, V8, V11
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x4e8d950c // sdot V12, V8, V13
+	WORD $0x6f1c0488 // ushr.8h $4, V8, V4
+	WORD $0x4e261d0b // and V11, V8, V6
+	FMOVQ 96(R5), F13
+	WORD $0x4e8d9569 // sdot V9, V11, V13
+	WORD $0x6f1c04eb // ushr.8h $4, V11, V7
+	WORD $0x4e261d6e // and V14, V11, V6
+	WORD $0x4e8d95cc // sdot V12, V14, V13
+	WORD $0x6f1f0508 // ushr.8h $1, V8, V8
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 112(R5), F13
+	WORD $0x4e8d9509 // sdot V9, V8, V13
+	WORD $0x6f1f0568 // ushr.8h $1, V8, V11
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x4e8d950c // sdot V12, V8, V13
+	WORD $0x6f1a0484 // ushr.8h $6, V4, V4
+	WORD $0x4e261c88 // and V8, V4, V6
+	FMOVQ 128(R5), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1a04e7 // ushr.8h $6, V7, V7
+	WORD $0x4e261ce8 // and V8, V7, V6
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1f0484 // ushr.8h $1, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 144(R5), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f1f04e4 // ushr.8h $1, V4, V7
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e88948c // sdot V12, V4, V8
+	WORD $0x4e21d924 // scvtf V4, V9
+	WORD $0x4e25cc80 // fmla V0, V4, V5
+	WORD $0x4e21d984 // scvtf V4, V12
+	WORD $0x4e2acc82 // fmla V2, V4, V10
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -739,15 +745,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e23d440 // fadd V0, V2, V3
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -1178,6 +1186,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -1189,27 +1199,27 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 48(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 48(R26), F6
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 32(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -1220,134 +1230,134 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F5
-	FMOVQ 0(R9), F8
-	WORD $0x4e050108 // tbl V8, V8, V5
-	FMOVQ 0(R26), F9
-	FMOVQ 0(R10), F10
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4ea5d525 // fsub V5, V9, V5
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 160(R5), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R5), F9
-	WORD $0x4e29cca1 // fmla V1, V5, V9
-	FMOVQ 0(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c12b // smull.8h V11, V9, V6
-	WORD $0x4e26c126 // smull2.8h V6, V9, V6
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 48(R5), F9
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 64(R5), F9
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 80(R5), F6
-	WORD $0x0e26c049 // smull.8h V9, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x0e26c045 // smull.8h V5, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	FMOVQ 16(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 96(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	FMOVQ 16(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 64(R26), F11
-	WORD $0x4e0b010b // tbl V11, V8, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c12b // smull.8h V11, V9, V6
-	WORD $0x4e26c126 // smull2.8h V6, V9, V6
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 112(R5), F9
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 128(R5), F9
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068c7 // sadalp.4s V7, V6
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x0e29c0cb // smull.8h V11, V6, V9
-	WORD $0x4e29c0c6 // smull2.8h V6, V6, V9
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R5), F6
-	WORD $0x0e26c049 // smull.8h V9, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x0e26c044 // smull.8h V4, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bc82 // addp.8h V2, V4, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	FMOVQ 80(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 80(R26), F2
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4e21d943 // scvtf V3, V10
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	FMOVQ 16(R5), F7
+	FMOVQ 0(R9), F10
+	WORD $0x4e07014a // tbl V10, V10, V7
+	FMOVQ 0(R26), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e070187 // tbl V7, V12, V7
+	WORD $0x4ea7d567 // fsub V7, V11, V7
+	WORD $0x6e2adce7 // fmul V7, V7, V10
+	FMOVQ 160(R5), F11
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 176(R5), F11
+	WORD $0x4e2bcce3 // fmla V3, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e0488 // ushr.8h $2, V8, V4
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 48(R5), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	WORD $0x4e261c88 // and V8, V4, V6
+	FMOVQ 64(R5), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e261ce8 // and V8, V7, V6
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 80(R5), F8
+	WORD $0x0e28c08b // smull.8h V11, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f1e04e4 // ushr.8h $2, V4, V7
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x0e28c087 // smull.8h V7, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 16(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd20 // fmla V0, V9, V8
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 16(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	FMOVQ 64(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e0488 // ushr.8h $2, V8, V4
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 112(R5), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	WORD $0x4e261c88 // and V8, V4, V6
+	FMOVQ 128(R5), F11
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e606909 // sadalp.4s V9, V8
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e261ce8 // and V8, V7, V6
+	WORD $0x0e2bc10d // smull.8h V13, V8, V11
+	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 144(R5), F8
+	WORD $0x0e28c08b // smull.8h V11, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f1e04e4 // ushr.8h $2, V4, V7
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x0e28c086 // smull.8h V6, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 80(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 80(R26), F4
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -1356,15 +1366,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -1387,6 +1399,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -1398,24 +1412,24 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 48(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 48(R26), F6
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 32(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -1426,89 +1440,89 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F5
-	FMOVQ 0(R9), F8
-	WORD $0x4e050108 // tbl V8, V8, V5
-	FMOVQ 0(R26), F9
-	FMOVQ 0(R10), F10
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4ea5d525 // fsub V5, V9, V5
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 160(R5), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R5), F9
-	WORD $0x4e29cca1 // fmla V1, V5, V9
-	FMOVQ 0(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e86952a // sdot V10, V9, V6
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 48(R5), F9
-	WORD $0x4e8994c7 // sdot V7, V6, V9
-	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 64(R5), F9
-	WORD $0x4e8994c7 // sdot V7, V6, V9
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 80(R5), F6
-	WORD $0x4e869447 // sdot V7, V2, V6
-	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x4e86944a // sdot V10, V2, V6
-	FMOVQ 16(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 64(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 96(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	FMOVQ 16(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 64(R26), F11
-	WORD $0x4e0b010b // tbl V11, V8, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e86952a // sdot V10, V9, V6
-	WORD $0x6f1e0446 // ushr.8h $2, V6, V2
-	WORD $0x4e241cc6 // and V6, V6, V4
-	FMOVQ 112(R5), F9
-	WORD $0x4e8994c7 // sdot V7, V6, V9
-	WORD $0x6f1e04a6 // ushr.8h $2, V6, V5
-	WORD $0x4e241cc6 // and V6, V6, V4
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241c46 // and V6, V2, V4
-	FMOVQ 128(R5), F9
-	WORD $0x4e8994c7 // sdot V7, V6, V9
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x4e241ca6 // and V6, V5, V4
-	WORD $0x4e8994ca // sdot V10, V6, V9
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R5), F6
-	WORD $0x4e869447 // sdot V7, V2, V6
-	WORD $0x6f1e04a2 // ushr.8h $2, V2, V5
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x4e86944a // sdot V10, V2, V6
-	FMOVQ 80(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 80(R26), F2
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4e21d943 // scvtf V3, V10
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	FMOVQ 16(R5), F7
+	FMOVQ 0(R9), F10
+	WORD $0x4e07014a // tbl V10, V10, V7
+	FMOVQ 0(R26), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e070187 // tbl V7, V12, V7
+	WORD $0x4ea7d567 // fsub V7, V11, V7
+	WORD $0x6e2adce7 // fmul V7, V7, V10
+	FMOVQ 160(R5), F11
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 176(R5), F11
+	WORD $0x4e2bcce3 // fmla V3, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e0488 // ushr.8h $2, V8, V4
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 48(R5), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	WORD $0x4e261c88 // and V8, V4, V6
+	FMOVQ 64(R5), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e261ce8 // and V8, V7, V6
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 80(R5), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f1e04e4 // ushr.8h $2, V4, V7
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e88948c // sdot V12, V4, V8
+	FMOVQ 16(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 64(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd20 // fmla V0, V9, V8
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 16(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	FMOVQ 64(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f1e0488 // ushr.8h $2, V8, V4
+	WORD $0x4e261d08 // and V8, V8, V6
+	FMOVQ 112(R5), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1e04e8 // ushr.8h $2, V8, V7
+	WORD $0x4e261d08 // and V8, V8, V6
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	WORD $0x4e261c88 // and V8, V4, V6
+	FMOVQ 128(R5), F11
+	WORD $0x4e8b9509 // sdot V9, V8, V11
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x4e261ce8 // and V8, V7, V6
+	WORD $0x4e8b950c // sdot V12, V8, V11
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 144(R5), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f1e04e4 // ushr.8h $2, V4, V7
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e88948c // sdot V12, V4, V8
+	FMOVQ 80(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 80(R26), F4
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -1517,15 +1531,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -2139,6 +2155,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -2150,39 +2168,39 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 144(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 128(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 144(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 160(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 128(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -2193,349 +2211,349 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 112(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 6(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 6(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 12(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 12(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 96(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 6(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 6(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 12(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 18(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 18(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 24(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 24(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 12(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 18(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 18(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 24(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 30(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 30(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 32(R1), F2
-	FMOVQ 176(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 192(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 32(R3), F2
-	FMOVQ 176(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 192(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 24(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 30(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 30(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 32(R1), F4
+	FMOVQ 176(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 192(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 32(R1), F2
-	FMOVQ 208(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 224(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 32(R3), F2
-	FMOVQ 208(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 224(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 32(R3), F4
+	FMOVQ 176(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 192(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 32(R1), F4
+	FMOVQ 208(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 224(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 32(R3), F4
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -2544,15 +2562,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -2575,6 +2595,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -2586,36 +2608,36 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 144(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 160(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 128(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 128(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 144(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 160(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 128(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e869487 // sdot V7, V4, V6
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -2626,304 +2648,304 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 96(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 112(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 6(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 6(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 12(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 12(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 96(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 6(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 6(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 12(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 18(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 18(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 24(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 24(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 12(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 18(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 18(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 24(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 30(R1), F2
-	FMOVQ 96(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 144(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 30(R3), F2
-	FMOVQ 96(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 144(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 32(R1), F2
-	FMOVQ 176(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 192(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 32(R3), F2
-	FMOVQ 176(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 192(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 24(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 30(R1), F4
+	FMOVQ 96(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 144(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 30(R3), F4
+	FMOVQ 96(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 144(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 32(R1), F4
+	FMOVQ 176(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 192(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 32(R1), F2
-	FMOVQ 208(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 224(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 160(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 128(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 32(R3), F2
-	FMOVQ 208(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 224(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 160(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 128(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 32(R3), F4
+	FMOVQ 176(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 192(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 32(R1), F4
+	FMOVQ 208(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 224(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 160(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 128(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 32(R3), F4
+	FMOVQ 208(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 224(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 160(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 128(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -2932,15 +2954,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -3363,6 +3387,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -3374,27 +3400,27 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a8 // smull.8h V8, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd05 // addp.8h V5, V8, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 304(R26), F6
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 32(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0ea // smull.8h V10, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd47 // addp.8h V7, V10, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -3405,146 +3431,146 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F5
-	FMOVQ 0(R9), F8
-	WORD $0x4e050108 // tbl V8, V8, V5
-	FMOVQ 0(R26), F9
-	FMOVQ 0(R10), F10
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4ea5d525 // fsub V5, V9, V5
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 160(R5), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R5), F9
-	WORD $0x4e29cca1 // fmla V1, V5, V9
-	FMOVQ 0(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c12b // smull.8h V11, V9, V6
-	WORD $0x4e26c126 // smull2.8h V6, V9, V6
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 48(R5), F6
-	WORD $0x0e26c049 // smull.8h V9, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x0e26c045 // smull.8h V5, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	FMOVQ 16(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 64(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	FMOVQ 16(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 240(R26), F11
-	WORD $0x4e0b010b // tbl V11, V8, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c12b // smull.8h V11, V9, V6
-	WORD $0x4e26c126 // smull2.8h V6, V9, V6
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 80(R5), F6
-	WORD $0x0e26c049 // smull.8h V9, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x0e26c045 // smull.8h V5, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	FMOVQ 32(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 96(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	FMOVQ 32(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 256(R26), F11
-	WORD $0x4e0b010b // tbl V11, V8, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e26c12b // smull.8h V11, V9, V6
-	WORD $0x4e26c126 // smull2.8h V6, V9, V6
-	WORD $0x4e66bd66 // addp.8h V6, V11, V6
-	WORD $0x4e6068ca // sadalp.4s V10, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 112(R5), F6
-	WORD $0x0e26c049 // smull.8h V9, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x0e26c045 // smull.8h V5, V2, V6
-	WORD $0x4e26c042 // smull2.8h V2, V2, V6
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	FMOVQ 48(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 272(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 128(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e26c0a9 // smull.8h V9, V5, V6
-	WORD $0x4e26c0a5 // smull2.8h V5, V5, V6
-	WORD $0x4e65bd25 // addp.8h V5, V9, V5
-	WORD $0x4e6068a7 // sadalp.4s V7, V5
-	FMOVQ 48(R3), F5
-	WORD $0x4e241ca4 // and V4, V5, V4
-	FMOVQ 272(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x0e26c08a // smull.8h V10, V4, V6
-	WORD $0x4e26c084 // smull2.8h V4, V4, V6
-	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	FMOVQ 16(R5), F7
+	FMOVQ 0(R9), F10
+	WORD $0x4e07014a // tbl V10, V10, V7
+	FMOVQ 0(R26), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e070187 // tbl V7, V12, V7
+	WORD $0x4ea7d567 // fsub V7, V11, V7
+	WORD $0x6e2adce7 // fmul V7, V7, V10
+	FMOVQ 160(R5), F11
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 176(R5), F11
+	WORD $0x4e2bcce3 // fmla V3, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 48(R5), F8
+	WORD $0x0e28c08b // smull.8h V11, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
 	WORD $0x4e606889 // sadalp.4s V9, V4
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R5), F4
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606849 // sadalp.4s V9, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4e21d923 // scvtf V3, V9
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x0e28c087 // smull.8h V7, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 16(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd20 // fmla V0, V9, V8
+	FMOVQ 64(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 16(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	FMOVQ 240(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 80(R5), F8
+	WORD $0x0e28c08b // smull.8h V11, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x0e28c087 // smull.8h V7, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 32(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 32(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	FMOVQ 256(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd83 // fmla V3, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x0e28c16d // smull.8h V13, V11, V8
+	WORD $0x4e28c168 // smull2.8h V8, V11, V8
+	WORD $0x4e68bda8 // addp.8h V8, V13, V8
+	WORD $0x4e60690c // sadalp.4s V12, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 112(R5), F8
+	WORD $0x0e28c08b // smull.8h V11, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x0e28c087 // smull.8h V7, V4, V8
+	WORD $0x4e28c084 // smull2.8h V4, V4, V8
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	FMOVQ 48(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd20 // fmla V0, V9, V8
+	FMOVQ 128(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e28c0eb // smull.8h V11, V7, V8
+	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
+	WORD $0x4e67bd67 // addp.8h V7, V11, V7
+	WORD $0x4e6068e9 // sadalp.4s V9, V7
+	FMOVQ 48(R3), F7
+	WORD $0x4e261ce6 // and V6, V7, V6
+	FMOVQ 272(R26), F11
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd82 // fmla V2, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x0e28c0cc // smull.8h V12, V6, V8
+	WORD $0x4e28c0c6 // smull2.8h V6, V6, V8
+	WORD $0x4e66bd86 // addp.8h V6, V12, V6
+	WORD $0x4e6068cb // sadalp.4s V11, V6
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x0e26c087 // smull.8h V7, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e60688b // sadalp.4s V11, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4e21d965 // scvtf V5, V11
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -3553,15 +3579,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -3584,6 +3612,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -3595,24 +3625,24 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 304(R26), F4
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 32(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 304(R26), F6
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 32(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -3623,101 +3653,101 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F5
-	FMOVQ 0(R9), F8
-	WORD $0x4e050108 // tbl V8, V8, V5
-	FMOVQ 0(R26), F9
-	FMOVQ 0(R10), F10
-	WORD $0x4e050145 // tbl V5, V10, V5
-	WORD $0x4ea5d525 // fsub V5, V9, V5
-	WORD $0x6e28dca5 // fmul V5, V5, V8
-	FMOVQ 160(R5), F9
-	WORD $0x6e29dd08 // fmul V8, V8, V9
-	FMOVQ 176(R5), F9
-	WORD $0x4e29cca1 // fmla V1, V5, V9
-	FMOVQ 0(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e86952a // sdot V10, V9, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 48(R5), F6
-	WORD $0x4e869447 // sdot V7, V2, V6
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x4e86944a // sdot V10, V2, V6
-	FMOVQ 16(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 240(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 64(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	FMOVQ 16(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 240(R26), F11
-	WORD $0x4e0b010b // tbl V11, V8, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e86952a // sdot V10, V9, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 80(R5), F6
-	WORD $0x4e869447 // sdot V7, V2, V6
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x4e86944a // sdot V10, V2, V6
-	FMOVQ 32(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 256(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 96(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	FMOVQ 32(R3), F5
-	WORD $0x4e241ca9 // and V9, V5, V4
-	FMOVQ 256(R26), F11
-	WORD $0x4e0b010b // tbl V11, V8, V11
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e2bcd41 // fmla V1, V10, V11
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e86952a // sdot V10, V9, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 112(R5), F6
-	WORD $0x4e869447 // sdot V7, V2, V6
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x4e86944a // sdot V10, V2, V6
-	FMOVQ 48(R1), F2
-	WORD $0x4e241c45 // and V5, V2, V4
-	FMOVQ 272(R26), F6
-	WORD $0x4e060066 // tbl V6, V3, V6
-	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e26cce0 // fmla V0, V7, V6
-	FMOVQ 128(R5), F6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e8694a7 // sdot V7, V5, V6
-	FMOVQ 48(R3), F5
-	WORD $0x4e241ca4 // and V4, V5, V4
-	FMOVQ 272(R26), F9
-	WORD $0x4e090109 // tbl V9, V8, V9
-	WORD $0x4e21d94a // scvtf V10, V10
-	WORD $0x4e29cd41 // fmla V1, V10, V9
+	FMOVQ 16(R5), F7
+	FMOVQ 0(R9), F10
+	WORD $0x4e07014a // tbl V10, V10, V7
+	FMOVQ 0(R26), F11
+	FMOVQ 0(R10), F12
+	WORD $0x4e070187 // tbl V7, V12, V7
+	WORD $0x4ea7d567 // fsub V7, V11, V7
+	WORD $0x6e2adce7 // fmul V7, V7, V10
+	FMOVQ 160(R5), F11
+	WORD $0x6e2bdd4a // fmul V10, V10, V11
+	FMOVQ 176(R5), F11
+	WORD $0x4e2bcce3 // fmla V3, V7, V11
+	FMOVQ 0(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 48(R5), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e88948c // sdot V12, V4, V8
+	FMOVQ 16(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 240(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd20 // fmla V0, V9, V8
+	FMOVQ 64(R5), F8
 	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 16(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	FMOVQ 240(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd82 // fmla V2, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 80(R5), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e88948c // sdot V12, V4, V8
+	FMOVQ 32(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 256(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd21 // fmla V1, V9, V8
+	FMOVQ 96(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 32(R3), F7
+	WORD $0x4e261ceb // and V11, V7, V6
+	FMOVQ 256(R26), F13
+	WORD $0x4e0d014d // tbl V13, V10, V13
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2dcd83 // fmla V3, V12, V13
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x4e88956c // sdot V12, V11, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 112(R5), F8
+	WORD $0x4e889489 // sdot V9, V4, V8
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e88948c // sdot V12, V4, V8
+	FMOVQ 48(R1), F4
+	WORD $0x4e261c87 // and V7, V4, V6
+	FMOVQ 272(R26), F8
+	WORD $0x4e0800a8 // tbl V8, V5, V8
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e28cd20 // fmla V0, V9, V8
+	FMOVQ 128(R5), F8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e8894e9 // sdot V9, V7, V8
+	FMOVQ 48(R3), F7
+	WORD $0x4e261ce6 // and V6, V7, V6
+	FMOVQ 272(R26), F11
+	WORD $0x4e0b014b // tbl V11, V10, V11
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x4e2bcd82 // fmla V2, V12, V11
+	WORD $0x6f00e40b // movi #0 V11
+	WORD $0x4e8894cb // sdot V11, V6, V8
+	WORD $0x6f0c0484 // ushr.16b $4, V4, V4
+	FMOVQ 144(R5), F6
 	WORD $0x4e869489 // sdot V9, V4, V6
-	WORD $0x6f0c0442 // ushr.16b $4, V2, V2
-	FMOVQ 144(R5), F4
-	WORD $0x4e849447 // sdot V7, V2, V4
-	WORD $0x6f0c04a2 // ushr.16b $4, V2, V5
-	WORD $0x4e849449 // sdot V9, V2, V4
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4e21d923 // scvtf V3, V9
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x6f0c04e4 // ushr.16b $4, V4, V7
+	WORD $0x4e86948b // sdot V11, V4, V6
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4e21d965 // scvtf V5, V11
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -3726,15 +3756,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -4350,6 +4382,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -4363,39 +4397,39 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 368(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 384(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 352(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 368(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 352(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -4406,349 +4440,349 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 320(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 336(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 10(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 10(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 20(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 20(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 320(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 10(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 10(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 20(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 30(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 30(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 40(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 40(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 20(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 30(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 30(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 40(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 50(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 50(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 60(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 60(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 40(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 50(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 50(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 60(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 64(R1), F2
-	FMOVQ 400(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 416(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 64(R3), F2
-	FMOVQ 400(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 416(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 60(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 64(R1), F4
+	FMOVQ 400(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 416(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 64(R3), F4
+	FMOVQ 400(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 416(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -4757,15 +4791,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -4788,6 +4824,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -4801,36 +4839,36 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 368(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 384(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 352(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 352(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 368(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 384(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 352(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e869487 // sdot V7, V4, V6
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -4841,304 +4879,304 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 320(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 336(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 10(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 10(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 20(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 20(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 320(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 10(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 10(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 20(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 30(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 30(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 40(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 40(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 20(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 30(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 30(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 40(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 50(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 50(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 60(R1), F2
-	FMOVQ 320(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 368(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 60(R3), F2
-	FMOVQ 320(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 368(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 40(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 50(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 50(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 60(R1), F4
+	FMOVQ 320(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 368(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 64(R1), F2
-	FMOVQ 400(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 336(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 416(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 384(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 352(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 64(R3), F2
-	FMOVQ 400(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 336(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 416(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 384(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 352(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 60(R3), F4
+	FMOVQ 320(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 368(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 64(R1), F4
+	FMOVQ 400(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 336(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 416(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 384(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 352(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 64(R3), F4
+	FMOVQ 400(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 336(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 416(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 384(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 352(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -5147,15 +5185,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -5771,6 +5811,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -5784,39 +5826,39 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 464(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 480(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 496(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 464(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 464(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 480(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 496(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 464(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -5827,349 +5869,349 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 432(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 448(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 12(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 12(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 24(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 24(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 432(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 12(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 12(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 24(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 36(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 36(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 48(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 48(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 24(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 36(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 36(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 48(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 60(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 60(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 72(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 72(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 48(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 60(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 60(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 72(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 80(R1), F2
-	FMOVQ 512(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 528(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 80(R3), F2
-	FMOVQ 512(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 528(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 72(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 80(R1), F4
+	FMOVQ 512(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 528(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 80(R3), F4
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 528(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -6178,15 +6220,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -6209,6 +6253,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -6222,36 +6268,36 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 464(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 480(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 496(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 464(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 464(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 480(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 496(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 464(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e869487 // sdot V7, V4, V6
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -6262,304 +6308,304 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 432(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 448(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 12(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 12(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 24(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 24(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 432(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 12(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 12(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 24(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 36(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 36(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 48(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 48(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 24(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 36(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 36(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 48(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 60(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 60(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 72(R1), F2
-	FMOVQ 432(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 480(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 72(R3), F2
-	FMOVQ 432(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 480(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 48(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 60(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 60(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 72(R1), F4
+	FMOVQ 432(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 480(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 80(R1), F2
-	FMOVQ 512(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 448(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 528(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 496(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 464(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 80(R3), F2
-	FMOVQ 512(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 448(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 528(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 496(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 464(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 72(R3), F4
+	FMOVQ 432(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 480(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 80(R1), F4
+	FMOVQ 512(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 448(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 528(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 496(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 464(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 80(R3), F4
+	FMOVQ 512(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 448(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 528(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 496(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 464(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -6568,15 +6614,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -7192,6 +7240,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -7205,39 +7255,39 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 560(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 576(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 592(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 560(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c046 // smull.8h V6, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bcc2 // addp.8h V2, V6, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 560(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 576(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 592(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 560(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x0e26c088 // smull.8h V8, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd04 // addp.8h V4, V8, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -7248,349 +7298,349 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 544(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 112(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 14(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 14(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 28(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 28(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 544(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 14(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 14(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 28(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 42(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 42(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 56(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 56(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 28(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 42(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 42(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 56(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 70(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 70(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 84(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 84(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 56(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 70(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 70(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 84(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 96(R1), F2
-	FMOVQ 608(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 624(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606845 // sadalp.4s V5, V2
-	FMOVQ 96(R3), F2
-	FMOVQ 608(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 624(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e606847 // sadalp.4s V7, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 84(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 96(R1), F4
+	FMOVQ 608(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 624(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606887 // sadalp.4s V7, V4
+	FMOVQ 96(R3), F4
+	FMOVQ 608(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 624(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e606889 // sadalp.4s V9, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -7599,15 +7649,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -7630,6 +7682,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -7643,36 +7697,36 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F5
-	WORD $0x4e659c84 // mul.8h V4, V4, V5
-	FMOVQ 560(R26), F5
-	WORD $0x4e251c84 // and V4, V4, V5
-	FMOVQ 576(R26), F5
-	WORD $0x4e050042 // tbl V2, V2, V5
-	FMOVQ 592(R26), F5
-	WORD $0x4e659c42 // mul.8h V2, V2, V5
-	FMOVQ 560(R26), F5
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 32(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F7
+	WORD $0x4e679cc6 // mul.8h V6, V6, V7
+	FMOVQ 560(R26), F7
+	WORD $0x4e271cc6 // and V6, V6, V7
+	FMOVQ 576(R26), F7
+	WORD $0x4e070084 // tbl V4, V4, V7
+	FMOVQ 592(R26), F7
+	WORD $0x4e679c84 // mul.8h V4, V4, V7
+	FMOVQ 560(R26), F7
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 32(R5), F6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x4e869487 // sdot V7, V4, V6
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -7683,304 +7737,304 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F6
-	WORD $0x4e0200c6 // tbl V6, V6, V2
-	FMOVQ 0(R26), F7
-	FMOVQ 0(R10), F8
-	WORD $0x4e020102 // tbl V2, V8, V2
-	WORD $0x4ea2d4e2 // fsub V2, V7, V2
-	WORD $0x6e26dc42 // fmul V2, V2, V6
-	FMOVQ 160(R5), F7
-	WORD $0x6e27dcc6 // fmul V6, V6, V7
-	FMOVQ 176(R5), F7
-	WORD $0x4e27cc41 // fmla V1, V2, V7
-	FMOVQ 0(R3), F2
-	FMOVQ 544(R26), F7
-	WORD $0x4e070047 // tbl V7, V2, V7
-	FMOVQ 112(R26), F8
-	WORD $0x4e689ce7 // mul.8h V7, V7, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281ce7 // and V7, V7, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f1804e7 // ushr.8h $8, V7, V7
-	WORD $0x4ea21ce2 // orr V2, V7, V2
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 14(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 48(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 14(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 28(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 240(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 64(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 28(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 240(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F8
+	WORD $0x4e040108 // tbl V8, V8, V4
+	FMOVQ 0(R26), F9
+	FMOVQ 0(R10), F10
+	WORD $0x4e040144 // tbl V4, V10, V4
+	WORD $0x4ea4d524 // fsub V4, V9, V4
+	WORD $0x6e28dc84 // fmul V4, V4, V8
+	FMOVQ 160(R5), F9
+	WORD $0x6e29dd08 // fmul V8, V8, V9
+	FMOVQ 176(R5), F9
+	WORD $0x4e29cc83 // fmla V3, V4, V9
+	FMOVQ 0(R3), F4
+	FMOVQ 544(R26), F9
+	WORD $0x4e090089 // tbl V9, V4, V9
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9d29 // mul.8h V9, V9, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1d29 // and V9, V9, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f180529 // ushr.8h $8, V9, V9
+	WORD $0x4ea41d24 // orr V4, V9, V4
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 14(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 48(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 14(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 28(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 240(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 64(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 42(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 80(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 42(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 56(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 256(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 96(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 56(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 256(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 28(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 240(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 42(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 80(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 42(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 56(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 256(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce1 // fmla V1, V7, V6
+	FMOVQ 96(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 70(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 112(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 70(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 84(R1), F2
-	FMOVQ 544(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 576(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 272(R26), F4
-	WORD $0x4e040064 // tbl V4, V3, V4
-	WORD $0x4e21d8a5 // scvtf V5, V5
-	WORD $0x4e24cca0 // fmla V0, V5, V4
-	FMOVQ 128(R5), F4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 84(R3), F2
-	FMOVQ 544(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 576(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	FMOVQ 272(R26), F8
-	WORD $0x4e0800c8 // tbl V8, V6, V8
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 56(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd23 // fmla V3, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 70(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 112(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 70(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 84(R1), F4
+	FMOVQ 544(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 576(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 272(R26), F6
+	WORD $0x4e0600a6 // tbl V6, V5, V6
 	WORD $0x4e21d8e7 // scvtf V7, V7
-	WORD $0x4e28cce1 // fmla V1, V7, V8
+	WORD $0x4e26cce0 // fmla V0, V7, V6
+	FMOVQ 128(R5), F6
 	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 96(R1), F2
-	FMOVQ 608(R26), F4
-	WORD $0x4e040044 // tbl V4, V2, V4
-	FMOVQ 112(R26), F8
-	WORD $0x4e689c84 // mul.8h V4, V4, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c84 // and V4, V4, V8
-	FMOVQ 624(R26), F8
-	WORD $0x4e080042 // tbl V2, V2, V8
-	FMOVQ 592(R26), F8
-	WORD $0x4e689c42 // mul.8h V2, V2, V8
-	FMOVQ 560(R26), F8
-	WORD $0x4e281c42 // and V2, V2, V8
-	WORD $0x6f180484 // ushr.8h $8, V4, V4
-	WORD $0x4ea21c82 // orr V2, V4, V2
-	FMOVQ 144(R5), F4
-	WORD $0x4e849445 // sdot V5, V2, V4
-	FMOVQ 96(R3), F2
-	FMOVQ 608(R26), F8
-	WORD $0x4e080048 // tbl V8, V2, V8
-	FMOVQ 112(R26), F9
-	WORD $0x4e699d08 // mul.8h V8, V8, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291d08 // and V8, V8, V9
-	FMOVQ 624(R26), F9
-	WORD $0x4e090042 // tbl V2, V2, V9
-	FMOVQ 592(R26), F9
-	WORD $0x4e699c42 // mul.8h V2, V2, V9
-	FMOVQ 560(R26), F9
-	WORD $0x4e291c42 // and V2, V2, V9
-	WORD $0x6f180508 // ushr.8h $8, V8, V8
-	WORD $0x4ea21d02 // orr V2, V8, V2
-	WORD $0x4e849447 // sdot V7, V2, V4
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8a3 // scvtf V3, V5
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200c2 // tbl V2, V6, V2
-	WORD $0x4e21d8e3 // scvtf V3, V7
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 84(R3), F4
+	FMOVQ 544(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 576(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a010a // tbl V10, V8, V10
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x4e2acd22 // fmla V2, V9, V10
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 96(R1), F4
+	FMOVQ 608(R26), F6
+	WORD $0x4e060086 // tbl V6, V4, V6
+	FMOVQ 112(R26), F10
+	WORD $0x4e6a9cc6 // mul.8h V6, V6, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1cc6 // and V6, V6, V10
+	FMOVQ 624(R26), F10
+	WORD $0x4e0a0084 // tbl V4, V4, V10
+	FMOVQ 592(R26), F10
+	WORD $0x4e6a9c84 // mul.8h V4, V4, V10
+	FMOVQ 560(R26), F10
+	WORD $0x4e2a1c84 // and V4, V4, V10
+	WORD $0x6f1804c6 // ushr.8h $8, V6, V6
+	WORD $0x4ea41cc4 // orr V4, V6, V4
+	FMOVQ 144(R5), F6
+	WORD $0x4e869487 // sdot V7, V4, V6
+	FMOVQ 96(R3), F4
+	FMOVQ 608(R26), F10
+	WORD $0x4e0a008a // tbl V10, V4, V10
+	FMOVQ 112(R26), F11
+	WORD $0x4e6b9d4a // mul.8h V10, V10, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1d4a // and V10, V10, V11
+	FMOVQ 624(R26), F11
+	WORD $0x4e0b0084 // tbl V4, V4, V11
+	FMOVQ 592(R26), F11
+	WORD $0x4e6b9c84 // mul.8h V4, V4, V11
+	FMOVQ 560(R26), F11
+	WORD $0x4e2b1c84 // and V4, V4, V11
+	WORD $0x6f18054a // ushr.8h $8, V10, V10
+	WORD $0x4ea41d44 // orr V4, V10, V4
+	WORD $0x4e869489 // sdot V9, V4, V6
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d8e5 // scvtf V5, V7
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040104 // tbl V4, V8, V4
+	WORD $0x4e21d925 // scvtf V5, V9
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -7989,15 +8043,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -8406,6 +8462,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -8419,27 +8477,27 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 640(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 656(R26), F4
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 32(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 640(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 656(R26), F6
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 32(R5), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e27c089 // smull.8h V9, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd24 // addp.8h V4, V9, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -8450,154 +8508,154 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F7
-	WORD $0x4e0200e7 // tbl V7, V7, V2
-	FMOVQ 640(R26), F8
-	FMOVQ 0(R10), F9
-	WORD $0x4e020122 // tbl V2, V9, V2
-	WORD $0x4ea2d502 // fsub V2, V8, V2
-	WORD $0x6e27dc42 // fmul V2, V2, V7
-	FMOVQ 160(R5), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 176(R5), F8
-	WORD $0x4e28cc41 // fmla V1, V2, V8
-	FMOVQ 0(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 16(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 48(R5), F5
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 16(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 32(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	FMOVQ 64(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 32(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F9
+	WORD $0x4e040129 // tbl V9, V9, V4
+	FMOVQ 640(R26), F10
+	FMOVQ 0(R10), F11
+	WORD $0x4e040164 // tbl V4, V11, V4
+	WORD $0x4ea4d544 // fsub V4, V10, V4
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 160(R5), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R5), F10
+	WORD $0x4e2acc83 // fmla V3, V4, V10
+	FMOVQ 0(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 16(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 48(R5), F7
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 16(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 32(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 240(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 64(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 48(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 80(R5), F5
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 48(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 64(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	FMOVQ 96(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 64(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 32(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 48(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 80(R5), F7
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 48(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 64(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 256(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	FMOVQ 96(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 80(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 112(R5), F5
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 80(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 96(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 272(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	FMOVQ 128(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 96(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 272(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 64(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 256(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 80(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 112(R5), F7
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 80(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 96(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 272(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 128(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 112(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 144(R5), F5
-	WORD $0x0e25c049 // smull.8h V9, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bd22 // addp.8h V2, V9, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 112(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x0e25c044 // smull.8h V4, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bc82 // addp.8h V2, V4, V2
-	WORD $0x4e606848 // sadalp.4s V8, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200e2 // tbl V2, V7, V2
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 96(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 272(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 112(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 144(R5), F7
+	WORD $0x0e27c08b // smull.8h V11, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd64 // addp.8h V4, V11, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 112(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x0e27c086 // smull.8h V6, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e60688a // sadalp.4s V10, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d905 // scvtf V5, V8
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040124 // tbl V4, V9, V4
+	WORD $0x4e21d945 // scvtf V5, V10
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -8606,15 +8664,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -8637,6 +8697,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -8650,24 +8712,24 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 640(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 656(R26), F4
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 32(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 640(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 656(R26), F6
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 32(R5), F7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e879488 // sdot V8, V4, V7
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -8678,109 +8740,109 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F7
-	WORD $0x4e0200e7 // tbl V7, V7, V2
-	FMOVQ 640(R26), F8
-	FMOVQ 0(R10), F9
-	WORD $0x4e020122 // tbl V2, V9, V2
-	WORD $0x4ea2d502 // fsub V2, V8, V2
-	WORD $0x6e27dc42 // fmul V2, V2, V7
-	FMOVQ 160(R5), F8
-	WORD $0x6e28dce7 // fmul V7, V7, V8
-	FMOVQ 176(R5), F8
-	WORD $0x4e28cc41 // fmla V1, V2, V8
-	FMOVQ 0(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 16(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 48(R5), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 16(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 32(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	FMOVQ 64(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 32(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 240(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F9
+	WORD $0x4e040129 // tbl V9, V9, V4
+	FMOVQ 640(R26), F10
+	FMOVQ 0(R10), F11
+	WORD $0x4e040164 // tbl V4, V11, V4
+	WORD $0x4ea4d544 // fsub V4, V10, V4
+	WORD $0x6e29dc84 // fmul V4, V4, V9
+	FMOVQ 160(R5), F10
+	WORD $0x6e2add29 // fmul V9, V9, V10
+	FMOVQ 176(R5), F10
+	WORD $0x4e2acc83 // fmla V3, V4, V10
+	FMOVQ 0(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 16(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 48(R5), F7
+	WORD $0x4e879488 // sdot V8, V4, V7
+	FMOVQ 16(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 32(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 240(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 64(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 48(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 80(R5), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 48(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 64(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	FMOVQ 96(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 64(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 256(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e879488 // sdot V8, V4, V7
+	FMOVQ 32(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 240(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 48(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 80(R5), F7
+	WORD $0x4e879488 // sdot V8, V4, V7
+	FMOVQ 48(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 64(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 256(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e27cd01 // fmla V1, V8, V7
+	FMOVQ 96(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 80(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 112(R5), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 80(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 96(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 272(R26), F5
-	WORD $0x4e050065 // tbl V5, V3, V5
-	WORD $0x4e21d8c6 // scvtf V6, V6
-	WORD $0x4e25ccc0 // fmla V0, V6, V5
-	FMOVQ 128(R5), F5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 96(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 272(R26), F9
-	WORD $0x4e0900e9 // tbl V9, V7, V9
+	WORD $0x4e879488 // sdot V8, V4, V7
+	FMOVQ 64(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 256(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd43 // fmla V3, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 80(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 112(R5), F7
+	WORD $0x4e879488 // sdot V8, V4, V7
+	FMOVQ 80(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 96(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 272(R26), F7
+	WORD $0x4e0700a7 // tbl V7, V5, V7
 	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e29cd01 // fmla V1, V8, V9
+	WORD $0x4e27cd00 // fmla V0, V8, V7
+	FMOVQ 128(R5), F7
 	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 112(R1), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	FMOVQ 144(R5), F5
-	WORD $0x4e859446 // sdot V6, V2, V5
-	FMOVQ 112(R3), F2
-	WORD $0x6e241c42 // eor V2, V2, V4
-	WORD $0x4e859448 // sdot V8, V2, V5
-	FMOVQ 288(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 288(R26), F2
-	WORD $0x4e0200e2 // tbl V2, V7, V2
-	WORD $0x4e21d903 // scvtf V3, V8
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e879488 // sdot V8, V4, V7
+	FMOVQ 96(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 272(R26), F11
+	WORD $0x4e0b012b // tbl V11, V9, V11
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2bcd42 // fmla V2, V10, V11
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 112(R1), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	FMOVQ 144(R5), F7
+	WORD $0x4e879488 // sdot V8, V4, V7
+	FMOVQ 112(R3), F4
+	WORD $0x6e261c84 // eor V4, V4, V6
+	WORD $0x4e87948a // sdot V10, V4, V7
+	FMOVQ 288(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d905 // scvtf V5, V8
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 288(R26), F4
+	WORD $0x4e040124 // tbl V4, V9, V4
+	WORD $0x4e21d945 // scvtf V5, V10
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -8789,15 +8851,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -9204,6 +9268,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -9215,30 +9281,30 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F4
-	WORD $0x4ec43845 // zip1.2d V5, V2, V4
-	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 48(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R5), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F6
+	WORD $0x4ec63887 // zip1.2d V7, V4, V6
+	WORD $0x4ec67884 // zip2.2d V4, V4, V6
+	FMOVQ 48(R26), F6
+	WORD $0x4e261ce8 // and V8, V7, V6
+	FMOVQ 32(R5), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c10b // smull.8h V11, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -9249,135 +9315,135 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F6
-	FMOVQ 0(R9), F9
-	WORD $0x4e060129 // tbl V9, V9, V6
-	FMOVQ 0(R26), F10
-	FMOVQ 0(R10), F11
-	WORD $0x4e060166 // tbl V6, V11, V6
-	WORD $0x4ea6d546 // fsub V6, V10, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 160(R5), F10
-	WORD $0x6e2add29 // fmul V9, V9, V10
-	FMOVQ 176(R5), F10
-	WORD $0x4e2accc1 // fmla V1, V6, V10
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F10
-	WORD $0x4eca38cb // zip1.2d V11, V6, V10
-	WORD $0x4eca78c6 // zip2.2d V6, V6, V10
-	WORD $0x4e241d6a // and V10, V11, V4
+	FMOVQ 16(R5), F8
+	FMOVQ 0(R9), F11
+	WORD $0x4e08016b // tbl V11, V11, V8
+	FMOVQ 0(R26), F12
+	FMOVQ 0(R10), F13
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4ea8d588 // fsub V8, V12, V8
+	WORD $0x6e2bdd08 // fmul V8, V8, V11
+	FMOVQ 160(R5), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R5), F12
+	WORD $0x4e2ccd03 // fmla V3, V8, V12
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F12
+	WORD $0x4ecc390d // zip1.2d V13, V8, V12
+	WORD $0x4ecc7908 // zip2.2d V8, V8, V12
+	WORD $0x4e261dac // and V12, V13, V6
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c18f // smull.8h V15, V12, V9
+	WORD $0x4e29c189 // smull2.8h V9, V12, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x4e261c89 // and V9, V4, V6
+	FMOVQ 48(R5), F12
+	WORD $0x0e2cc12f // smull.8h V15, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
+	WORD $0x4e261d09 // and V9, V8, V6
+	WORD $0x0e2cc12f // smull.8h V15, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f1e04e9 // ushr.8h $2, V9, V7
+	WORD $0x4e261d29 // and V9, V9, V6
+	FMOVQ 64(R5), F12
+	WORD $0x0e2cc12f // smull.8h V15, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
+	WORD $0x6f1e05a9 // ushr.8h $2, V9, V13
+	WORD $0x4e261d29 // and V9, V9, V6
+	WORD $0x0e2cc12f // smull.8h V15, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f1e0489 // ushr.8h $2, V9, V4
+	WORD $0x4e261d29 // and V9, V9, V6
+	FMOVQ 80(R5), F12
+	WORD $0x0e2cc12f // smull.8h V15, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e261d29 // and V9, V9, V6
+	WORD $0x0e2cc12f // smull.8h V15, V9, V12
+	WORD $0x4e2cc129 // smull2.8h V9, V9, V12
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	WORD $0x4e261ce9 // and V9, V7, V6
+	FMOVQ 672(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2ccd40 // fmla V0, V10, V12
+	FMOVQ 96(R5), F10
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e27c14d // smull.8h V13, V10, V7
-	WORD $0x4e27c147 // smull2.8h V7, V10, V7
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x4e241c47 // and V7, V2, V4
-	FMOVQ 48(R5), F10
-	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x4e241cc7 // and V7, V6, V4
-	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
-	WORD $0x4e241ce7 // and V7, V7, V4
-	FMOVQ 64(R5), F10
-	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x6f1e0567 // ushr.8h $2, V7, V11
-	WORD $0x4e241ce7 // and V7, V7, V4
-	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
-	WORD $0x4e241ce7 // and V7, V7, V4
-	FMOVQ 80(R5), F10
-	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
-	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
-	WORD $0x4e241ce7 // and V7, V7, V4
+	WORD $0x0e2ac12f // smull.8h V15, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692c // sadalp.4s V12, V9
+	WORD $0x6f1c05a9 // ushr.8h $4, V9, V13
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e261d2d // and V13, V9, V6
+	FMOVQ 672(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2ac1af // smull.8h V15, V13, V10
+	WORD $0x4e2ac1aa // smull2.8h V10, V13, V10
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x4e261c8a // and V10, V4, V6
+	FMOVQ 112(R5), F13
+	WORD $0x0e2dc14f // smull.8h V15, V10, V13
+	WORD $0x4e2dc14a // smull2.8h V10, V10, V13
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694c // sadalp.4s V12, V10
+	WORD $0x4e261d0a // and V10, V8, V6
+	WORD $0x0e2dc14f // smull.8h V15, V10, V13
+	WORD $0x4e2dc14a // smull2.8h V10, V10, V13
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	WORD $0x4e261ce7 // and V7, V7, V6
+	FMOVQ 128(R5), F10
 	WORD $0x0e2ac0ed // smull.8h V13, V7, V10
 	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
 	WORD $0x4e67bda7 // addp.8h V7, V13, V7
 	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 672(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2acd00 // fmla V0, V8, V10
-	FMOVQ 96(R5), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ea // sadalp.4s V10, V7
-	WORD $0x6f1c0567 // ushr.8h $4, V7, V11
-	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
-	WORD $0x4e241ceb // and V11, V7, V4
-	FMOVQ 672(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c16d // smull.8h V13, V11, V8
-	WORD $0x4e28c168 // smull2.8h V8, V11, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x4e241c48 // and V8, V2, V4
-	FMOVQ 112(R5), F11
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690a // sadalp.4s V10, V8
-	WORD $0x4e241cc8 // and V8, V6, V4
-	WORD $0x0e2bc10d // smull.8h V13, V8, V11
-	WORD $0x4e2bc108 // smull2.8h V8, V8, V11
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 128(R5), F8
-	WORD $0x0e28c0ab // smull.8h V11, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bd65 // addp.8h V5, V11, V5
-	WORD $0x4e6068aa // sadalp.4s V10, V5
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e241ca5 // and V5, V5, V4
-	WORD $0x0e28c0a7 // smull.8h V7, V5, V8
-	WORD $0x4e28c0a5 // smull2.8h V5, V5, V8
-	WORD $0x4e65bce5 // addp.8h V5, V7, V5
-	WORD $0x4e6068ac // sadalp.4s V12, V5
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R5), F5
-	WORD $0x0e25c047 // smull.8h V7, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bce2 // addp.8h V2, V7, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x0e25c044 // smull.8h V4, V2, V5
-	WORD $0x4e25c042 // smull2.8h V2, V2, V5
-	WORD $0x4e62bc82 // addp.8h V2, V4, V2
-	WORD $0x4e60684c // sadalp.4s V12, V2
-	FMOVQ 688(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d943 // scvtf V3, V10
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 688(R26), F2
-	WORD $0x4e020122 // tbl V2, V9, V2
-	WORD $0x4e21d983 // scvtf V3, V12
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
+	WORD $0x4e261ce7 // and V7, V7, V6
+	WORD $0x0e2ac0e9 // smull.8h V9, V7, V10
+	WORD $0x4e2ac0e7 // smull2.8h V7, V7, V10
+	WORD $0x4e67bd27 // addp.8h V7, V9, V7
+	WORD $0x4e6068ee // sadalp.4s V14, V7
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 144(R5), F7
+	WORD $0x0e27c089 // smull.8h V9, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bd24 // addp.8h V4, V9, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	WORD $0x6f1e0504 // ushr.8h $2, V4, V8
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x0e27c086 // smull.8h V6, V4, V7
+	WORD $0x4e27c084 // smull2.8h V4, V4, V7
+	WORD $0x4e64bcc4 // addp.8h V4, V6, V4
+	WORD $0x4e60688e // sadalp.4s V14, V4
+	FMOVQ 688(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 688(R26), F4
+	WORD $0x4e040164 // tbl V4, V11, V4
+	WORD $0x4e21d9c5 // scvtf V5, V14
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -9386,15 +9452,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -9417,6 +9485,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -9428,27 +9498,27 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F4
-	WORD $0x4ec43845 // zip1.2d V5, V2, V4
-	WORD $0x4ec47842 // zip2.2d V2, V2, V4
-	FMOVQ 48(R26), F4
-	WORD $0x4e241ca6 // and V6, V5, V4
-	FMOVQ 32(R5), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F6
+	WORD $0x4ec63887 // zip1.2d V7, V4, V6
+	WORD $0x4ec67884 // zip2.2d V4, V4, V6
+	FMOVQ 48(R26), F6
+	WORD $0x4e261ce8 // and V8, V7, V6
+	FMOVQ 32(R5), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e89950a // sdot V10, V8, V9
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -9459,90 +9529,90 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F6
-	FMOVQ 0(R9), F9
-	WORD $0x4e060129 // tbl V9, V9, V6
-	FMOVQ 0(R26), F10
-	FMOVQ 0(R10), F11
-	WORD $0x4e060166 // tbl V6, V11, V6
-	WORD $0x4ea6d546 // fsub V6, V10, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 160(R5), F10
-	WORD $0x6e2add29 // fmul V9, V9, V10
-	FMOVQ 176(R5), F10
-	WORD $0x4e2accc1 // fmla V1, V6, V10
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F10
-	WORD $0x4eca38cb // zip1.2d V11, V6, V10
-	WORD $0x4eca78c6 // zip2.2d V6, V6, V10
-	WORD $0x4e241d6a // and V10, V11, V4
+	FMOVQ 16(R5), F8
+	FMOVQ 0(R9), F11
+	WORD $0x4e08016b // tbl V11, V11, V8
+	FMOVQ 0(R26), F12
+	FMOVQ 0(R10), F13
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4ea8d588 // fsub V8, V12, V8
+	WORD $0x6e2bdd08 // fmul V8, V8, V11
+	FMOVQ 160(R5), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R5), F12
+	WORD $0x4e2ccd03 // fmla V3, V8, V12
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F12
+	WORD $0x4ecc390d // zip1.2d V13, V8, V12
+	WORD $0x4ecc7908 // zip2.2d V8, V8, V12
+	WORD $0x4e261dac // and V12, V13, V6
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e89958e // sdot V14, V12, V9
+	WORD $0x4e261c89 // and V9, V4, V6
+	FMOVQ 48(R5), F12
+	WORD $0x4e8c952a // sdot V10, V9, V12
+	WORD $0x4e261d09 // and V9, V8, V6
+	WORD $0x4e8c952e // sdot V14, V9, V12
+	WORD $0x6f1e04e9 // ushr.8h $2, V9, V7
+	WORD $0x4e261d29 // and V9, V9, V6
+	FMOVQ 64(R5), F12
+	WORD $0x4e8c952a // sdot V10, V9, V12
+	WORD $0x6f1e05a9 // ushr.8h $2, V9, V13
+	WORD $0x4e261d29 // and V9, V9, V6
+	WORD $0x4e8c952e // sdot V14, V9, V12
+	WORD $0x6f1e0489 // ushr.8h $2, V9, V4
+	WORD $0x4e261d29 // and V9, V9, V6
+	FMOVQ 80(R5), F12
+	WORD $0x4e8c952a // sdot V10, V9, V12
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e261d29 // and V9, V9, V6
+	WORD $0x4e8c952e // sdot V14, V9, V12
+	WORD $0x6f1c04e7 // ushr.8h $4, V7, V7
+	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
+	WORD $0x4e261ce9 // and V9, V7, V6
+	FMOVQ 672(R26), F12
+	WORD $0x4e0c00ac // tbl V12, V5, V12
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2ccd40 // fmla V0, V10, V12
+	FMOVQ 96(R5), F10
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e87954c // sdot V12, V10, V7
-	WORD $0x4e241c47 // and V7, V2, V4
-	FMOVQ 48(R5), F10
-	WORD $0x4e8a94e8 // sdot V8, V7, V10
-	WORD $0x4e241cc7 // and V7, V6, V4
+	WORD $0x4e8a952c // sdot V12, V9, V10
+	WORD $0x6f1c05a9 // ushr.8h $4, V9, V13
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x4e261d2d // and V13, V9, V6
+	FMOVQ 672(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8a95ae // sdot V14, V13, V10
+	WORD $0x4e261c8a // and V10, V4, V6
+	FMOVQ 112(R5), F13
+	WORD $0x4e8d954c // sdot V12, V10, V13
+	WORD $0x4e261d0a // and V10, V8, V6
+	WORD $0x4e8d954e // sdot V14, V10, V13
+	WORD $0x6f1e04e7 // ushr.8h $2, V7, V7
+	WORD $0x4e261ce7 // and V7, V7, V6
+	FMOVQ 128(R5), F10
 	WORD $0x4e8a94ec // sdot V12, V7, V10
-	WORD $0x6f1e04a7 // ushr.8h $2, V7, V5
-	WORD $0x4e241ce7 // and V7, V7, V4
-	FMOVQ 64(R5), F10
-	WORD $0x4e8a94e8 // sdot V8, V7, V10
-	WORD $0x6f1e0567 // ushr.8h $2, V7, V11
-	WORD $0x4e241ce7 // and V7, V7, V4
-	WORD $0x4e8a94ec // sdot V12, V7, V10
-	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
-	WORD $0x4e241ce7 // and V7, V7, V4
-	FMOVQ 80(R5), F10
-	WORD $0x4e8a94e8 // sdot V8, V7, V10
-	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
-	WORD $0x4e241ce7 // and V7, V7, V4
-	WORD $0x4e8a94ec // sdot V12, V7, V10
-	WORD $0x6f1c04a5 // ushr.8h $4, V5, V5
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
-	WORD $0x4e241ca7 // and V7, V5, V4
-	FMOVQ 672(R26), F10
-	WORD $0x4e0a006a // tbl V10, V3, V10
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2acd00 // fmla V0, V8, V10
-	FMOVQ 96(R5), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e8894ea // sdot V10, V7, V8
-	WORD $0x6f1c0567 // ushr.8h $4, V7, V11
-	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
-	WORD $0x4e241ceb // and V11, V7, V4
-	FMOVQ 672(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88956c // sdot V12, V11, V8
-	WORD $0x4e241c48 // and V8, V2, V4
-	FMOVQ 112(R5), F11
-	WORD $0x4e8b950a // sdot V10, V8, V11
-	WORD $0x4e241cc8 // and V8, V6, V4
-	WORD $0x4e8b950c // sdot V12, V8, V11
-	WORD $0x6f1e04a5 // ushr.8h $2, V5, V5
-	WORD $0x4e241ca5 // and V5, V5, V4
-	FMOVQ 128(R5), F8
-	WORD $0x4e8894aa // sdot V10, V5, V8
-	WORD $0x6f1e04e5 // ushr.8h $2, V5, V7
-	WORD $0x4e241ca5 // and V5, V5, V4
-	WORD $0x4e8894ac // sdot V12, V5, V8
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e241c42 // and V2, V2, V4
-	FMOVQ 144(R5), F5
-	WORD $0x4e85944a // sdot V10, V2, V5
-	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
-	WORD $0x4e241c42 // and V2, V2, V4
-	WORD $0x4e85944c // sdot V12, V2, V5
-	FMOVQ 688(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d943 // scvtf V3, V10
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 688(R26), F2
-	WORD $0x4e020122 // tbl V2, V9, V2
-	WORD $0x4e21d983 // scvtf V3, V12
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x6f1e0527 // ushr.8h $2, V7, V9
+	WORD $0x4e261ce7 // and V7, V7, V6
+	WORD $0x4e8a94ee // sdot V14, V7, V10
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e261c84 // and V4, V4, V6
+	FMOVQ 144(R5), F7
+	WORD $0x4e87948c // sdot V12, V4, V7
+	WORD $0x6f1e0504 // ushr.8h $2, V4, V8
+	WORD $0x4e261c84 // and V4, V4, V6
+	WORD $0x4e87948e // sdot V14, V4, V7
+	FMOVQ 688(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 688(R26), F4
+	WORD $0x4e040164 // tbl V4, V11, V4
+	WORD $0x4e21d9c5 // scvtf V5, V14
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -9551,15 +9621,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -9966,6 +10038,8 @@ l1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 l2:
 	MOVWU 0(R5), R7
@@ -9977,28 +10051,28 @@ l2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F4
-	FMOVQ 48(R26), F5
-	WORD $0x4e251c46 // and V6, V2, V5
-	FMOVQ 32(R5), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x0e27c0c9 // smull.8h V9, V6, V7
-	WORD $0x4e27c0c6 // smull2.8h V6, V6, V7
-	WORD $0x4e66bd26 // addp.8h V6, V9, V6
-	WORD $0x4e6068c8 // sadalp.4s V8, V6
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F6
+	FMOVQ 48(R26), F7
+	WORD $0x4e271c88 // and V8, V4, V7
+	FMOVQ 32(R5), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x0e29c10b // smull.8h V11, V8, V9
+	WORD $0x4e29c108 // smull2.8h V8, V8, V9
+	WORD $0x4e68bd68 // addp.8h V8, V11, V8
+	WORD $0x4e60690a // sadalp.4s V10, V8
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -10009,153 +10083,153 @@ l2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F6
-	FMOVQ 0(R9), F9
-	WORD $0x4e060129 // tbl V9, V9, V6
-	FMOVQ 0(R26), F10
-	FMOVQ 0(R10), F11
-	WORD $0x4e060166 // tbl V6, V11, V6
-	WORD $0x4ea6d546 // fsub V6, V10, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 160(R5), F10
-	WORD $0x6e2add29 // fmul V9, V9, V10
-	FMOVQ 176(R5), F10
-	WORD $0x4e2accc1 // fmla V1, V6, V10
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F10
-	WORD $0x4e251ccb // and V11, V6, V5
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e27c16d // smull.8h V13, V11, V7
-	WORD $0x4e27c167 // smull2.8h V7, V11, V7
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x4e251c87 // and V7, V4, V5
-	FMOVQ 48(R5), F11
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068e8 // sadalp.4s V8, V7
-	WORD $0x4e251d47 // and V7, V10, V5
-	WORD $0x0e2bc0ed // smull.8h V13, V7, V11
-	WORD $0x4e2bc0e7 // smull2.8h V7, V7, V11
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
-	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 288(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd00 // fmla V0, V8, V11
-	FMOVQ 64(R5), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
-	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 16(R5), F8
+	FMOVQ 0(R9), F11
+	WORD $0x4e08016b // tbl V11, V11, V8
+	FMOVQ 0(R26), F12
+	FMOVQ 0(R10), F13
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4ea8d588 // fsub V8, V12, V8
+	WORD $0x6e2bdd08 // fmul V8, V8, V11
+	FMOVQ 160(R5), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R5), F12
+	WORD $0x4e2ccd03 // fmla V3, V8, V12
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F12
+	WORD $0x4e271d0d // and V13, V8, V7
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e29c1af // smull.8h V15, V13, V9
+	WORD $0x4e29c1a9 // smull2.8h V9, V13, V9
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x4e271cc9 // and V9, V6, V7
+	FMOVQ 48(R5), F13
+	WORD $0x0e2dc12f // smull.8h V15, V9, V13
+	WORD $0x4e2dc129 // smull2.8h V9, V9, V13
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692a // sadalp.4s V10, V9
+	WORD $0x4e271d89 // and V9, V12, V7
+	WORD $0x0e2dc12f // smull.8h V15, V9, V13
+	WORD $0x4e2dc129 // smull2.8h V9, V9, V13
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f1e0489 // ushr.8h $2, V9, V4
+	WORD $0x4e271d29 // and V9, V9, V7
 	FMOVQ 288(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
-	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 80(R5), F8
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
-	WORD $0x6f1e0547 // ushr.8h $2, V7, V10
-	WORD $0x4e251ce7 // and V7, V7, V5
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068ec // sadalp.4s V12, V7
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2dcd40 // fmla V0, V10, V13
+	FMOVQ 64(R5), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac12f // smull.8h V15, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692d // sadalp.4s V13, V9
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e271d29 // and V9, V9, V7
+	FMOVQ 288(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2ac12f // smull.8h V15, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
+	WORD $0x6f1e04c9 // ushr.8h $2, V9, V6
+	WORD $0x4e271d29 // and V9, V9, V7
+	FMOVQ 80(R5), F10
+	WORD $0x0e2ac12f // smull.8h V15, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692d // sadalp.4s V13, V9
+	WORD $0x6f1e0589 // ushr.8h $2, V9, V12
+	WORD $0x4e271d29 // and V9, V9, V7
+	WORD $0x0e2ac12f // smull.8h V15, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692e // sadalp.4s V14, V9
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c47 // and V7, V2, V5
-	FMOVQ 272(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e28cd60 // fmla V0, V11, V8
-	FMOVQ 96(R5), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x0e28c0ed // smull.8h V13, V7, V8
-	WORD $0x4e28c0e7 // smull2.8h V7, V7, V8
-	WORD $0x4e67bda7 // addp.8h V7, V13, V7
-	WORD $0x4e6068eb // sadalp.4s V11, V7
 	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
-	WORD $0x6f1c0547 // ushr.8h $4, V7, V10
-	WORD $0x4e251cca // and V10, V6, V5
-	FMOVQ 272(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x4e271c89 // and V9, V4, V7
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2acda1 // fmla V1, V13, V10
+	FMOVQ 96(R5), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x0e2ac12f // smull.8h V15, V9, V10
+	WORD $0x4e2ac129 // smull2.8h V9, V9, V10
+	WORD $0x4e69bde9 // addp.8h V9, V15, V9
+	WORD $0x4e60692d // sadalp.4s V13, V9
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x6f1c0589 // ushr.8h $4, V9, V12
+	WORD $0x4e271d0c // and V12, V8, V7
+	FMOVQ 272(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc3 // fmla V3, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x0e2ac18f // smull.8h V15, V12, V10
+	WORD $0x4e2ac18a // smull2.8h V10, V12, V10
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x4e271cca // and V10, V6, V7
+	FMOVQ 112(R5), F12
+	WORD $0x0e2cc14f // smull.8h V15, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694d // sadalp.4s V13, V10
+	WORD $0x4e271d2a // and V10, V9, V7
+	WORD $0x0e2cc14f // smull.8h V15, V10, V12
+	WORD $0x4e2cc14a // smull2.8h V10, V10, V12
+	WORD $0x4e6abdea // addp.8h V10, V15, V10
+	WORD $0x4e60694e // sadalp.4s V14, V10
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e271c84 // and V4, V4, V7
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e2acd80 // fmla V0, V12, V10
+	FMOVQ 128(R5), F10
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x0e28c14d // smull.8h V13, V10, V8
-	WORD $0x4e28c148 // smull2.8h V8, V10, V8
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x4e251c88 // and V8, V4, V5
-	FMOVQ 112(R5), F10
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690b // sadalp.4s V11, V8
-	WORD $0x4e251ce8 // and V8, V7, V5
-	WORD $0x0e2ac10d // smull.8h V13, V8, V10
-	WORD $0x4e2ac108 // smull2.8h V8, V8, V10
-	WORD $0x4e68bda8 // addp.8h V8, V13, V8
-	WORD $0x4e60690c // sadalp.4s V12, V8
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e251c42 // and V2, V2, V5
+	WORD $0x0e2ac08d // smull.8h V13, V4, V10
+	WORD $0x4e2ac084 // smull2.8h V4, V4, V10
+	WORD $0x4e64bda4 // addp.8h V4, V13, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	WORD $0x6f1e0504 // ushr.8h $2, V4, V8
+	WORD $0x4e271c84 // and V4, V4, V7
 	FMOVQ 256(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d96a // scvtf V10, V11
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	FMOVQ 128(R5), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x0e28c04b // smull.8h V11, V2, V8
-	WORD $0x4e28c042 // smull2.8h V2, V2, V8
-	WORD $0x4e62bd62 // addp.8h V2, V11, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
-	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 256(R26), F6
-	WORD $0x4e060126 // tbl V6, V9, V6
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e26cd61 // fmla V1, V11, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x0e28c04b // smull.8h V11, V2, V8
-	WORD $0x4e28c042 // smull2.8h V2, V2, V8
-	WORD $0x4e62bd62 // addp.8h V2, V11, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	WORD $0x6f1e0482 // ushr.8h $2, V2, V4
-	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 144(R5), F4
-	WORD $0x0e24c048 // smull.8h V8, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bd02 // addp.8h V2, V8, V2
-	WORD $0x4e60684a // sadalp.4s V10, V2
-	WORD $0x6f1e04e2 // ushr.8h $2, V2, V7
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x0e24c045 // smull.8h V5, V2, V4
-	WORD $0x4e24c042 // smull2.8h V2, V2, V4
-	WORD $0x4e62bca2 // addp.8h V2, V5, V2
-	WORD $0x4e606846 // sadalp.4s V6, V2
-	FMOVQ 240(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d943 // scvtf V3, V10
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 240(R26), F2
-	WORD $0x4e020122 // tbl V2, V9, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e28cda2 // fmla V2, V13, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x0e2ac08d // smull.8h V13, V4, V10
+	WORD $0x4e2ac084 // smull2.8h V4, V4, V10
+	WORD $0x4e64bda4 // addp.8h V4, V13, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	WORD $0x6f1e04c4 // ushr.8h $2, V4, V6
+	WORD $0x4e271c84 // and V4, V4, V7
+	FMOVQ 144(R5), F6
+	WORD $0x0e26c08a // smull.8h V10, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bd44 // addp.8h V4, V10, V4
+	WORD $0x4e60688c // sadalp.4s V12, V4
+	WORD $0x6f1e0524 // ushr.8h $2, V4, V9
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x0e26c087 // smull.8h V7, V4, V6
+	WORD $0x4e26c084 // smull2.8h V4, V4, V6
+	WORD $0x4e64bce4 // addp.8h V4, V7, V4
+	WORD $0x4e606888 // sadalp.4s V8, V4
+	FMOVQ 240(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 240(R26), F4
+	WORD $0x4e040164 // tbl V4, V11, V4
+	WORD $0x4e21d905 // scvtf V5, V8
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -10164,15 +10238,17 @@ l2:
 	BNE l2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -10195,6 +10271,8 @@ x1:
 	MOVD records_base+80(FP), R5
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
 	MOVD steps+72(FP), R6
 x2:
 	MOVWU 0(R5), R7
@@ -10206,25 +10284,25 @@ x2:
 	ADD R2, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F2
-	FMOVQ 0(R9), F3
-	WORD $0x4e020063 // tbl V3, V3, V2
-	FMOVQ 0(R26), F4
-	FMOVQ 0(R10), F5
-	WORD $0x4e0200a2 // tbl V2, V5, V2
-	WORD $0x4ea2d482 // fsub V2, V4, V2
-	WORD $0x6e23dc42 // fmul V2, V2, V3
-	FMOVQ 160(R5), F4
-	WORD $0x6e24dc63 // fmul V3, V3, V4
-	FMOVQ 176(R5), F4
-	WORD $0x4e24cc40 // fmla V0, V2, V4
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F4
-	FMOVQ 48(R26), F5
-	WORD $0x4e251c46 // and V6, V2, V5
-	FMOVQ 32(R5), F7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x4e8794c8 // sdot V8, V6, V7
+	FMOVQ 16(R5), F4
+	FMOVQ 0(R9), F5
+	WORD $0x4e0400a5 // tbl V5, V5, V4
+	FMOVQ 0(R26), F6
+	FMOVQ 0(R10), F7
+	WORD $0x4e0400e4 // tbl V4, V7, V4
+	WORD $0x4ea4d4c4 // fsub V4, V6, V4
+	WORD $0x6e25dc84 // fmul V4, V4, V5
+	FMOVQ 160(R5), F6
+	WORD $0x6e26dca5 // fmul V5, V5, V6
+	FMOVQ 176(R5), F6
+	WORD $0x4e26cc81 // fmla V1, V4, V6
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F6
+	FMOVQ 48(R26), F7
+	WORD $0x4e271c88 // and V8, V4, V7
+	FMOVQ 32(R5), F9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x4e89950a // sdot V10, V8, V9
 	MOVD tableGap+136(FP), R8
 	MOVWU 4(R5), R9
 	LSR $1, R8
@@ -10235,108 +10313,108 @@ x2:
 	ADD R8, R9
 	MOVD $0(R9), R10
 	ADD R8, R10
-	FMOVQ 16(R5), F6
-	FMOVQ 0(R9), F9
-	WORD $0x4e060129 // tbl V9, V9, V6
-	FMOVQ 0(R26), F10
-	FMOVQ 0(R10), F11
-	WORD $0x4e060166 // tbl V6, V11, V6
-	WORD $0x4ea6d546 // fsub V6, V10, V6
-	WORD $0x6e29dcc6 // fmul V6, V6, V9
-	FMOVQ 160(R5), F10
-	WORD $0x6e2add29 // fmul V9, V9, V10
-	FMOVQ 176(R5), F10
-	WORD $0x4e2accc1 // fmla V1, V6, V10
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F10
-	WORD $0x4e251ccb // and V11, V6, V5
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e87956c // sdot V12, V11, V7
-	WORD $0x4e251c87 // and V7, V4, V5
-	FMOVQ 48(R5), F11
-	WORD $0x4e8b94e8 // sdot V8, V7, V11
-	WORD $0x4e251d47 // and V7, V10, V5
-	WORD $0x4e8b94ec // sdot V12, V7, V11
-	WORD $0x6f1e0447 // ushr.8h $2, V7, V2
-	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 288(R26), F11
-	WORD $0x4e0b006b // tbl V11, V3, V11
-	WORD $0x4e21d908 // scvtf V8, V8
-	WORD $0x4e2bcd00 // fmla V0, V8, V11
-	FMOVQ 64(R5), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894eb // sdot V11, V7, V8
-	WORD $0x6f1e04c7 // ushr.8h $2, V7, V6
-	WORD $0x4e251ce7 // and V7, V7, V5
+	FMOVQ 16(R5), F8
+	FMOVQ 0(R9), F11
+	WORD $0x4e08016b // tbl V11, V11, V8
+	FMOVQ 0(R26), F12
+	FMOVQ 0(R10), F13
+	WORD $0x4e0801a8 // tbl V8, V13, V8
+	WORD $0x4ea8d588 // fsub V8, V12, V8
+	WORD $0x6e2bdd08 // fmul V8, V8, V11
+	FMOVQ 160(R5), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R5), F12
+	WORD $0x4e2ccd03 // fmla V3, V8, V12
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F12
+	WORD $0x4e271d0d // and V13, V8, V7
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8995ae // sdot V14, V13, V9
+	WORD $0x4e271cc9 // and V9, V6, V7
+	FMOVQ 48(R5), F13
+	WORD $0x4e8d952a // sdot V10, V9, V13
+	WORD $0x4e271d89 // and V9, V12, V7
+	WORD $0x4e8d952e // sdot V14, V9, V13
+	WORD $0x6f1e0489 // ushr.8h $2, V9, V4
+	WORD $0x4e271d29 // and V9, V9, V7
 	FMOVQ 288(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e8894ec // sdot V12, V7, V8
-	WORD $0x6f1e0487 // ushr.8h $2, V7, V4
-	WORD $0x4e251ce7 // and V7, V7, V5
-	FMOVQ 80(R5), F8
-	WORD $0x4e8894eb // sdot V11, V7, V8
-	WORD $0x6f1e0547 // ushr.8h $2, V7, V10
-	WORD $0x4e251ce7 // and V7, V7, V5
-	WORD $0x4e8894ec // sdot V12, V7, V8
-	WORD $0x6f1c0442 // ushr.8h $4, V2, V2
+	WORD $0x4e0d00ad // tbl V13, V5, V13
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x4e2dcd40 // fmla V0, V10, V13
+	FMOVQ 64(R5), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a952d // sdot V13, V9, V10
+	WORD $0x6f1e0509 // ushr.8h $2, V9, V8
+	WORD $0x4e271d29 // and V9, V9, V7
+	FMOVQ 288(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc2 // fmla V2, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8a952e // sdot V14, V9, V10
+	WORD $0x6f1e04c9 // ushr.8h $2, V9, V6
+	WORD $0x4e271d29 // and V9, V9, V7
+	FMOVQ 80(R5), F10
+	WORD $0x4e8a952d // sdot V13, V9, V10
+	WORD $0x6f1e0589 // ushr.8h $2, V9, V12
+	WORD $0x4e271d29 // and V9, V9, V7
+	WORD $0x4e8a952e // sdot V14, V9, V10
 	WORD $0x6f1c0484 // ushr.8h $4, V4, V4
-	WORD $0x4e251c47 // and V7, V2, V5
-	FMOVQ 272(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d96b // scvtf V11, V11
-	WORD $0x4e28cd60 // fmla V0, V11, V8
-	FMOVQ 96(R5), F8
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x4e8894eb // sdot V11, V7, V8
 	WORD $0x6f1c04c6 // ushr.8h $4, V6, V6
-	WORD $0x6f1c0547 // ushr.8h $4, V7, V10
-	WORD $0x4e251cca // and V10, V6, V5
-	FMOVQ 272(R26), F13
-	WORD $0x4e0d012d // tbl V13, V9, V13
-	WORD $0x4e21d98c // scvtf V12, V12
-	WORD $0x4e2dcd81 // fmla V1, V12, V13
+	WORD $0x4e271c89 // and V9, V4, V7
+	FMOVQ 272(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d9ad // scvtf V13, V13
+	WORD $0x4e2acda1 // fmla V1, V13, V10
+	FMOVQ 96(R5), F10
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x4e8a952d // sdot V13, V9, V10
+	WORD $0x6f1c0508 // ushr.8h $4, V8, V8
+	WORD $0x6f1c0589 // ushr.8h $4, V9, V12
+	WORD $0x4e271d0c // and V12, V8, V7
+	FMOVQ 272(R26), F15
+	WORD $0x4e0f016f // tbl V15, V11, V15
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x4e2fcdc3 // fmla V3, V14, V15
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x4e8a958e // sdot V14, V12, V10
+	WORD $0x4e271cca // and V10, V6, V7
+	FMOVQ 112(R5), F12
+	WORD $0x4e8c954d // sdot V13, V10, V12
+	WORD $0x4e271d2a // and V10, V9, V7
+	WORD $0x4e8c954e // sdot V14, V10, V12
+	WORD $0x6f1e0484 // ushr.8h $2, V4, V4
+	WORD $0x4e271c84 // and V4, V4, V7
+	FMOVQ 256(R26), F10
+	WORD $0x4e0a00aa // tbl V10, V5, V10
+	WORD $0x4e21d9ac // scvtf V12, V13
+	WORD $0x4e2acd80 // fmla V0, V12, V10
+	FMOVQ 128(R5), F10
 	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x4e88954c // sdot V12, V10, V8
-	WORD $0x4e251c88 // and V8, V4, V5
-	FMOVQ 112(R5), F10
-	WORD $0x4e8a950b // sdot V11, V8, V10
-	WORD $0x4e251ce8 // and V8, V7, V5
-	WORD $0x4e8a950c // sdot V12, V8, V10
-	WORD $0x6f1e0442 // ushr.8h $2, V2, V2
-	WORD $0x4e251c42 // and V2, V2, V5
+	WORD $0x4e8a948c // sdot V12, V4, V10
+	WORD $0x6f1e0504 // ushr.8h $2, V4, V8
+	WORD $0x4e271c84 // and V4, V4, V7
 	FMOVQ 256(R26), F8
-	WORD $0x4e080068 // tbl V8, V3, V8
-	WORD $0x4e21d96a // scvtf V10, V11
-	WORD $0x4e28cd40 // fmla V0, V10, V8
-	FMOVQ 128(R5), F8
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x4e88944a // sdot V10, V2, V8
-	WORD $0x6f1e04c2 // ushr.8h $2, V2, V6
-	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 256(R26), F6
-	WORD $0x4e060126 // tbl V6, V9, V6
-	WORD $0x4e21d98b // scvtf V11, V12
-	WORD $0x4e26cd61 // fmla V1, V11, V6
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x4e889446 // sdot V6, V2, V8
-	WORD $0x6f1e0482 // ushr.8h $2, V2, V4
-	WORD $0x4e251c42 // and V2, V2, V5
-	FMOVQ 144(R5), F4
-	WORD $0x4e84944a // sdot V10, V2, V4
-	WORD $0x6f1e04e2 // ushr.8h $2, V2, V7
-	WORD $0x4e251c42 // and V2, V2, V5
-	WORD $0x4e849446 // sdot V6, V2, V4
-	FMOVQ 240(R26), F2
-	WORD $0x4e020062 // tbl V2, V3, V2
-	WORD $0x4e21d943 // scvtf V3, V10
-	WORD $0x4e22cc60 // fmla V0, V3, V2
-	FMOVQ 240(R26), F2
-	WORD $0x4e020122 // tbl V2, V9, V2
-	WORD $0x4e21d8c3 // scvtf V3, V6
-	WORD $0x4e22cc61 // fmla V1, V3, V2
+	WORD $0x4e080168 // tbl V8, V11, V8
+	WORD $0x4e21d9cd // scvtf V13, V14
+	WORD $0x4e28cda2 // fmla V2, V13, V8
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x4e8a9488 // sdot V8, V4, V10
+	WORD $0x6f1e04c4 // ushr.8h $2, V4, V6
+	WORD $0x4e271c84 // and V4, V4, V7
+	FMOVQ 144(R5), F6
+	WORD $0x4e86948c // sdot V12, V4, V6
+	WORD $0x6f1e0524 // ushr.8h $2, V4, V9
+	WORD $0x4e271c84 // and V4, V4, V7
+	WORD $0x4e869488 // sdot V8, V4, V6
+	FMOVQ 240(R26), F4
+	WORD $0x4e0400a4 // tbl V4, V5, V4
+	WORD $0x4e21d985 // scvtf V5, V12
+	WORD $0x4e24cca1 // fmla V1, V5, V4
+	FMOVQ 240(R26), F4
+	WORD $0x4e040164 // tbl V4, V11, V4
+	WORD $0x4e21d905 // scvtf V5, V8
+	WORD $0x4e24cca3 // fmla V3, V5, V4
 	ADD R7, R1
 	ADD R7, R3
 	MOVD stride+104(FP), R7
@@ -10345,15 +10423,17 @@ x2:
 	BNE x2
 	MOVD $0(R0), R5
 	MOVD dstGap+24(FP), R6
-	WORD $0x4ea00802 // rev64.4s V2, V0
-	WORD $0x4e22d400 // fadd V0, V0, V2
-	FMOVQ 32(R26), F2
-	WORD $0x4e020002 // tbl V2, V0, V2
-	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVQ 32(R26), F1
+	WORD $0x4e010001 // tbl V1, V0, V1
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R5)
 	ADD R6, R5
-	WORD $0x4ea00820 // rev64.4s V0, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e22d460 // fadd V0, V3, V2
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVQ 32(R26), F1
 	WORD $0x4e010001 // tbl V1, V0, V1
 	WORD $0x4e21d400 // fadd V0, V0, V1

@@ -17,18 +17,22 @@ func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 	f.eachRow(k, passRows, func() (func([]*step), func()) {
 		dots := make([]*dot, passRows/k.Parts())
 		for i := range dots {
-			dots[i] = &dot{sum: k.Zero(), partials: map[int]*partial{}, wides: map[int]vec.V{}}
+			dots[i] = &dot{sums: []vec.V{k.Zero()}, partials: map[int]*partial{}, wides: map[int]vec.V{}}
+			// With no other pair to work on, a step would wait for the additions to a single sum.
+			if f.onePair {
+				dots[i].sums = append(dots[i].sums, k.Zero())
+			}
 		}
 		body := func(steps []*step) {
 			for i, s := range steps {
 				dots[i].step, s.sink, s.anyOrder = s, dots[i], true
 			}
-			k.Interleave(len(dots)+len(f.masks), func() { f.unpackAll(steps, kept.held) })
+			k.Interleave(len(dots)*len(dots[0].sums)+len(f.masks), func() { f.unpackAll(steps, kept.held) })
 		}
 		return body, func() {
 			out, gap := k.Clone(dst), k.Arg("dstGap")
 			for _, d := range dots {
-				total := k.SumParts(d.sum)
+				total := k.SumParts(addAll(k, d.sums))
 				for part := range k.Parts() {
 					if part > 0 {
 						total = k.SecondPart(total)
@@ -46,7 +50,7 @@ func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 // whose groups lie alike are summed as integers, so that their scales are applied once.
 type dot struct {
 	*step
-	sum   vec.V
+	sums  []vec.V
 	order []byte
 	// scales are the groups' scales times their activations' scales.
 	scales []vec.V
@@ -98,14 +102,19 @@ var (
 	multiplyWords = vec.Op{AVX2: "VPMADDWD"}
 )
 
+func (d *dot) nextSum() vec.V {
+	slices.Reverse(d.sums)
+	return d.sums[0]
+}
+
 func (d *dot) takeScales(scales, offsets []vec.V) {
 	for i, scale := range scales {
 		d.scales = append(d.scales, d.Mul(scale, d.recorded(activationScales, i)))
 		if offsets != nil {
-			d.MulAdd(d.sum, offsets[i], d.recorded(activationSums, i))
+			d.MulAdd(d.nextSum(), offsets[i], d.recorded(activationSums, i))
 		}
 		if d.zero != 0 || d.inverts() {
-			d.MulAdd(d.sum, scale, d.recorded(activationBiases, i))
+			d.MulAdd(d.nextSum(), scale, d.recorded(activationBiases, i))
 		}
 	}
 }
@@ -122,7 +131,7 @@ func (d *dot) takeMultiples(scales wholeScales, minimums *wholeScales) {
 	scales.factor, d.multiples = d.Mul(scales.factor, unit), &scales
 	switch {
 	case minimums != nil:
-		d.MulSub(d.sum, d.Mul(minimums.factor, unit), d.ToFloat(overWords(minimums.words)))
+		d.MulSub(d.nextSum(), d.Mul(minimums.factor, unit), d.ToFloat(overWords(minimums.words)))
 	case d.inverts():
 		d.addWide(0, overWords(scales.words))
 	case d.zero != 0:
@@ -240,7 +249,7 @@ func (d *dot) closeWides(scale vec.V) {
 	for _, shift := range slices.Sorted(maps.Keys(d.wides))[1:] {
 		d.addWide(0, d.ShiftRightSigned(d.wides[shift], shift))
 	}
-	d.MulAdd(d.sum, d.ToFloat(d.wides[0]), scale)
+	d.MulAdd(d.nextSum(), d.ToFloat(d.wides[0]), scale)
 	clear(d.wides)
 }
 

@@ -44,16 +44,20 @@ func (f *blockFormat) floatKernel(k *vec.Kernel) {
 		return body, func() {
 			k.JumpIfBelow(k.Arg("stride"), 1, done)
 			for row, p := range dst {
-				total := sums[row][0]
-				for _, sum := range sums[row][1:] {
-					total = k.Add(total, sum)
-				}
-				storeSums(k, p.At(0), total)
+				storeSums(k, p.At(0), addAll(k, sums[row]))
 				k.Advance(p, 4)
 			}
 			k.Mark(done)
 		}
 	})
+}
+
+func addAll(k *vec.Kernel, vectors []vec.V) vec.V {
+	total := vectors[0]
+	for _, v := range vectors[1:] {
+		total = k.Add(total, v)
+	}
+	return total
 }
 
 // A stage holds an unpacked step of each row on the stack, in the weights' own order. The rows alternate every 16 codes.

@@ -22,7 +22,10 @@ func init() {
 	// The scales at the end of a row are read first.
 	const toRowEnd = 6 << 10
 	for bits := 1; bits <= 8; bits++ {
-		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("int", bits), weights: 128, bytes: 16 * bits, group: 32, unpack: linearCodes(bits), further: toRowEnd, onePair: true})
+		addBlockFormats("blocks_linear", &blockFormat{
+			name: fmt.Sprint("int", bits), weights: 128, bytes: 16 * bits, group: 32, unpack: linearCodes(bits),
+			further: toRowEnd, onePair: true, broadcasts: bits == 8,
+		})
 	}
 	for _, block := range []int{64, 128} {
 		addBlockFormats("blocks_linear", &blockFormat{name: fmt.Sprint("quarters", block), weights: 128, bytes: 32, group: 32, unpack: quarterCodes(block), onePair: true})
