@@ -58,6 +58,6 @@ func ExamplePack() {
 		log.Fatal(err)
 	}
 	unpacked, err := codecs.Unpack(packed, 2, len(codes))
-	fmt.Println(packed, slices.Equal(unpacked, codes), err)
+	fmt.Printf("%d %v %v\n", packed, slices.Equal(unpacked, codes), err)
 	// Output: [177 255] true <nil>
 }

@@ -62,18 +62,8 @@ func roundToRange(k *vec.Kernel) {
 }
 
 func roundToBins(k *vec.Kernel) {
-	const count = 15
-	bounds, spread := k.Arg("bounds"), k.Stack(count*k.Bytes)
-	for i := range count {
-		k.Store(spread.At(i*k.Bytes), k.Broadcast(bounds.At(4*i)))
-	}
-	storeNarrowed(k, k.Arg("codes"), 8, toUnsignedBytes, func(x vec.Mem) vec.V {
-		v, passed := k.Load(x), k.Zero()
-		for i := range count {
-			passed = k.SubInt(passed, k.Greater(v, spread.At(i*k.Bytes)))
-		}
-		return passed
-	})
+	rank := ranker(k, k.Arg("bounds"))
+	storeNarrowed(k, k.Arg("codes"), 8, toUnsignedBytes, func(x vec.Mem) vec.V { return rank(k.Load(x)) })
 }
 
 // roundToMinifloat adds a power of two whose last place is the small format's spacing, so that the
