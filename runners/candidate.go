@@ -2,6 +2,7 @@ package runners
 
 import (
 	"context"
+	"runtime/debug"
 
 	"qeval/codecs"
 	"qeval/datasets/logits"
@@ -49,6 +50,10 @@ type store struct {
 	fault  firstFault
 }
 
+// A tensor of hugeWeights, such as a large model's head, fits in none of the gaps that
+// earlier layers leave in the heap, so their memory is given back before it is encoded.
+const hugeWeights = 1 << 28
+
 // tensor implements transformer.Tensors.
 func (s *store) tensor(name string) (codecs.Matrix, error) {
 	source, exists := s.Model.Tensor(name)
@@ -61,6 +66,9 @@ func (s *store) tensor(name string) (codecs.Matrix, error) {
 
 	tensor := source
 	if s.Encode != nil {
+		if source.Shape().Len() > hugeWeights {
+			debug.FreeOSMemory()
+		}
 		var err error
 		if tensor, err = s.Encode(s.ctx, source); err != nil {
 			return nil, err
