@@ -23,7 +23,7 @@ type runFlags struct {
 func (f *runFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.IntVar(&f.threads, "threads", 0, "use `N` threads (default: every core)")
-	flags.StringVar(&f.memory, "memory", "", "hold at most this `size` of hidden states, such as 2GiB (default: an eighth of memory)")
+	flags.StringVar(&f.memory, "memory", "", "hold at most this `size` of hidden states and covariances, such as 2GiB (default: an eighth of memory)")
 	flags.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache")
 	f.registerQuiet(cmd)
 }
