@@ -48,21 +48,29 @@ type worker struct {
 	headScratch
 }
 
-// tileTokens is enough of a state's tokens to hide the reading of weights, and few enough to stay in cache.
-func (t *Transformer) tileTokens(state *State) int {
-	largest, tokens := 128, 0
+// cut calls take with each tile of a state, in order. A tile has enough tokens to hide the reading
+// of weights, and few enough to stay in cache. The last ones shrink, so that the threads end together.
+func (t *Transformer) cut(state *State, take func(sequence, first, end int)) {
+	largest, left := 128, 0
 	if t.Experts > 0 {
 		// An expert sees only a share of a tile's tokens.
 		largest = 512
 	}
+	for _, sequence := range state.Sequences {
+		left += len(sequence.Tokens)
+	}
+	smallest := min(largest/4, t.threadsShare(left))
 	if t.options.Observe != nil {
 		// An observer sums by tile, and its sums must not depend on the threads.
-		return largest
+		smallest = largest
 	}
-	for _, sequence := range state.Sequences {
-		tokens += len(sequence.Tokens)
+	for s, sequence := range state.Sequences {
+		for first := 0; first < len(sequence.Tokens); {
+			end := min(len(sequence.Tokens), first+min(largest, max(smallest, t.threadsShare(left))))
+			take(s, first, end)
+			first, left = end, left-(end-first)
+		}
 	}
-	return min(largest, t.threadsShare(tokens))
 }
 
 // threadsShare is how many of some tokens to take at once, so that no thread is left idle.
@@ -73,16 +81,14 @@ func (t *Transformer) threadsShare(tokens int) int {
 // Apply takes a state through a layer.
 func (t *Transformer) Apply(ctx context.Context, layer *Layer, state *State) error {
 	var tiles []tile
-	longest, size := 0, t.tileTokens(state)
-	for s, sequence := range state.Sequences {
-		c, length := &cache{}, len(sequence.Tokens)
-		for first := 0; first < length; first += size {
-			tiles = append(tiles, tile{c, sequence, state.Hidden[s], len(c.written), first, min(first+size, length)})
-			c.written = append(c.written, make(chan struct{}))
-		}
-		c.unfinished.Store(int32(len(c.written)))
-		longest = max(longest, length)
-	}
+	longest, caches := 0, make([]cache, len(state.Sequences))
+	t.cut(state, func(s, first, end int) {
+		c := &caches[s]
+		tiles = append(tiles, tile{c, state.Sequences[s], state.Hidden[s], len(c.written), first, end})
+		c.written = append(c.written, make(chan struct{}))
+		c.unfinished.Add(1)
+		longest = max(longest, end)
+	})
 	rope := t.ropeTable(t.Layers[layer.index].Rope, longest)
 
 	var order inOrder

@@ -2,7 +2,6 @@ package transformer
 
 import (
 	"context"
-	"slices"
 
 	"qeval/codecs"
 	"qeval/internal/model"
@@ -70,13 +69,11 @@ func (h *Half) Conclude(ctx context.Context, state *State, inputs codecs.Matrix)
 // eachTile is for work in which tokens do not see each other.
 func (h *Half) eachTile(ctx context.Context, state *State, visit func(w *worker, residual []float32, firstToken int)) error {
 	var tiles [][]float32
-	firstTokens, size := []int{0}, h.t.tileTokens(state)*h.t.Width
-	for _, hidden := range state.Hidden {
-		for tile := range slices.Chunk(hidden, size) {
-			firstTokens = append(firstTokens, firstTokens[len(tiles)]+len(tile)/h.t.Width)
-			tiles = append(tiles, tile)
-		}
-	}
+	firstTokens := []int{0}
+	h.t.cut(state, func(sequence, first, end int) {
+		firstTokens = append(firstTokens, firstTokens[len(tiles)]+end-first)
+		tiles = append(tiles, state.Hidden[sequence][first*h.t.Width:end*h.t.Width])
+	})
 	var order inOrder
 	kernels.Parallel(h.t.options.Threads, len(tiles), func(index, job int) {
 		if ctx.Err() != nil {
