@@ -89,7 +89,7 @@ func TestATunedRecipeBeatsOneCodecAndGivesTheSameFile(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	config := briefTuning(eval.Budget{BitsPerWeight: 4.518})
-	config.Formats, config.CalibrationChunks = []string{"q3_k", "q4_k", "q5_k"}, 16
+	config.Formats, config.Chunks, config.CalibrationChunks = []string{"q3_k", "iq3_s", "iq4_xs", "q4_k", "q5_k"}, 64, 16
 	config.Rounding, config.Output, config.Recipe = "", filepath.Join(dir, "tuned.gguf"), filepath.Join(dir, "mix.txt")
 	tuned := tune(t, config, eval.Options{}).Rows[0]
 

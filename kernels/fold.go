@@ -30,7 +30,7 @@ func FoldCandidate(logits, bias, weights []float32) LogitSums {
 
 func foldLogits(logits, bias, weights []float32, isReference bool) LogitSums {
 	bias, weights = bias[:len(logits)], weights[:len(logits)]
-	n, largest := inVectors(len(logits)), float32(-math.MaxFloat32)
+	n, largest := inSums(len(logits)), float32(-math.MaxFloat32)
 	if n > 0 {
 		asm.AddAndMax(logits[:n], bias, &largest)
 	}

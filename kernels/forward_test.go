@@ -26,17 +26,21 @@ func guarded(t testing.TB, random *rand.Rand, n int, deviation float64) []float3
 	return x
 }
 
-// agreeWithTwin runs compute on every path with the same random numbers.
+// agreeWithTwin runs compute on every path with the same random numbers. AVX-512 must give AVX2's very bits.
 func agreeWithTwin(t *testing.T, tolerance float64, compute func(random *rand.Rand) []float32) {
 	t.Helper()
 	defer Use(Active())
-	var want []float32
+	var want, last []float32
 	for _, path := range Paths() {
 		Use(path)
 		got := compute(rand.New(rand.NewPCG(1, 2)))
 		if path == Plain {
 			want = got
 		}
+		if path == AVX512 && !slices.Equal(got, last) {
+			t.Fatalf("%s gives %v, and %s %v", path, got, AVX2, last)
+		}
+		last = got
 		for i, w := range want {
 			if !(math.Abs(float64(got[i]-w)) <= tolerance*(1+math.Abs(float64(w)))) {
 				t.Fatalf("%s: value %d is %g, and the twin's %g", path, i, got[i], w)
@@ -63,7 +67,7 @@ func TestVectorKernelsAgreeWithTwins(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, n := range []int{2, 6, 8, 30, 64, 250} {
+			for _, n := range []int{2, 6, 8, 30, 64, 82, 250} {
 				agreeWithTwin(t, 1e-5, func(random *rand.Rand) []float32 {
 					x := guarded(t, random, n, 3)
 					kernel(x, guarded(t, random, n, 3), guarded(t, random, n, 3), guarded(t, random, n, 1))
@@ -79,7 +83,7 @@ func TestProductsMatchFloat64(t *testing.T) {
 	for _, path := range Paths() {
 		Use(path)
 		random := rand.New(rand.NewPCG(3, 4))
-		for _, size := range [][3]int{{1, 1, 1}, {4, 16, 16}, {7, 19, 37}, {21, 70, 576}, {5, 33, 1301}} {
+		for _, size := range [][3]int{{1, 1, 1}, {4, 16, 16}, {7, 19, 37}, {21, 70, 576}, {5, 33, 1301}, {12, 64, 600}} {
 			tokens, rows, cols := size[0], size[1], size[2]
 			x, w := guarded(t, random, tokens*cols, 1), guarded(t, random, rows*cols, 0.02)
 			// The worst cases for overflow: parallel constant rows, and outliers that meet.

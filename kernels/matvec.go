@@ -20,7 +20,7 @@ type Activations struct {
 	steps, stride int
 
 	// planes and bias are FourPlanes's kernel, and the bits of what that takes from each sum.
-	planes func(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+	planes func(dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32)
 	bias   uint32
 }
 
@@ -55,8 +55,11 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 	}
 	a.kernel, a.runs, a.steps, a.stride = format.Floats, 2, (len(x)+size-1)/size, recordHeader+4*size
 	if block > 0 {
-		if active == AVX2 {
+		switch active {
+		case AVX2:
 			a.runs = format.Rows
+		case AVX512:
+			a.runs = 4
 		}
 		a.kernel, a.stride = format.Int8, recordHeader+(codeBytes(format)+4*fieldBytes(format))*copies(format)
 	}
@@ -85,7 +88,7 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 }
 
 // inverts says that a kernel takes the activations' magnitudes, and masks with which it inverts the codes where they are negative.
-func inverts(format *asm.Block) bool { return format.Signed && active == AVX2 }
+func inverts(format *asm.Block) bool { return format.Signed && onX86() }
 
 // copies is how often every 16 bytes stand in an 8-bit record. With a copy for each of its two rows, AVX2 needs no broadcast.
 func copies(format *asm.Block) int {

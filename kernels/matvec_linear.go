@@ -36,11 +36,22 @@ func (l Linear) Matvec(dst []float32, src []byte, a *Activations, locate func(ro
 	groups, rowBytes := (len(a.values)+l.Group-1)/l.Group, len(a.values)*l.Bits/8
 	// The kernel loads four floats from any group on.
 	padded := groups + 3
-	side := make([]float32, 4*padded)
-	second := len(dst) / 2
-	for row := range len(dst) - second {
-		first := locate(row, side[:groups], side[padded:][:groups])
-		gap := locate(row+second, side[2*padded:][:groups], side[3*padded:][:groups]) - first
-		a.kernel(dst[row:], 4*second, src[first:][:gap+rowBytes], gap, 1, a.steps, a.records, a.stride, FloatBytes(side), 8*padded)
+	side, alone, gap := make([]float32, 2*padded*a.runs), make([]float32, a.runs), len(dst)/a.runs
+	for row := range len(dst) - (a.runs-1)*gap {
+		var starts [4]int
+		for run := range a.runs {
+			own := side[2*padded*run:]
+			starts[run] = locate(row+run*gap, own[:groups], own[padded:][:groups])
+		}
+		apart := starts[1] - starts[0]
+		if a.runs == 2 || starts[2] == starts[1]+apart && starts[3] == starts[2]+apart {
+			a.kernel(dst[row:], 4*gap, src[starts[0]:][:(a.runs-1)*apart+rowBytes], apart, 1, a.steps, a.records, a.stride, FloatBytes(side), 8*padded)
+			continue
+		}
+		// Rows in bands need not be evenly spaced, and then each is taken alone.
+		for run, start := range starts {
+			a.kernel(alone, 4, src[start:][:rowBytes], 0, 1, a.steps, a.records, a.stride, FloatBytes(side), 8*padded)
+			dst[row+run*gap] = alone[run]
+		}
 	}
 }

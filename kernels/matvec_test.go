@@ -102,7 +102,7 @@ func TestLinearProductsMatchFloat64(t *testing.T) {
 	for _, l := range formats {
 		t.Run(fmt.Sprint(l), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(5, 6))
-			for _, c := range []struct{ rows, cols, group, fill int }{{1, 128, 32, -1}, {3, 576, 64, -1}, {4, 160, 160, -1}, {2, 384, 96, -1}, {2, 640, 256, 0xff}, {2, 256, 128, 0}} {
+			for _, c := range []struct{ rows, cols, group, fill int }{{1, 128, 32, -1}, {3, 576, 64, -1}, {4, 160, 160, -1}, {2, 384, 96, -1}, {2, 640, 256, 0xff}, {2, 256, 128, 0}, {13, 128, 64, -1}} {
 				l.Group = c.group
 				rowBytes, groups := c.cols*l.Bits/8, (c.cols+c.group-1)/c.group
 				src := randomBytes(random, c.rows*rowBytes)
@@ -127,11 +127,12 @@ func TestLinearProductsMatchFloat64(t *testing.T) {
 					if !fused {
 						return
 					}
-					got := guarded(t, random, c.rows, 1)
-					l.Matvec(got, src, &a, func(row int, s, z []float32) int {
+					// Every five rows are followed by a gap, as a band's are by the next one's scales.
+					got, banded := guarded(t, random, c.rows, 1), bytes.Join(slices.Collect(slices.Chunk(src, 5*rowBytes)), make([]byte, 6))
+					l.Matvec(got, banded, &a, func(row int, s, z []float32) int {
 						copy(s, scales[row*groups:])
 						copy(z, zeros[row*groups:])
-						return row * rowBytes
+						return row*rowBytes + row/5*6
 					})
 					checkProducts(t, got, weights, seen)
 				})

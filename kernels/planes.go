@@ -6,11 +6,19 @@ import (
 	"qeval/kernels/internal/asm"
 )
 
+// planesLanes is the width of the planes' kernels on rows of n weights. A step takes 16 weights for each lane.
+func planesLanes(n int) int {
+	if active == AVX512 && n >= 32*lanes {
+		return 2 * lanes
+	}
+	return lanes
+}
+
 // eachPlanesByte readies the records of the planes' kernels, of width bytes for each activation. It visits each byte
 // of each step, with its record, its place in the step, and its four activations. The last step overlaps the one before,
 // on activations of zero.
 func (a *Activations) eachPlanesByte(width int, visit func(record []byte, at int, x [4]float32)) {
-	size, n := 16*lanes, len(a.values)
+	size, n := 16*planesLanes(len(a.values)), len(a.values)
 	if a.steps = 0; !simd || n < size {
 		return
 	}
@@ -27,6 +35,7 @@ func (a *Activations) eachPlanesByte(width int, visit func(record []byte, at int
 func (a *Activations) PreparePlanes(x []float32, block int) {
 	a.Set(x, block)
 	var bias float64
+	lanes := planesLanes(len(x))
 	a.eachPlanesByte(4, func(record []byte, at int, x [4]float32) {
 		lane, odd := at/16*4+at%8/2, at%2
 		for field, v := range x {
@@ -57,6 +66,7 @@ func (a *Activations) PreparePlanesInt16(x []float32) (unit float32) {
 		a.values[i] = coarseness * roundEven(v/(unit*coarseness))
 	}
 	a.planes, a.bias = asm.FourPlanesInt16, 0
+	lanes := planesLanes(len(x))
 	a.eachPlanesByte(2, func(record []byte, at int, x [4]float32) {
 		for odd := range 2 {
 			low, high := int32(x[odd]), int32(x[2+odd])
@@ -74,7 +84,8 @@ func (a *Activations) PreparePlanesInt16(x []float32) (unit float32) {
 func FourPlanes(dst []float32, planes [4][]byte, x *Activations) {
 	rowBytes := len(x.values) / 4
 	if n := len(dst) * rowBytes; x.steps > 0 && n > 0 {
-		x.planes(dst, planes[0][:n], planes[1][:n], planes[2][:n], planes[3][:n], x.steps, rowBytes-4*lanes, x.records, &x.bias)
+		lanes := planesLanes(len(x.values))
+		x.planes(dst, planes[0][:n], planes[1][:n], planes[2][:n], planes[3][:n], lanes, x.steps, rowBytes-4*lanes, x.records, &x.bias)
 		return
 	}
 	for row := range dst {
@@ -88,11 +99,11 @@ func FourPlanes(dst []float32, planes [4][]byte, x *Activations) {
 
 // DecodePlanes fills dst, whose length is a multiple of 4, with scale times the numbers whose digits are in eight planes.
 func DecodePlanes(dst []float32, planes *[8][]byte, scale float32) {
-	if size := 16 * lanes; simd && len(dst) >= size {
+	if size := 16 * planesLanes(len(dst)); simd && len(dst) >= size {
 		for _, plane := range planes {
 			_ = plane[len(dst)/4-1]
 		}
-		asm.DecodePlanes(dst, planes, (len(dst)+size-1)/size, (len(dst)-size)/4, scale)
+		asm.DecodePlanes(dst, planes, size/16, (len(dst)+size-1)/size, (len(dst)-size)/4, scale)
 		return
 	}
 	for i := range dst {

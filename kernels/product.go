@@ -167,7 +167,10 @@ func Multiply(dst []float32, stride int, in *Inputs, p *Panels, firstRow, rows i
 	dst = dst[:(in.tiles*TileTokens-1)*stride+RoundUp(rows, PanelWidth)]
 	for slab := 0; slab < p.count; slab += slabBlocks {
 		end := min(slab+slabBlocks, p.count)
-		for r := 0; r < rows; r += PanelWidth {
+		for r, panels := 0, 0; r < rows; r += panels * PanelWidth {
+			if panels = 1; active == AVX512 && rows-r > PanelWidth {
+				panels = 2
+			}
 			for block := slab; block < end; block++ {
 				panel := p.panel(firstRow+r, block)
 				if !simd {
@@ -177,12 +180,12 @@ func Multiply(dst []float32, stride int, in *Inputs, p *Panels, firstRow, rows i
 				next := panel
 				if block+1 < end {
 					next = p.panel(firstRow+r, block+1)
-				} else if r+PanelWidth < rows {
-					next = p.panel(firstRow+r+PanelWidth, slab)
+				} else if r+panels*PanelWidth < rows {
+					next = p.panel(firstRow+r+panels*PanelWidth, slab)
 				}
-				// Fetch the next panel evenly while this one is in use.
+				// Fetch the next panels evenly while these are in use.
 				nextStep := min(2*chunkDepth*PanelWidth/in.tiles+1, 128)
-				asm.MultiplyBlock(&dst[r], stride, &in.tile(block, 0)[0], &panel[0], in.tiles, p.depthOf(block)/chunkDepth, block, &next[0], nextStep)
+				asm.MultiplyBlock(&dst[r], stride, &in.tile(block, 0)[0], &panel[0], panels, 2*PanelWidth*p.start(p.count), in.tiles, p.depthOf(block), block, &next[0], nextStep)
 			}
 		}
 	}

@@ -36,9 +36,9 @@ func AddProduct(dst, a []float32, rowStride, depthStride int, b []float32) {
 	}
 	_ = a[(rows-1)*rowStride+(depth-1)*depthStride]
 	r := 0
-	if tiles := rows / TileTokens; simd && tiles > 0 {
-		asm.MultiplyColumns(&dst[0], &a[0], rowStride, depthStride, &b[0], tiles, depth)
-		r = tiles * TileTokens
+	if simd && rows >= TileTokens {
+		r = rows / TileTokens * TileTokens
+		asm.MultiplyColumns(&dst[0], &a[0], rowStride, depthStride, &b[0], r, depth)
 	}
 	for ; r < rows; r++ {
 		out := dst[r*PanelWidth:][:PanelWidth]

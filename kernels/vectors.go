@@ -33,7 +33,7 @@ func AddSquares(dst, x []float32) {
 // Moments returns the sums of x-centre and of its square.
 func Moments(x []float32, centre float32) (sum, squares float32) {
 	var sums [2]float32
-	n := inVectors(len(x))
+	n := inSums(len(x))
 	if n > 0 {
 		asm.Moments(x[:n], centre, &sums)
 	}

@@ -5666,7 +5666,7 @@ l5:
 	BGE l2
 	MOVD $0(R8), R9
 	MOVD $256(R8), R10
-	MOVD $8, R11
+	MOVD $4, R11
 l6:
 	MOVD $0(R10), R12
 	VLD1R (R12), [V8.S4]
@@ -5689,6 +5689,27 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R0)
+	MOVD $4(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 32(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R0)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R0)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R0)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R0)
 	MOVD $128(R10), R12
 	VLD1R (R12), [V8.S4]
 	FMOVQ 16(R9), F9
@@ -5710,10 +5731,31 @@ l6:
 	WORD $0x4e21d929 // scvtf V9, V9
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ F8, 48(R2)
-	ADD $32, R9
-	ADD $4, R10
-	ADD $64, R0
-	ADD $64, R2
+	MOVD $132(R10), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 48(R9), F9
+	WORD $0x0f08a52a // sxtl.8h V10, V9
+	WORD $0x0f10a54b // sxtl.4s V11, V10
+	WORD $0x4f10a54a // sxtl2.4s V10, V10
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52c // sxtl.4s V12, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	FMOVQ F11, 64(R2)
+	WORD $0x4e21d94a // scvtf V10, V10
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 80(R2)
+	WORD $0x4e21d98a // scvtf V10, V12
+	WORD $0x6e28dd4a // fmul V10, V10, V8
+	FMOVQ F10, 96(R2)
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	FMOVQ F8, 112(R2)
+	ADD $64, R9
+	ADD $8, R10
+	ADD $128, R0
+	ADD $128, R2
 	SUBS $1, R11
 	BNE l6
 	JMP l3
@@ -5721,7 +5763,7 @@ l2:
 	MOVD $32(R5), R9
 	MOVD $0(R8), R10
 	MOVD $256(R8), R8
-	MOVD $8, R11
+	MOVD $4, R11
 l7:
 	MOVD $0(R8), R12
 	VLD1R (R12), [V8.S4]
@@ -5748,9 +5790,9 @@ l7:
 	WORD $0x6e28dd28 // fmul V8, V9, V8
 	FMOVQ 48(R9), F9
 	WORD $0x4e29cd03 // fmla V3, V8, V9
-	MOVD $128(R8), R12
+	MOVD $4(R8), R12
 	VLD1R (R12), [V8.S4]
-	FMOVQ 16(R10), F10
+	FMOVQ 32(R10), F10
 	WORD $0x0f08a54e // sxtl.8h V14, V10
 	WORD $0x0f10a5cf // sxtl.4s V15, V14
 	WORD $0x4f10a5ce // sxtl2.4s V14, V14
@@ -5759,19 +5801,65 @@ l7:
 	WORD $0x4f10a54a // sxtl2.4s V10, V10
 	WORD $0x4e21d9ef // scvtf V15, V15
 	WORD $0x6e28ddef // fmul V15, V15, V8
-	WORD $0x4e2dcde4 // fmla V4, V15, V13
-	WORD $0x4e21d9cd // scvtf V13, V14
-	WORD $0x6e28ddad // fmul V13, V13, V8
-	WORD $0x4e2bcda5 // fmla V5, V13, V11
-	WORD $0x4e21da0b // scvtf V11, V16
-	WORD $0x6e28dd6b // fmul V11, V11, V8
-	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	FMOVQ 64(R9), F17
+	WORD $0x4e31cde0 // fmla V0, V15, V17
+	WORD $0x4e21d9ce // scvtf V14, V14
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 80(R9), F15
+	WORD $0x4e2fcdc1 // fmla V1, V14, V15
+	WORD $0x4e21da0e // scvtf V14, V16
+	WORD $0x6e28ddce // fmul V14, V14, V8
+	FMOVQ 96(R9), F16
+	WORD $0x4e30cdc2 // fmla V2, V14, V16
 	WORD $0x4e21d94a // scvtf V10, V10
 	WORD $0x6e28dd48 // fmul V8, V10, V8
+	FMOVQ 112(R9), F10
+	WORD $0x4e2acd03 // fmla V3, V8, V10
+	MOVD $128(R8), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 16(R10), F14
+	WORD $0x0f08a5d2 // sxtl.8h V18, V14
+	WORD $0x0f10a653 // sxtl.4s V19, V18
+	WORD $0x4f10a652 // sxtl2.4s V18, V18
+	WORD $0x4f08a5ce // sxtl2.8h V14, V14
+	WORD $0x0f10a5d4 // sxtl.4s V20, V14
+	WORD $0x4f10a5ce // sxtl2.4s V14, V14
+	WORD $0x4e21da73 // scvtf V19, V19
+	WORD $0x6e28de73 // fmul V19, V19, V8
+	WORD $0x4e2dce64 // fmla V4, V19, V13
+	WORD $0x4e21da4d // scvtf V13, V18
+	WORD $0x6e28ddad // fmul V13, V13, V8
+	WORD $0x4e2bcda5 // fmla V5, V13, V11
+	WORD $0x4e21da8b // scvtf V11, V20
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2ccd66 // fmla V6, V11, V12
+	WORD $0x4e21d9cb // scvtf V11, V14
+	WORD $0x6e28dd68 // fmul V8, V11, V8
 	WORD $0x4e29cd07 // fmla V7, V8, V9
-	ADD $32, R10
-	ADD $4, R8
-	ADD $64, R9
+	MOVD $132(R8), R12
+	VLD1R (R12), [V8.S4]
+	FMOVQ 48(R10), F9
+	WORD $0x0f08a52b // sxtl.8h V11, V9
+	WORD $0x0f10a56c // sxtl.4s V12, V11
+	WORD $0x4f10a56b // sxtl2.4s V11, V11
+	WORD $0x4f08a529 // sxtl2.8h V9, V9
+	WORD $0x0f10a52d // sxtl.4s V13, V9
+	WORD $0x4f10a529 // sxtl2.4s V9, V9
+	WORD $0x4e21d98c // scvtf V12, V12
+	WORD $0x6e28dd8c // fmul V12, V12, V8
+	WORD $0x4e31cd84 // fmla V4, V12, V17
+	WORD $0x4e21d96b // scvtf V11, V11
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e2fcd65 // fmla V5, V11, V15
+	WORD $0x4e21d9ab // scvtf V11, V13
+	WORD $0x6e28dd6b // fmul V11, V11, V8
+	WORD $0x4e30cd66 // fmla V6, V11, V16
+	WORD $0x4e21d929 // scvtf V9, V9
+	WORD $0x6e28dd28 // fmul V8, V9, V8
+	WORD $0x4e2acd07 // fmla V7, V8, V10
+	ADD $64, R10
+	ADD $8, R8
+	ADD $128, R9
 	SUBS $1, R11
 	BNE l7
 l3:

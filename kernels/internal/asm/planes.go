@@ -5,10 +5,10 @@
 package asm
 
 //go:noescape
-func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+func FourPlanes(dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32)
 
 //go:noescape
-func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
+func FourPlanesInt16(dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32)
 
 //go:noescape
-func DecodePlanes(dst []float32, planes *[8][]byte, steps, last int, scale float32)
+func DecodePlanes(dst []float32, planes *[8][]byte, lanes, steps, last int, scale float32)

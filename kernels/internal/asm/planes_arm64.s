@@ -4,27 +4,28 @@
 
 #include "textflag.h"
 
-// func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
-TEXT ·FourPlanes(SB), 0, $0-168
+// func FourPlanes(dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32)
+TEXT ·FourPlanes(SB), 0, $0-176
 	MOVD $constants<>(SB), R26
+	MOVD lanes+120(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
 	MOVD c_base+72(FP), R3
 	MOVD d_base+96(FP), R4
-	MOVD last+128(FP), R5
+	MOVD last+136(FP), R5
 	FMOVQ 0(R26), F0
 	FMOVQ 16(R26), F1
 	MOVD dst_len+8(FP), R6
 l1:
-	MOVD x_base+136(FP), R7
+	MOVD x_base+144(FP), R7
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
 	WORD $0x6f00e404 // movi #0 V4
 	WORD $0x6f00e405 // movi #0 V5
 	FMOVQ 32(R26), F6
 	MOVD $0, R8
-	MOVD steps+120(FP), R9
+	MOVD steps+128(FP), R9
 	CMP $2, R9
 	BLT l3
 l2:
@@ -361,7 +362,7 @@ l4:
 	CMP $1, R9
 	BGE l4
 l5:
-	MOVD bias+160(FP), R7
+	MOVD bias+168(FP), R7
 	MOVD $0(R7), R7
 	VLD1R (R7), [V6.S4]
 	WORD $0x4e23d442 // fadd V2, V2, V3
@@ -386,25 +387,26 @@ l5:
 	BNE l1
 	RET
 
-// func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32)
-TEXT ·FourPlanesInt16(SB), 0, $0-168
+// func FourPlanesInt16(dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32)
+TEXT ·FourPlanesInt16(SB), 0, $0-176
 	MOVD $constants<>(SB), R26
+	MOVD lanes+120(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
 	MOVD c_base+72(FP), R3
 	MOVD d_base+96(FP), R4
-	MOVD last+128(FP), R5
+	MOVD last+136(FP), R5
 	FMOVQ 0(R26), F0
 	FMOVQ 16(R26), F1
 	MOVD dst_len+8(FP), R6
 l1:
-	MOVD x_base+136(FP), R7
+	MOVD x_base+144(FP), R7
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
 	FMOVQ 64(R26), F4
 	MOVD $0, R8
-	MOVD steps+120(FP), R9
+	MOVD steps+128(FP), R9
 	CMP $2, R9
 	BLT l3
 l2:
@@ -741,7 +743,7 @@ l4:
 	CMP $1, R9
 	BGE l4
 l5:
-	MOVD bias+160(FP), R7
+	MOVD bias+168(FP), R7
 	MOVD $0(R7), R7
 	VLD1R (R7), [V4.S4]
 	WORD $0x4ea3bc42 // addp.4s V2, V2, V3
@@ -765,18 +767,19 @@ l5:
 	BNE l1
 	RET
 
-// func DecodePlanes(dst []float32, planes *[8][]byte, steps, last int, scale float32)
-TEXT ·DecodePlanes(SB), 0, $0-52
+// func DecodePlanes(dst []float32, planes *[8][]byte, lanes, steps, last int, scale float32)
+TEXT ·DecodePlanes(SB), 0, $0-60
 	MOVD $constants<>(SB), R26
+	MOVD lanes+32(FP), R0
 	MOVD planes+24(FP), R0
-	FMOVS scale+48(FP), F0
+	FMOVS scale+56(FP), F0
 	VDUP V0.S[0], V0.S4
 	FMOVQ 0(R26), F1
 	FMOVQ 16(R26), F2
 	FMOVQ 96(R26), F3
-	MOVD last+40(FP), R1
+	MOVD last+48(FP), R1
 	MOVD $0, R2
-	MOVD steps+32(FP), R3
+	MOVD steps+40(FP), R3
 	CMP $1, R3
 	BLT l2
 l1:

@@ -4,14 +4,14 @@
 
 package asm
 
-func FourPlanes(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32) {
+func FourPlanes(dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32) {
 	panic(unavailable)
 }
 
-func FourPlanesInt16(dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32) {
+func FourPlanesInt16(dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32) {
 	panic(unavailable)
 }
 
-func DecodePlanes(dst []float32, planes *[8][]byte, steps, last int, scale float32) {
+func DecodePlanes(dst []float32, planes *[8][]byte, lanes, steps, last int, scale float32) {
 	panic(unavailable)
 }

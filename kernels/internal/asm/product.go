@@ -8,10 +8,4 @@ package asm
 func RoundBlock(dst *int16, stride int, x []float32, limit float32, step *float32, correction *int32)
 
 //go:noescape
-func MultiplyBlock(dst *float32, stride int, inputs, panel *int16, tiles, chunks, keep int, next *int16, nextStep int)
-
-//go:noescape
-func MultiplyColumns(dst, a *float32, rowStride, depthStride int, b *float32, tiles, depth int)
-
-//go:noescape
-func Transpose(dst *float32, dstStride int, src *float32, srcStride, squares int)
+func MultiplyBlock(dst *float32, stride int, inputs, panel *int16, panels, gap, tiles, depth, keep int, next *int16, nextStep int)

@@ -12,24 +12,38 @@ TEXT ·RoundBlock(SB), 0, $0-64
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
 	MOVD $0(R0), R1
 	MOVD x_len+24(FP), R2
-	CMP $8, R2
+	CMP $16, R2
 	BLT l2
 l1:
-	FMOVQ 0(R1), F4
-	WORD $0x4e24cc80 // fmla V0, V4, V4
-	WORD $0x4ea0f884 // fabs V4, V4
-	WORD $0x4e24f442 // fmax V2, V2, V4
-	FMOVQ 16(R1), F4
-	WORD $0x4e24cc81 // fmla V1, V4, V4
-	WORD $0x4ea0f884 // fabs V4, V4
-	WORD $0x4e24f463 // fmax V3, V3, V4
-	ADD $32, R1
-	ADD $-8, R2
-	CMP $8, R2
+	FMOVQ 0(R1), F8
+	WORD $0x4e28cd00 // fmla V0, V8, V8
+	WORD $0x4ea0f908 // fabs V8, V8
+	WORD $0x4e28f484 // fmax V4, V4, V8
+	FMOVQ 16(R1), F8
+	WORD $0x4e28cd01 // fmla V1, V8, V8
+	WORD $0x4ea0f908 // fabs V8, V8
+	WORD $0x4e28f4a5 // fmax V5, V5, V8
+	FMOVQ 32(R1), F8
+	WORD $0x4e28cd02 // fmla V2, V8, V8
+	WORD $0x4ea0f908 // fabs V8, V8
+	WORD $0x4e28f4c6 // fmax V6, V6, V8
+	FMOVQ 48(R1), F8
+	WORD $0x4e28cd03 // fmla V3, V8, V8
+	WORD $0x4ea0f908 // fabs V8, V8
+	WORD $0x4e28f4e7 // fmax V7, V7, V8
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
 	BGE l1
 l2:
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x6e004001 // ext #8 V1, V0, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
@@ -38,7 +52,9 @@ l2:
 	WORD $0x6ea1f800 // fsqrt V0, V0
 	FMOVQ 0(R26), F1
 	WORD $0x6e21dc00 // fmul V0, V0, V1
-	WORD $0x4e23f441 // fmax V1, V2, V3
+	WORD $0x4e26f481 // fmax V1, V4, V6
+	WORD $0x4e27f4a2 // fmax V2, V5, V7
+	WORD $0x4e22f421 // fmax V1, V1, V2
 	WORD $0x6e014022 // ext #8 V2, V1, V1
 	WORD $0x4e22f421 // fmax V1, V1, V2
 	WORD $0x4ea00822 // rev64.4s V2, V1
@@ -106,63 +122,74 @@ l4:
 	FMOVS F0, 0(R0)
 	RET
 
-// func MultiplyBlock(dst *float32, stride int, inputs, panel *int16, tiles, chunks, keep int, next *int16, nextStep int)
-TEXT ·MultiplyBlock(SB), 0, $48-72
+// func MultiplyBlock(dst *float32, stride int, inputs, panel *int16, panels, gap, tiles, depth, keep int, next *int16, nextStep int)
+TEXT ·MultiplyBlock(SB), 0, $48-88
 	MOVD $constants<>(SB), R26
+	MOVD panels+32(FP), R0
 	MOVD dst+0(FP), R0
-	MOVD stride+8(FP), R1
-	MOVD $0(R1), R1
-	LSL $2, R1
-	MOVD inputs+16(FP), R2
-	MOVD panel+24(FP), R3
-	MOVD next+56(FP), R4
-	MOVD nextStep+64(FP), R5
-	MOVD keep+48(FP), R6
-	FMOVD R6, F0
+	MOVD inputs+16(FP), R1
+	MOVD next+72(FP), R2
+	MOVD tiles+48(FP), R3
+	MOVD keep+64(FP), R4
+	FMOVD R4, F0
 	VDUP V0.S[0], V0.S4
 	WORD $0x4e21d800 // scvtf V0, V0
 	FMOVQ 64(R26), F1
 	WORD $0x6ea1e400 // fcmgt V0, V0, V1
 	FMOVQ F0, 16(RSP)
-	MOVD tiles+32(FP), R6
+	CMP $1, R3
+	BLT l2
 l1:
-	MOVD $0(R0), R7
-	PRFM 0(R7), PLDL1KEEP
-	ADD R1, R7
-	PRFM 0(R7), PLDL1KEEP
-	ADD R1, R7
-	PRFM 0(R7), PLDL1KEEP
-	ADD R1, R7
-	PRFM 0(R7), PLDL1KEEP
-	ADD R1, R7
+	MOVD $0(R0), R4
+	MOVD stride+8(FP), R5
+	MOVD $0(R5), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL1KEEP
+	ADD R5, R4
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
 	WORD $0x6f00e403 // movi #0 V3
+	PRFM 0(R4), PLDL1KEEP
+	ADD R5, R4
 	WORD $0x6f00e404 // movi #0 V4
 	WORD $0x6f00e405 // movi #0 V5
 	WORD $0x6f00e406 // movi #0 V6
 	WORD $0x6f00e407 // movi #0 V7
+	PRFM 0(R4), PLDL1KEEP
+	ADD R5, R4
 	WORD $0x6f00e408 // movi #0 V8
 	WORD $0x6f00e409 // movi #0 V9
 	WORD $0x6f00e40a // movi #0 V10
 	WORD $0x6f00e40b // movi #0 V11
+	PRFM 0(R4), PLDL1KEEP
+	ADD R5, R4
 	WORD $0x6f00e40c // movi #0 V12
 	WORD $0x6f00e40d // movi #0 V13
 	WORD $0x6f00e40e // movi #0 V14
 	WORD $0x6f00e40f // movi #0 V15
-	MOVD $32(R2), R8
-	MOVD $128(R3), R9
-	MOVD chunks+40(FP), R10
-l2:
-	FMOVQ 0(R9), F16
-	FMOVQ 64(R9), F17
-	FMOVQ 16(R9), F18
-	FMOVQ 80(R9), F19
-	MOVD $4(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $0(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD depth+56(FP), R4
+	MOVD $0(R4), R4
+	LSL $3, R4
+	ADD $32, R4
+	MOVD $0(R1), R4
+	MOVD panel+24(FP), R5
+	MOVD $0(R5), R5
+	MOVD gap+40(FP), R6
+	MOVD nextStep+80(FP), R6
+	MOVD gap+40(FP), R7
+	MOVD depth+56(FP), R7
+	CMP $16, R7
+	BLT l4
+l3:
+	FMOVQ 128(R5), F16
+	FMOVQ 192(R5), F17
+	FMOVQ 144(R5), F18
+	FMOVQ 208(R5), F19
+	MOVD $36(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $32(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -171,10 +198,10 @@ l2:
 	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
 	WORD $0x0e758282 // smlal.4s V2, V20, V21
 	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $36(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $32(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $68(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $64(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -183,10 +210,10 @@ l2:
 	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
 	WORD $0x0e758286 // smlal.4s V6, V20, V21
 	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $68(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $64(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $100(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $96(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -195,10 +222,10 @@ l2:
 	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
 	WORD $0x0e75828a // smlal.4s V10, V20, V21
 	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $100(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $96(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $132(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $128(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748610 // add.8h V16, V16, V20
 	WORD $0x4e758631 // add.8h V17, V17, V21
 	WORD $0x4e748652 // add.8h V18, V18, V20
@@ -207,14 +234,14 @@ l2:
 	WORD $0x4e71820d // smlal2.4s V13, V16, V17
 	WORD $0x0e73824e // smlal.4s V14, V18, V19
 	WORD $0x4e73824f // smlal2.4s V15, V18, V19
-	FMOVQ 128(R9), F16
-	FMOVQ 192(R9), F17
-	FMOVQ 144(R9), F18
-	FMOVQ 208(R9), F19
-	MOVD $12(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $8(R8), R11
-	VLD1R (R11), [V21.S4]
+	FMOVQ 256(R5), F16
+	FMOVQ 320(R5), F17
+	FMOVQ 272(R5), F18
+	FMOVQ 336(R5), F19
+	MOVD $44(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $40(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -223,10 +250,10 @@ l2:
 	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
 	WORD $0x0e758282 // smlal.4s V2, V20, V21
 	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $44(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $40(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $76(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $72(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -235,10 +262,10 @@ l2:
 	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
 	WORD $0x0e758286 // smlal.4s V6, V20, V21
 	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $76(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $72(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $108(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $104(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -247,10 +274,10 @@ l2:
 	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
 	WORD $0x0e75828a // smlal.4s V10, V20, V21
 	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $108(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $104(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $140(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $136(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748610 // add.8h V16, V16, V20
 	WORD $0x4e758631 // add.8h V17, V17, V21
 	WORD $0x4e748652 // add.8h V18, V18, V20
@@ -259,14 +286,14 @@ l2:
 	WORD $0x4e71820d // smlal2.4s V13, V16, V17
 	WORD $0x0e73824e // smlal.4s V14, V18, V19
 	WORD $0x4e73824f // smlal2.4s V15, V18, V19
-	FMOVQ 256(R9), F16
-	FMOVQ 320(R9), F17
-	FMOVQ 272(R9), F18
-	FMOVQ 336(R9), F19
-	MOVD $20(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $16(R8), R11
-	VLD1R (R11), [V21.S4]
+	FMOVQ 384(R5), F16
+	FMOVQ 448(R5), F17
+	FMOVQ 400(R5), F18
+	FMOVQ 464(R5), F19
+	MOVD $52(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $48(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -275,10 +302,10 @@ l2:
 	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
 	WORD $0x0e758282 // smlal.4s V2, V20, V21
 	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $52(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $48(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $84(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $80(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -287,10 +314,10 @@ l2:
 	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
 	WORD $0x0e758286 // smlal.4s V6, V20, V21
 	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $84(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $80(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $116(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $112(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -299,10 +326,10 @@ l2:
 	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
 	WORD $0x0e75828a // smlal.4s V10, V20, V21
 	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $116(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $112(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $148(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $144(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748610 // add.8h V16, V16, V20
 	WORD $0x4e758631 // add.8h V17, V17, V21
 	WORD $0x4e748652 // add.8h V18, V18, V20
@@ -311,14 +338,14 @@ l2:
 	WORD $0x4e71820d // smlal2.4s V13, V16, V17
 	WORD $0x0e73824e // smlal.4s V14, V18, V19
 	WORD $0x4e73824f // smlal2.4s V15, V18, V19
-	FMOVQ 384(R9), F16
-	FMOVQ 448(R9), F17
-	FMOVQ 400(R9), F18
-	FMOVQ 464(R9), F19
-	MOVD $28(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $24(R8), R11
-	VLD1R (R11), [V21.S4]
+	FMOVQ 512(R5), F16
+	FMOVQ 576(R5), F17
+	FMOVQ 528(R5), F18
+	FMOVQ 592(R5), F19
+	MOVD $60(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $56(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -327,10 +354,10 @@ l2:
 	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
 	WORD $0x0e758282 // smlal.4s V2, V20, V21
 	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $60(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $56(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $92(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $88(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -339,10 +366,10 @@ l2:
 	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
 	WORD $0x0e758286 // smlal.4s V6, V20, V21
 	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $92(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $88(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $124(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $120(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748616 // add.8h V22, V16, V20
 	WORD $0x4e758637 // add.8h V23, V17, V21
 	WORD $0x4e748654 // add.8h V20, V18, V20
@@ -351,10 +378,10 @@ l2:
 	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
 	WORD $0x0e75828a // smlal.4s V10, V20, V21
 	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $124(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $120(R8), R11
-	VLD1R (R11), [V21.S4]
+	MOVD $156(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $152(R4), R8
+	VLD1R (R8), [V21.S4]
 	WORD $0x4e748610 // add.8h V16, V16, V20
 	WORD $0x4e758631 // add.8h V17, V17, V21
 	WORD $0x4e748652 // add.8h V18, V18, V20
@@ -363,623 +390,538 @@ l2:
 	WORD $0x4e71820d // smlal2.4s V13, V16, V17
 	WORD $0x0e73824e // smlal.4s V14, V18, V19
 	WORD $0x4e73824f // smlal2.4s V15, V18, V19
+	PRFM 0(R2), PLDL1KEEP
+	ADD R6, R2
+	ADD $128, R4
+	ADD $512, R5
+	ADD $-16, R7
+	CMP $16, R7
+	BGE l3
+l4:
+	MOVD $32(R4), R4
+	MOVD depth+56(FP), R4
+	MOVD $0(R4), R4
+	LSL $3, R4
+	ADD $32, R4
+	MOVD $0(R1), R4
+	MOVD panel+24(FP), R5
+	MOVD $0(R5), R5
+	MOVD gap+40(FP), R6
+	MOVD $0(R0), R6
+	MOVD stride+8(FP), R7
+	MOVD $0(R7), R7
+	LSL $2, R7
+	MOVD $0(R4), R8
+	VLD1R (R8), [V16.S4]
+	MOVD $16(R4), R8
+	VLD1R (R8), [V17.S4]
+	WORD $0x4ea1bc00 // addp.4s V0, V0, V1
+	WORD $0x6eb18400 // sub.4s V0, V0, V17
+	FMOVQ 64(R5), F1
+	WORD $0x6ea18400 // sub.4s V0, V0, V1
+	FMOVQ 0(R6), F1
+	FMOVQ 16(RSP), F18
+	WORD $0x4e321c21 // and V1, V1, V18
+	WORD $0x4e21d800 // scvtf V0, V0
+	FMOVQ 0(R5), F18
+	WORD $0x6e32dc00 // fmul V0, V0, V18
+	WORD $0x4e30cc01 // fmla V1, V0, V16
+	FMOVQ F1, 0(R6)
+	WORD $0x4ea3bc40 // addp.4s V0, V2, V3
+	WORD $0x6eb18400 // sub.4s V0, V0, V17
+	FMOVQ 80(R5), F1
+	WORD $0x6ea18400 // sub.4s V0, V0, V1
+	FMOVQ 16(R6), F1
+	FMOVQ 16(RSP), F2
+	WORD $0x4e221c21 // and V1, V1, V2
+	WORD $0x4e21d800 // scvtf V0, V0
+	FMOVQ 16(R5), F2
+	WORD $0x6e22dc00 // fmul V0, V0, V2
+	WORD $0x4e30cc01 // fmla V1, V0, V16
+	FMOVQ F1, 16(R6)
+	ADD R7, R6
+	MOVD $4(R4), R8
+	VLD1R (R8), [V0.S4]
+	MOVD $20(R4), R8
+	VLD1R (R8), [V1.S4]
+	WORD $0x4ea5bc82 // addp.4s V2, V4, V5
+	WORD $0x6ea18442 // sub.4s V2, V2, V1
+	FMOVQ 64(R5), F3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 0(R6), F3
+	FMOVQ 16(RSP), F4
+	WORD $0x4e241c63 // and V3, V3, V4
+	WORD $0x4e21d842 // scvtf V2, V2
+	FMOVQ 0(R5), F4
+	WORD $0x6e24dc42 // fmul V2, V2, V4
+	WORD $0x4e20cc43 // fmla V3, V2, V0
+	FMOVQ F3, 0(R6)
+	WORD $0x4ea7bcc2 // addp.4s V2, V6, V7
+	WORD $0x6ea18441 // sub.4s V1, V2, V1
+	FMOVQ 80(R5), F2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 16(R6), F2
+	FMOVQ 16(RSP), F3
+	WORD $0x4e231c42 // and V2, V2, V3
+	WORD $0x4e21d821 // scvtf V1, V1
+	FMOVQ 16(R5), F3
+	WORD $0x6e23dc21 // fmul V1, V1, V3
+	WORD $0x4e20cc22 // fmla V2, V1, V0
+	FMOVQ F2, 16(R6)
+	ADD R7, R6
+	MOVD $8(R4), R8
+	VLD1R (R8), [V0.S4]
+	MOVD $24(R4), R8
+	VLD1R (R8), [V1.S4]
+	WORD $0x4ea9bd02 // addp.4s V2, V8, V9
+	WORD $0x6ea18442 // sub.4s V2, V2, V1
+	FMOVQ 64(R5), F3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 0(R6), F3
+	FMOVQ 16(RSP), F4
+	WORD $0x4e241c63 // and V3, V3, V4
+	WORD $0x4e21d842 // scvtf V2, V2
+	FMOVQ 0(R5), F4
+	WORD $0x6e24dc42 // fmul V2, V2, V4
+	WORD $0x4e20cc43 // fmla V3, V2, V0
+	FMOVQ F3, 0(R6)
+	WORD $0x4eabbd42 // addp.4s V2, V10, V11
+	WORD $0x6ea18441 // sub.4s V1, V2, V1
+	FMOVQ 80(R5), F2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 16(R6), F2
+	FMOVQ 16(RSP), F3
+	WORD $0x4e231c42 // and V2, V2, V3
+	WORD $0x4e21d821 // scvtf V1, V1
+	FMOVQ 16(R5), F3
+	WORD $0x6e23dc21 // fmul V1, V1, V3
+	WORD $0x4e20cc22 // fmla V2, V1, V0
+	FMOVQ F2, 16(R6)
+	ADD R7, R6
+	MOVD $12(R4), R8
+	VLD1R (R8), [V0.S4]
+	MOVD $28(R4), R4
+	VLD1R (R4), [V1.S4]
+	WORD $0x4eadbd82 // addp.4s V2, V12, V13
+	WORD $0x6ea18442 // sub.4s V2, V2, V1
+	FMOVQ 64(R5), F3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 0(R6), F3
+	FMOVQ 16(RSP), F4
+	WORD $0x4e241c63 // and V3, V3, V4
+	WORD $0x4e21d842 // scvtf V2, V2
+	FMOVQ 0(R5), F4
+	WORD $0x6e24dc42 // fmul V2, V2, V4
+	WORD $0x4e20cc43 // fmla V3, V2, V0
+	FMOVQ F3, 0(R6)
+	WORD $0x4eafbdc2 // addp.4s V2, V14, V15
+	WORD $0x6ea18441 // sub.4s V1, V2, V1
+	FMOVQ 80(R5), F2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 16(R6), F2
+	FMOVQ 16(RSP), F3
+	WORD $0x4e231c42 // and V2, V2, V3
+	WORD $0x4e21d821 // scvtf V1, V1
+	FMOVQ 16(R5), F3
+	WORD $0x6e23dc21 // fmul V1, V1, V3
+	WORD $0x4e20cc22 // fmla V2, V1, V0
+	FMOVQ F2, 16(R6)
+	ADD R7, R6
+	MOVD $0(R6), R4
+	MOVD $32(R0), R4
+	MOVD stride+8(FP), R5
+	MOVD $0(R5), R5
+	LSL $2, R5
 	PRFM 0(R4), PLDL1KEEP
 	ADD R5, R4
-	ADD $128, R8
-	ADD $512, R9
-	SUBS $1, R10
-	BNE l2
-	MOVD $0(R0), R8
-	MOVD $0(R2), R9
+	WORD $0x6f00e400 // movi #0 V0
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	PRFM 0(R4), PLDL1KEEP
+	ADD R5, R4
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	PRFM 0(R4), PLDL1KEEP
+	ADD R5, R4
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x6f00e40a // movi #0 V10
+	WORD $0x6f00e40b // movi #0 V11
+	PRFM 0(R4), PLDL1KEEP
+	ADD R5, R4
+	WORD $0x6f00e40c // movi #0 V12
+	WORD $0x6f00e40d // movi #0 V13
+	WORD $0x6f00e40e // movi #0 V14
+	WORD $0x6f00e40f // movi #0 V15
+	MOVD depth+56(FP), R4
+	MOVD $0(R4), R4
+	LSL $3, R4
+	ADD $32, R4
+	MOVD $0(R1), R4
+	MOVD panel+24(FP), R5
+	MOVD $32(R5), R5
+	MOVD gap+40(FP), R6
+	MOVD nextStep+80(FP), R6
+	MOVD gap+40(FP), R7
+	MOVD depth+56(FP), R7
+	CMP $16, R7
+	BLT l6
+l5:
+	FMOVQ 128(R5), F16
+	FMOVQ 192(R5), F17
+	FMOVQ 144(R5), F18
+	FMOVQ 208(R5), F19
+	MOVD $36(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $32(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
+	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
+	WORD $0x0e758282 // smlal.4s V2, V20, V21
+	WORD $0x4e758283 // smlal2.4s V3, V20, V21
+	MOVD $68(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $64(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
+	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
+	WORD $0x0e758286 // smlal.4s V6, V20, V21
+	WORD $0x4e758287 // smlal2.4s V7, V20, V21
+	MOVD $100(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $96(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
+	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
+	WORD $0x0e75828a // smlal.4s V10, V20, V21
+	WORD $0x4e75828b // smlal2.4s V11, V20, V21
+	MOVD $132(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $128(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748610 // add.8h V16, V16, V20
+	WORD $0x4e758631 // add.8h V17, V17, V21
+	WORD $0x4e748652 // add.8h V18, V18, V20
+	WORD $0x4e758673 // add.8h V19, V19, V21
+	WORD $0x0e71820c // smlal.4s V12, V16, V17
+	WORD $0x4e71820d // smlal2.4s V13, V16, V17
+	WORD $0x0e73824e // smlal.4s V14, V18, V19
+	WORD $0x4e73824f // smlal2.4s V15, V18, V19
+	FMOVQ 256(R5), F16
+	FMOVQ 320(R5), F17
+	FMOVQ 272(R5), F18
+	FMOVQ 336(R5), F19
+	MOVD $44(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $40(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
+	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
+	WORD $0x0e758282 // smlal.4s V2, V20, V21
+	WORD $0x4e758283 // smlal2.4s V3, V20, V21
+	MOVD $76(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $72(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
+	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
+	WORD $0x0e758286 // smlal.4s V6, V20, V21
+	WORD $0x4e758287 // smlal2.4s V7, V20, V21
+	MOVD $108(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $104(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
+	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
+	WORD $0x0e75828a // smlal.4s V10, V20, V21
+	WORD $0x4e75828b // smlal2.4s V11, V20, V21
+	MOVD $140(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $136(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748610 // add.8h V16, V16, V20
+	WORD $0x4e758631 // add.8h V17, V17, V21
+	WORD $0x4e748652 // add.8h V18, V18, V20
+	WORD $0x4e758673 // add.8h V19, V19, V21
+	WORD $0x0e71820c // smlal.4s V12, V16, V17
+	WORD $0x4e71820d // smlal2.4s V13, V16, V17
+	WORD $0x0e73824e // smlal.4s V14, V18, V19
+	WORD $0x4e73824f // smlal2.4s V15, V18, V19
+	FMOVQ 384(R5), F16
+	FMOVQ 448(R5), F17
+	FMOVQ 400(R5), F18
+	FMOVQ 464(R5), F19
+	MOVD $52(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $48(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
+	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
+	WORD $0x0e758282 // smlal.4s V2, V20, V21
+	WORD $0x4e758283 // smlal2.4s V3, V20, V21
+	MOVD $84(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $80(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
+	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
+	WORD $0x0e758286 // smlal.4s V6, V20, V21
+	WORD $0x4e758287 // smlal2.4s V7, V20, V21
+	MOVD $116(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $112(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
+	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
+	WORD $0x0e75828a // smlal.4s V10, V20, V21
+	WORD $0x4e75828b // smlal2.4s V11, V20, V21
+	MOVD $148(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $144(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748610 // add.8h V16, V16, V20
+	WORD $0x4e758631 // add.8h V17, V17, V21
+	WORD $0x4e748652 // add.8h V18, V18, V20
+	WORD $0x4e758673 // add.8h V19, V19, V21
+	WORD $0x0e71820c // smlal.4s V12, V16, V17
+	WORD $0x4e71820d // smlal2.4s V13, V16, V17
+	WORD $0x0e73824e // smlal.4s V14, V18, V19
+	WORD $0x4e73824f // smlal2.4s V15, V18, V19
+	FMOVQ 512(R5), F16
+	FMOVQ 576(R5), F17
+	FMOVQ 528(R5), F18
+	FMOVQ 592(R5), F19
+	MOVD $60(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $56(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
+	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
+	WORD $0x0e758282 // smlal.4s V2, V20, V21
+	WORD $0x4e758283 // smlal2.4s V3, V20, V21
+	MOVD $92(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $88(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
+	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
+	WORD $0x0e758286 // smlal.4s V6, V20, V21
+	WORD $0x4e758287 // smlal2.4s V7, V20, V21
+	MOVD $124(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $120(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748616 // add.8h V22, V16, V20
+	WORD $0x4e758637 // add.8h V23, V17, V21
+	WORD $0x4e748654 // add.8h V20, V18, V20
+	WORD $0x4e758675 // add.8h V21, V19, V21
+	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
+	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
+	WORD $0x0e75828a // smlal.4s V10, V20, V21
+	WORD $0x4e75828b // smlal2.4s V11, V20, V21
+	MOVD $156(R4), R8
+	VLD1R (R8), [V20.S4]
+	MOVD $152(R4), R8
+	VLD1R (R8), [V21.S4]
+	WORD $0x4e748610 // add.8h V16, V16, V20
+	WORD $0x4e758631 // add.8h V17, V17, V21
+	WORD $0x4e748652 // add.8h V18, V18, V20
+	WORD $0x4e758673 // add.8h V19, V19, V21
+	WORD $0x0e71820c // smlal.4s V12, V16, V17
+	WORD $0x4e71820d // smlal2.4s V13, V16, V17
+	WORD $0x0e73824e // smlal.4s V14, V18, V19
+	WORD $0x4e73824f // smlal2.4s V15, V18, V19
+	PRFM 0(R2), PLDL1KEEP
+	ADD R6, R2
+	ADD $128, R4
+	ADD $512, R5
+	ADD $-16, R7
+	CMP $16, R7
+	BGE l5
+l6:
+	MOVD $32(R4), R4
+	MOVD depth+56(FP), R5
+	MOVD $0(R5), R5
+	LSL $3, R5
+	ADD $32, R5
+	MOVD $0(R1), R5
+	MOVD panel+24(FP), R6
+	MOVD $32(R6), R6
+	MOVD gap+40(FP), R7
+	MOVD $32(R0), R7
+	MOVD stride+8(FP), R8
+	MOVD $0(R8), R8
+	LSL $2, R8
+	MOVD $0(R5), R9
 	VLD1R (R9), [V16.S4]
-	MOVD $16(R2), R9
+	MOVD $16(R5), R9
 	VLD1R (R9), [V17.S4]
 	WORD $0x4ea1bc00 // addp.4s V0, V0, V1
 	WORD $0x6eb18400 // sub.4s V0, V0, V17
-	FMOVQ 64(R3), F1
+	FMOVQ 64(R6), F1
 	WORD $0x6ea18400 // sub.4s V0, V0, V1
-	FMOVQ 16(RSP), F1
-	FMOVQ 0(R8), F18
+	FMOVQ 0(R7), F1
+	FMOVQ 16(RSP), F18
 	WORD $0x4e321c21 // and V1, V1, V18
 	WORD $0x4e21d800 // scvtf V0, V0
-	FMOVQ 0(R3), F18
+	FMOVQ 0(R6), F18
 	WORD $0x6e32dc00 // fmul V0, V0, V18
 	WORD $0x4e30cc01 // fmla V1, V0, V16
-	FMOVQ F1, 0(R8)
+	FMOVQ F1, 0(R7)
 	WORD $0x4ea3bc40 // addp.4s V0, V2, V3
 	WORD $0x6eb18400 // sub.4s V0, V0, V17
-	FMOVQ 80(R3), F1
+	FMOVQ 80(R6), F1
 	WORD $0x6ea18400 // sub.4s V0, V0, V1
-	FMOVQ 16(RSP), F1
-	FMOVQ 16(R8), F2
+	FMOVQ 16(R7), F1
+	FMOVQ 16(RSP), F2
 	WORD $0x4e221c21 // and V1, V1, V2
 	WORD $0x4e21d800 // scvtf V0, V0
-	FMOVQ 16(R3), F2
+	FMOVQ 16(R6), F2
 	WORD $0x6e22dc00 // fmul V0, V0, V2
 	WORD $0x4e30cc01 // fmla V1, V0, V16
-	FMOVQ F1, 16(R8)
-	ADD R1, R8
-	MOVD $4(R2), R9
+	FMOVQ F1, 16(R7)
+	ADD R8, R7
+	MOVD $4(R5), R9
 	VLD1R (R9), [V0.S4]
-	MOVD $20(R2), R9
+	MOVD $20(R5), R9
 	VLD1R (R9), [V1.S4]
 	WORD $0x4ea5bc82 // addp.4s V2, V4, V5
 	WORD $0x6ea18442 // sub.4s V2, V2, V1
-	FMOVQ 64(R3), F3
+	FMOVQ 64(R6), F3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 16(RSP), F3
-	FMOVQ 0(R8), F4
+	FMOVQ 0(R7), F3
+	FMOVQ 16(RSP), F4
 	WORD $0x4e241c63 // and V3, V3, V4
 	WORD $0x4e21d842 // scvtf V2, V2
-	FMOVQ 0(R3), F4
+	FMOVQ 0(R6), F4
 	WORD $0x6e24dc42 // fmul V2, V2, V4
 	WORD $0x4e20cc43 // fmla V3, V2, V0
-	FMOVQ F3, 0(R8)
+	FMOVQ F3, 0(R7)
 	WORD $0x4ea7bcc2 // addp.4s V2, V6, V7
 	WORD $0x6ea18441 // sub.4s V1, V2, V1
-	FMOVQ 80(R3), F2
+	FMOVQ 80(R6), F2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 16(RSP), F2
-	FMOVQ 16(R8), F3
+	FMOVQ 16(R7), F2
+	FMOVQ 16(RSP), F3
 	WORD $0x4e231c42 // and V2, V2, V3
 	WORD $0x4e21d821 // scvtf V1, V1
-	FMOVQ 16(R3), F3
+	FMOVQ 16(R6), F3
 	WORD $0x6e23dc21 // fmul V1, V1, V3
 	WORD $0x4e20cc22 // fmla V2, V1, V0
-	FMOVQ F2, 16(R8)
-	ADD R1, R8
-	MOVD $8(R2), R9
+	FMOVQ F2, 16(R7)
+	ADD R8, R7
+	MOVD $8(R5), R9
 	VLD1R (R9), [V0.S4]
-	MOVD $24(R2), R9
+	MOVD $24(R5), R9
 	VLD1R (R9), [V1.S4]
 	WORD $0x4ea9bd02 // addp.4s V2, V8, V9
 	WORD $0x6ea18442 // sub.4s V2, V2, V1
-	FMOVQ 64(R3), F3
+	FMOVQ 64(R6), F3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 16(RSP), F3
-	FMOVQ 0(R8), F4
+	FMOVQ 0(R7), F3
+	FMOVQ 16(RSP), F4
 	WORD $0x4e241c63 // and V3, V3, V4
 	WORD $0x4e21d842 // scvtf V2, V2
-	FMOVQ 0(R3), F4
+	FMOVQ 0(R6), F4
 	WORD $0x6e24dc42 // fmul V2, V2, V4
 	WORD $0x4e20cc43 // fmla V3, V2, V0
-	FMOVQ F3, 0(R8)
+	FMOVQ F3, 0(R7)
 	WORD $0x4eabbd42 // addp.4s V2, V10, V11
 	WORD $0x6ea18441 // sub.4s V1, V2, V1
-	FMOVQ 80(R3), F2
+	FMOVQ 80(R6), F2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 16(RSP), F2
-	FMOVQ 16(R8), F3
+	FMOVQ 16(R7), F2
+	FMOVQ 16(RSP), F3
 	WORD $0x4e231c42 // and V2, V2, V3
 	WORD $0x4e21d821 // scvtf V1, V1
-	FMOVQ 16(R3), F3
+	FMOVQ 16(R6), F3
 	WORD $0x6e23dc21 // fmul V1, V1, V3
 	WORD $0x4e20cc22 // fmla V2, V1, V0
-	FMOVQ F2, 16(R8)
-	ADD R1, R8
-	MOVD $12(R2), R9
+	FMOVQ F2, 16(R7)
+	ADD R8, R7
+	MOVD $12(R5), R9
 	VLD1R (R9), [V0.S4]
-	MOVD $28(R2), R9
-	VLD1R (R9), [V1.S4]
+	MOVD $28(R5), R5
+	VLD1R (R5), [V1.S4]
 	WORD $0x4eadbd82 // addp.4s V2, V12, V13
 	WORD $0x6ea18442 // sub.4s V2, V2, V1
-	FMOVQ 64(R3), F3
+	FMOVQ 64(R6), F3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 16(RSP), F3
-	FMOVQ 0(R8), F4
+	FMOVQ 0(R7), F3
+	FMOVQ 16(RSP), F4
 	WORD $0x4e241c63 // and V3, V3, V4
 	WORD $0x4e21d842 // scvtf V2, V2
-	FMOVQ 0(R3), F4
+	FMOVQ 0(R6), F4
 	WORD $0x6e24dc42 // fmul V2, V2, V4
 	WORD $0x4e20cc43 // fmla V3, V2, V0
-	FMOVQ F3, 0(R8)
+	FMOVQ F3, 0(R7)
 	WORD $0x4eafbdc2 // addp.4s V2, V14, V15
 	WORD $0x6ea18441 // sub.4s V1, V2, V1
-	FMOVQ 80(R3), F2
+	FMOVQ 80(R6), F2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 16(RSP), F2
-	FMOVQ 16(R8), F3
-	WORD $0x4e231c42 // and V2, V2, V3
-	WORD $0x4e21d821 // scvtf V1, V1
-	FMOVQ 16(R3), F3
-	WORD $0x6e23dc21 // fmul V1, V1, V3
-	WORD $0x4e20cc22 // fmla V2, V1, V0
-	FMOVQ F2, 16(R8)
-	ADD R1, R8
-	WORD $0x6f00e400 // movi #0 V0
-	WORD $0x6f00e401 // movi #0 V1
-	WORD $0x6f00e402 // movi #0 V2
-	WORD $0x6f00e403 // movi #0 V3
-	WORD $0x6f00e404 // movi #0 V4
-	WORD $0x6f00e405 // movi #0 V5
-	WORD $0x6f00e406 // movi #0 V6
-	WORD $0x6f00e407 // movi #0 V7
-	WORD $0x6f00e408 // movi #0 V8
-	WORD $0x6f00e409 // movi #0 V9
-	WORD $0x6f00e40a // movi #0 V10
-	WORD $0x6f00e40b // movi #0 V11
-	WORD $0x6f00e40c // movi #0 V12
-	WORD $0x6f00e40d // movi #0 V13
-	WORD $0x6f00e40e // movi #0 V14
-	WORD $0x6f00e40f // movi #0 V15
-	MOVD $32(R2), R8
-	MOVD $160(R3), R9
-	MOVD chunks+40(FP), R10
-l3:
-	FMOVQ 0(R9), F16
-	FMOVQ 64(R9), F17
-	FMOVQ 16(R9), F18
-	FMOVQ 80(R9), F19
-	MOVD $4(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $0(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
-	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
-	WORD $0x0e758282 // smlal.4s V2, V20, V21
-	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $36(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $32(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
-	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
-	WORD $0x0e758286 // smlal.4s V6, V20, V21
-	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $68(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $64(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
-	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
-	WORD $0x0e75828a // smlal.4s V10, V20, V21
-	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $100(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $96(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748610 // add.8h V16, V16, V20
-	WORD $0x4e758631 // add.8h V17, V17, V21
-	WORD $0x4e748652 // add.8h V18, V18, V20
-	WORD $0x4e758673 // add.8h V19, V19, V21
-	WORD $0x0e71820c // smlal.4s V12, V16, V17
-	WORD $0x4e71820d // smlal2.4s V13, V16, V17
-	WORD $0x0e73824e // smlal.4s V14, V18, V19
-	WORD $0x4e73824f // smlal2.4s V15, V18, V19
-	FMOVQ 128(R9), F16
-	FMOVQ 192(R9), F17
-	FMOVQ 144(R9), F18
-	FMOVQ 208(R9), F19
-	MOVD $12(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $8(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
-	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
-	WORD $0x0e758282 // smlal.4s V2, V20, V21
-	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $44(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $40(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
-	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
-	WORD $0x0e758286 // smlal.4s V6, V20, V21
-	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $76(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $72(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
-	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
-	WORD $0x0e75828a // smlal.4s V10, V20, V21
-	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $108(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $104(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748610 // add.8h V16, V16, V20
-	WORD $0x4e758631 // add.8h V17, V17, V21
-	WORD $0x4e748652 // add.8h V18, V18, V20
-	WORD $0x4e758673 // add.8h V19, V19, V21
-	WORD $0x0e71820c // smlal.4s V12, V16, V17
-	WORD $0x4e71820d // smlal2.4s V13, V16, V17
-	WORD $0x0e73824e // smlal.4s V14, V18, V19
-	WORD $0x4e73824f // smlal2.4s V15, V18, V19
-	FMOVQ 256(R9), F16
-	FMOVQ 320(R9), F17
-	FMOVQ 272(R9), F18
-	FMOVQ 336(R9), F19
-	MOVD $20(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $16(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
-	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
-	WORD $0x0e758282 // smlal.4s V2, V20, V21
-	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $52(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $48(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
-	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
-	WORD $0x0e758286 // smlal.4s V6, V20, V21
-	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $84(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $80(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
-	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
-	WORD $0x0e75828a // smlal.4s V10, V20, V21
-	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $116(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $112(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748610 // add.8h V16, V16, V20
-	WORD $0x4e758631 // add.8h V17, V17, V21
-	WORD $0x4e748652 // add.8h V18, V18, V20
-	WORD $0x4e758673 // add.8h V19, V19, V21
-	WORD $0x0e71820c // smlal.4s V12, V16, V17
-	WORD $0x4e71820d // smlal2.4s V13, V16, V17
-	WORD $0x0e73824e // smlal.4s V14, V18, V19
-	WORD $0x4e73824f // smlal2.4s V15, V18, V19
-	FMOVQ 384(R9), F16
-	FMOVQ 448(R9), F17
-	FMOVQ 400(R9), F18
-	FMOVQ 464(R9), F19
-	MOVD $28(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $24(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c0 // smlal.4s V0, V22, V23
-	WORD $0x4e7782c1 // smlal2.4s V1, V22, V23
-	WORD $0x0e758282 // smlal.4s V2, V20, V21
-	WORD $0x4e758283 // smlal2.4s V3, V20, V21
-	MOVD $60(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $56(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c4 // smlal.4s V4, V22, V23
-	WORD $0x4e7782c5 // smlal2.4s V5, V22, V23
-	WORD $0x0e758286 // smlal.4s V6, V20, V21
-	WORD $0x4e758287 // smlal2.4s V7, V20, V21
-	MOVD $92(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $88(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748616 // add.8h V22, V16, V20
-	WORD $0x4e758637 // add.8h V23, V17, V21
-	WORD $0x4e748654 // add.8h V20, V18, V20
-	WORD $0x4e758675 // add.8h V21, V19, V21
-	WORD $0x0e7782c8 // smlal.4s V8, V22, V23
-	WORD $0x4e7782c9 // smlal2.4s V9, V22, V23
-	WORD $0x0e75828a // smlal.4s V10, V20, V21
-	WORD $0x4e75828b // smlal2.4s V11, V20, V21
-	MOVD $124(R8), R11
-	VLD1R (R11), [V20.S4]
-	MOVD $120(R8), R11
-	VLD1R (R11), [V21.S4]
-	WORD $0x4e748610 // add.8h V16, V16, V20
-	WORD $0x4e758631 // add.8h V17, V17, V21
-	WORD $0x4e748652 // add.8h V18, V18, V20
-	WORD $0x4e758673 // add.8h V19, V19, V21
-	WORD $0x0e71820c // smlal.4s V12, V16, V17
-	WORD $0x4e71820d // smlal2.4s V13, V16, V17
-	WORD $0x0e73824e // smlal.4s V14, V18, V19
-	WORD $0x4e73824f // smlal2.4s V15, V18, V19
-	PRFM 0(R4), PLDL1KEEP
-	ADD R5, R4
-	ADD $128, R8
-	ADD $512, R9
-	SUBS $1, R10
-	BNE l3
-	MOVD $32(R0), R9
-	MOVD $0(R2), R10
-	VLD1R (R10), [V16.S4]
-	MOVD $16(R2), R10
-	VLD1R (R10), [V17.S4]
-	WORD $0x4ea1bc00 // addp.4s V0, V0, V1
-	WORD $0x6eb18400 // sub.4s V0, V0, V17
-	FMOVQ 96(R3), F1
-	WORD $0x6ea18400 // sub.4s V0, V0, V1
-	FMOVQ 16(RSP), F1
-	FMOVQ 0(R9), F18
-	WORD $0x4e321c21 // and V1, V1, V18
-	WORD $0x4e21d800 // scvtf V0, V0
-	FMOVQ 32(R3), F18
-	WORD $0x6e32dc00 // fmul V0, V0, V18
-	WORD $0x4e30cc01 // fmla V1, V0, V16
-	FMOVQ F1, 0(R9)
-	WORD $0x4ea3bc40 // addp.4s V0, V2, V3
-	WORD $0x6eb18400 // sub.4s V0, V0, V17
-	FMOVQ 112(R3), F1
-	WORD $0x6ea18400 // sub.4s V0, V0, V1
-	FMOVQ 16(RSP), F1
-	FMOVQ 16(R9), F2
-	WORD $0x4e221c21 // and V1, V1, V2
-	WORD $0x4e21d800 // scvtf V0, V0
-	FMOVQ 48(R3), F2
-	WORD $0x6e22dc00 // fmul V0, V0, V2
-	WORD $0x4e30cc01 // fmla V1, V0, V16
-	FMOVQ F1, 16(R9)
-	ADD R1, R9
-	MOVD $4(R2), R10
-	VLD1R (R10), [V0.S4]
-	MOVD $20(R2), R10
-	VLD1R (R10), [V1.S4]
-	WORD $0x4ea5bc82 // addp.4s V2, V4, V5
-	WORD $0x6ea18442 // sub.4s V2, V2, V1
-	FMOVQ 96(R3), F3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 16(R7), F2
 	FMOVQ 16(RSP), F3
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and V3, V3, V4
-	WORD $0x4e21d842 // scvtf V2, V2
-	FMOVQ 32(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	WORD $0x4e20cc43 // fmla V3, V2, V0
-	FMOVQ F3, 0(R9)
-	WORD $0x4ea7bcc2 // addp.4s V2, V6, V7
-	WORD $0x6ea18441 // sub.4s V1, V2, V1
-	FMOVQ 112(R3), F2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 16(RSP), F2
-	FMOVQ 16(R9), F3
 	WORD $0x4e231c42 // and V2, V2, V3
 	WORD $0x4e21d821 // scvtf V1, V1
-	FMOVQ 48(R3), F3
+	FMOVQ 16(R6), F3
 	WORD $0x6e23dc21 // fmul V1, V1, V3
 	WORD $0x4e20cc22 // fmla V2, V1, V0
-	FMOVQ F2, 16(R9)
-	ADD R1, R9
-	MOVD $8(R2), R10
-	VLD1R (R10), [V0.S4]
-	MOVD $24(R2), R10
-	VLD1R (R10), [V1.S4]
-	WORD $0x4ea9bd02 // addp.4s V2, V8, V9
-	WORD $0x6ea18442 // sub.4s V2, V2, V1
-	FMOVQ 96(R3), F3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 16(RSP), F3
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and V3, V3, V4
-	WORD $0x4e21d842 // scvtf V2, V2
-	FMOVQ 32(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	WORD $0x4e20cc43 // fmla V3, V2, V0
-	FMOVQ F3, 0(R9)
-	WORD $0x4eabbd42 // addp.4s V2, V10, V11
-	WORD $0x6ea18441 // sub.4s V1, V2, V1
-	FMOVQ 112(R3), F2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 16(RSP), F2
-	FMOVQ 16(R9), F3
-	WORD $0x4e231c42 // and V2, V2, V3
-	WORD $0x4e21d821 // scvtf V1, V1
-	FMOVQ 48(R3), F3
-	WORD $0x6e23dc21 // fmul V1, V1, V3
-	WORD $0x4e20cc22 // fmla V2, V1, V0
-	FMOVQ F2, 16(R9)
-	ADD R1, R9
-	MOVD $12(R2), R10
-	VLD1R (R10), [V0.S4]
-	MOVD $28(R2), R10
-	VLD1R (R10), [V1.S4]
-	WORD $0x4eadbd82 // addp.4s V2, V12, V13
-	WORD $0x6ea18442 // sub.4s V2, V2, V1
-	FMOVQ 96(R3), F3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 16(RSP), F3
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and V3, V3, V4
-	WORD $0x4e21d842 // scvtf V2, V2
-	FMOVQ 32(R3), F4
-	WORD $0x6e24dc42 // fmul V2, V2, V4
-	WORD $0x4e20cc43 // fmla V3, V2, V0
-	FMOVQ F3, 0(R9)
-	WORD $0x4eafbdc2 // addp.4s V2, V14, V15
-	WORD $0x6ea18441 // sub.4s V1, V2, V1
-	FMOVQ 112(R3), F2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 16(RSP), F2
-	FMOVQ 16(R9), F3
-	WORD $0x4e231c42 // and V2, V2, V3
-	WORD $0x4e21d821 // scvtf V1, V1
-	FMOVQ 48(R3), F3
-	WORD $0x6e23dc21 // fmul V1, V1, V3
-	WORD $0x4e20cc22 // fmla V2, V1, V0
-	FMOVQ F2, 16(R9)
-	ADD R1, R9
-	MOVD R8, R2
-	MOVD R7, R0
-	SUBS $1, R6
-	BNE l1
-	RET
-
-// func MultiplyColumns(dst, a *float32, rowStride, depthStride int, b *float32, tiles, depth int)
-TEXT ·MultiplyColumns(SB), 0, $0-56
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD rowStride+16(FP), R2
-	MOVD $0(R2), R2
-	LSL $2, R2
-	MOVD depthStride+24(FP), R3
-	MOVD $0(R3), R3
-	LSL $2, R3
-	MOVD tiles+40(FP), R4
-l1:
-	MOVD $0(R1), R5
-	ADD R2, R1
-	MOVD $0(R1), R6
-	ADD R2, R1
-	MOVD $0(R1), R7
-	ADD R2, R1
-	MOVD $0(R1), R8
-	ADD R2, R1
-	FMOVQ 0(R0), F0
-	FMOVQ 16(R0), F1
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	FMOVQ 64(R0), F4
-	FMOVQ 80(R0), F5
-	FMOVQ 96(R0), F6
-	FMOVQ 112(R0), F7
-	FMOVQ 128(R0), F8
-	FMOVQ 144(R0), F9
-	FMOVQ 160(R0), F10
-	FMOVQ 176(R0), F11
-	FMOVQ 192(R0), F12
-	FMOVQ 208(R0), F13
-	FMOVQ 224(R0), F14
-	FMOVQ 240(R0), F15
-	MOVD b+32(FP), R9
-	MOVD $0, R10
-	MOVD depth+48(FP), R11
+	FMOVQ F2, 16(R7)
+	ADD R8, R7
+	MOVD $-32(R7), R5
+	MOVD R4, R1
+	MOVD R5, R0
+	ADD $-1, R3
+	CMP $1, R3
+	BGE l1
 l2:
-	FMOVQ 0(R9), F16
-	FMOVQ 16(R9), F17
-	FMOVQ 32(R9), F18
-	FMOVQ 48(R9), F19
-	ADD R10<<0, R5, R12
-	MOVD $0(R12), R12
-	VLD1R (R12), [V20.S4]
-	WORD $0x4e30ce80 // fmla V0, V20, V16
-	WORD $0x4e31ce81 // fmla V1, V20, V17
-	WORD $0x4e32ce82 // fmla V2, V20, V18
-	WORD $0x4e33ce83 // fmla V3, V20, V19
-	ADD R10<<0, R6, R12
-	MOVD $0(R12), R12
-	VLD1R (R12), [V20.S4]
-	WORD $0x4e30ce84 // fmla V4, V20, V16
-	WORD $0x4e31ce85 // fmla V5, V20, V17
-	WORD $0x4e32ce86 // fmla V6, V20, V18
-	WORD $0x4e33ce87 // fmla V7, V20, V19
-	ADD R10<<0, R7, R12
-	MOVD $0(R12), R12
-	VLD1R (R12), [V20.S4]
-	WORD $0x4e30ce88 // fmla V8, V20, V16
-	WORD $0x4e31ce89 // fmla V9, V20, V17
-	WORD $0x4e32ce8a // fmla V10, V20, V18
-	WORD $0x4e33ce8b // fmla V11, V20, V19
-	ADD R10<<0, R8, R12
-	MOVD $0(R12), R12
-	VLD1R (R12), [V20.S4]
-	WORD $0x4e30ce8c // fmla V12, V20, V16
-	WORD $0x4e31ce8d // fmla V13, V20, V17
-	WORD $0x4e32ce8e // fmla V14, V20, V18
-	WORD $0x4e33ce8f // fmla V15, V20, V19
-	ADD $64, R9
-	ADD R3, R10
-	SUBS $1, R11
-	BNE l2
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
-	FMOVQ F4, 64(R0)
-	FMOVQ F5, 80(R0)
-	FMOVQ F6, 96(R0)
-	FMOVQ F7, 112(R0)
-	FMOVQ F8, 128(R0)
-	FMOVQ F9, 144(R0)
-	FMOVQ F10, 160(R0)
-	FMOVQ F11, 176(R0)
-	FMOVQ F12, 192(R0)
-	FMOVQ F13, 208(R0)
-	FMOVQ F14, 224(R0)
-	FMOVQ F15, 240(R0)
-	ADD $256, R0
-	SUBS $1, R4
-	BNE l1
-	RET
-
-// func Transpose(dst *float32, dstStride int, src *float32, srcStride, squares int)
-TEXT ·Transpose(SB), 0, $0-40
-	MOVD dst+0(FP), R0
-	MOVD dstStride+8(FP), R1
-	MOVD $0(R1), R1
-	LSL $2, R1
-	MOVD src+16(FP), R2
-	MOVD srcStride+24(FP), R3
-	MOVD $0(R3), R3
-	LSL $2, R3
-	MOVD squares+32(FP), R4
-l1:
-	MOVD $0(R2), R5
-	FMOVQ 0(R5), F0
-	ADD R3, R5
-	FMOVQ 0(R5), F1
-	ADD R3, R5
-	FMOVQ 0(R5), F2
-	ADD R3, R5
-	FMOVQ 0(R5), F3
-	ADD R3, R5
-	WORD $0x4e813804 // zip1.4s V4, V0, V1
-	WORD $0x4e817800 // zip2.4s V0, V0, V1
-	WORD $0x4e833841 // zip1.4s V1, V2, V3
-	WORD $0x4e837842 // zip2.4s V2, V2, V3
-	WORD $0x4ec13883 // zip1.2d V3, V4, V1
-	WORD $0x4ec17881 // zip2.2d V1, V4, V1
-	WORD $0x4ec23804 // zip1.2d V4, V0, V2
-	WORD $0x4ec27800 // zip2.2d V0, V0, V2
-	FMOVQ F3, 0(R0)
-	ADD R1, R0
-	FMOVQ F1, 0(R0)
-	ADD R1, R0
-	FMOVQ F4, 0(R0)
-	ADD R1, R0
-	FMOVQ F0, 0(R0)
-	ADD R1, R0
-	ADD $16, R2
-	SUBS $1, R4
-	BNE l1
 	RET
 
 DATA constants<>+0(SB)/8, $0x37b52df037b52df0

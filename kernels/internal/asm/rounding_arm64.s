@@ -53,53 +53,53 @@ l2:
 	RET
 
 // func RoundToBins(codes []byte, x, bounds []float32)
-TEXT ·RoundToBins(SB), 0, $272-72
+TEXT ·RoundToBins(SB), 0, $496-72
 	MOVD bounds_base+48(FP), R0
 	MOVD $0(R0), R1
 	VLD1R (R1), [V0.S4]
 	FMOVQ F0, 16(RSP)
 	MOVD $4(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 32(RSP)
+	FMOVQ F0, 48(RSP)
 	MOVD $8(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 48(RSP)
+	FMOVQ F0, 80(RSP)
 	MOVD $12(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 64(RSP)
+	FMOVQ F0, 112(RSP)
 	MOVD $16(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 80(RSP)
+	FMOVQ F0, 144(RSP)
 	MOVD $20(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 96(RSP)
+	FMOVQ F0, 176(RSP)
 	MOVD $24(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 112(RSP)
+	FMOVQ F0, 208(RSP)
 	MOVD $28(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 128(RSP)
+	FMOVQ F0, 240(RSP)
 	MOVD $32(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 144(RSP)
+	FMOVQ F0, 272(RSP)
 	MOVD $36(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 160(RSP)
+	FMOVQ F0, 304(RSP)
 	MOVD $40(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 176(RSP)
+	FMOVQ F0, 336(RSP)
 	MOVD $44(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 192(RSP)
+	FMOVQ F0, 368(RSP)
 	MOVD $48(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 208(RSP)
+	FMOVQ F0, 400(RSP)
 	MOVD $52(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 224(RSP)
+	FMOVQ F0, 432(RSP)
 	MOVD $56(R0), R0
 	VLD1R (R0), [V0.S4]
-	FMOVQ F0, 240(RSP)
+	FMOVQ F0, 464(RSP)
 	MOVD codes_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD x_len+32(FP), R2
@@ -111,46 +111,46 @@ l1:
 	FMOVQ 16(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 32(RSP), F2
-	WORD $0x6ea2e402 // fcmgt V2, V0, V2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
 	FMOVQ 48(RSP), F2
-	WORD $0x6ea2e402 // fcmgt V2, V0, V2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 64(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
 	FMOVQ 80(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 96(RSP), F2
-	WORD $0x6ea2e402 // fcmgt V2, V0, V2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
 	FMOVQ 112(RSP), F2
-	WORD $0x6ea2e402 // fcmgt V2, V0, V2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 128(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
 	FMOVQ 144(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 160(RSP), F2
-	WORD $0x6ea2e402 // fcmgt V2, V0, V2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
 	FMOVQ 176(RSP), F2
-	WORD $0x6ea2e402 // fcmgt V2, V0, V2
-	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 192(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
 	FMOVQ 208(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 224(RSP), F2
+	FMOVQ 240(RSP), F2
 	WORD $0x6ea2e402 // fcmgt V2, V0, V2
 	WORD $0x6ea28421 // sub.4s V1, V1, V2
-	FMOVQ 240(RSP), F2
+	FMOVQ 272(RSP), F2
+	WORD $0x6ea2e402 // fcmgt V2, V0, V2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 304(RSP), F2
+	WORD $0x6ea2e402 // fcmgt V2, V0, V2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 336(RSP), F2
+	WORD $0x6ea2e402 // fcmgt V2, V0, V2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 368(RSP), F2
+	WORD $0x6ea2e402 // fcmgt V2, V0, V2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 400(RSP), F2
+	WORD $0x6ea2e402 // fcmgt V2, V0, V2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 432(RSP), F2
+	WORD $0x6ea2e402 // fcmgt V2, V0, V2
+	WORD $0x6ea28421 // sub.4s V1, V1, V2
+	FMOVQ 464(RSP), F2
 	WORD $0x6ea2e400 // fcmgt V0, V0, V2
 	WORD $0x6ea08420 // sub.4s V0, V1, V0
 	FMOVQ 16(R1), F1
@@ -158,46 +158,46 @@ l1:
 	FMOVQ 16(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 32(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 48(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 64(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 80(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 96(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 112(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 128(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 144(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 160(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 176(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 192(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 208(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 224(RSP), F3
+	FMOVQ 240(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 240(RSP), F3
+	FMOVQ 272(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 304(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 336(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 368(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 400(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 432(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 464(RSP), F3
 	WORD $0x6ea3e421 // fcmgt V1, V1, V3
 	WORD $0x6ea18441 // sub.4s V1, V2, V1
 	WORD $0x0e614800 // sqxtn.4h V0, V0
@@ -208,46 +208,46 @@ l1:
 	FMOVQ 16(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 32(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 48(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 64(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 80(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 96(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 112(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 128(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 144(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 160(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 176(RSP), F3
-	WORD $0x6ea3e423 // fcmgt V3, V1, V3
-	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 192(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
 	FMOVQ 208(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 224(RSP), F3
+	FMOVQ 240(RSP), F3
 	WORD $0x6ea3e423 // fcmgt V3, V1, V3
 	WORD $0x6ea38442 // sub.4s V2, V2, V3
-	FMOVQ 240(RSP), F3
+	FMOVQ 272(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 304(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 336(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 368(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 400(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 432(RSP), F3
+	WORD $0x6ea3e423 // fcmgt V3, V1, V3
+	WORD $0x6ea38442 // sub.4s V2, V2, V3
+	FMOVQ 464(RSP), F3
 	WORD $0x6ea3e421 // fcmgt V1, V1, V3
 	WORD $0x6ea18441 // sub.4s V1, V2, V1
 	FMOVQ 48(R1), F2
@@ -255,46 +255,46 @@ l1:
 	FMOVQ 16(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 32(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 48(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 64(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 80(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 96(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 112(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 128(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 144(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 160(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 176(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 192(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 208(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 224(RSP), F4
+	FMOVQ 240(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 240(RSP), F4
+	FMOVQ 272(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 304(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 336(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 368(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 400(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 432(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 464(RSP), F4
 	WORD $0x6ea4e442 // fcmgt V2, V2, V4
 	WORD $0x6ea28462 // sub.4s V2, V3, V2
 	WORD $0x0e614821 // sqxtn.4h V1, V1

@@ -13,46 +13,48 @@ TEXT ·SearchExtremes(SB), 0, $0-48
 	MOVD low_len+8(FP), R3
 l1:
 	FMOVQ 0(R2), F1
-	FMOVQ 16(R2), F2
-	WORD $0x4ea2f423 // fmin V3, V1, V2
-	WORD $0x4e22f421 // fmax V1, V1, V2
-	FMOVQ 32(R2), F2
-	WORD $0x4ea2f463 // fmin V3, V3, V2
-	WORD $0x4e22f421 // fmax V1, V1, V2
-	FMOVQ 48(R2), F2
-	WORD $0x4ea2f463 // fmin V3, V3, V2
-	WORD $0x4e22f421 // fmax V1, V1, V2
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4ea3f421 // fmin V1, V1, V3
+	WORD $0x4e23f442 // fmax V2, V2, V3
+	FMOVQ 32(R2), F3
+	WORD $0x4ea3f421 // fmin V1, V1, V3
+	WORD $0x4e23f442 // fmax V2, V2, V3
+	FMOVQ 48(R2), F3
+	WORD $0x4ea3f421 // fmin V1, V1, V3
+	WORD $0x4e23f442 // fmax V2, V2, V3
 	ADD $64, R2
 	MOVD size+40(FP), R4
 	ADD $-16, R4
 	CMP $16, R4
 	BLT l3
 l2:
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F4
-	WORD $0x4ea4f445 // fmin V5, V2, V4
-	WORD $0x4e24f442 // fmax V2, V2, V4
-	FMOVQ 32(R2), F4
-	WORD $0x4ea4f4a5 // fmin V5, V5, V4
-	WORD $0x4e24f442 // fmax V2, V2, V4
-	FMOVQ 48(R2), F4
-	WORD $0x4ea4f4a5 // fmin V5, V5, V4
-	WORD $0x4e24f442 // fmax V2, V2, V4
-	ADD $64, R2
+	FMOVQ 0(R2), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
 	WORD $0x4ea5f463 // fmin V3, V3, V5
-	WORD $0x4e22f421 // fmax V1, V1, V2
+	WORD $0x4e25f484 // fmax V4, V4, V5
+	FMOVQ 32(R2), F5
+	WORD $0x4ea5f463 // fmin V3, V3, V5
+	WORD $0x4e25f484 // fmax V4, V4, V5
+	FMOVQ 48(R2), F5
+	WORD $0x4ea5f463 // fmin V3, V3, V5
+	WORD $0x4e25f484 // fmax V4, V4, V5
+	ADD $64, R2
+	WORD $0x4ea3f421 // fmin V1, V1, V3
+	WORD $0x4e24f442 // fmax V2, V2, V4
 	ADD $-16, R4
 	CMP $16, R4
 	BGE l2
 l3:
-	WORD $0x6e034062 // ext #8 V2, V3, V3
-	WORD $0x4ea2f462 // fmin V2, V3, V2
-	WORD $0x4ea00843 // rev64.4s V3, V2
-	WORD $0x4ea3f442 // fmin V2, V2, V3
-	WORD $0x4e20d442 // fadd V2, V2, V0
-	FMOVS F2, 0(R0)
-	WORD $0x6e014022 // ext #8 V2, V1, V1
-	WORD $0x4e22f421 // fmax V1, V1, V2
+	WORD $0x6e014023 // ext #8 V3, V1, V1
+	WORD $0x4ea3f421 // fmin V1, V1, V3
+	WORD $0x4ea00823 // rev64.4s V3, V1
+	WORD $0x4ea3f421 // fmin V1, V1, V3
+	WORD $0x4e20d421 // fadd V1, V1, V0
+	FMOVS F1, 0(R0)
+	WORD $0x6e024041 // ext #8 V1, V2, V2
+	WORD $0x4e21f441 // fmax V1, V2, V1
 	WORD $0x4ea00822 // rev64.4s V2, V1
 	WORD $0x4e22f421 // fmax V1, V1, V2
 	WORD $0x4e20d421 // fadd V1, V1, V0
@@ -801,7 +803,7 @@ l2:
 	RET
 
 // func SearchTryCurve(sums, batch, guess *float32, size, groups int, stretch, low, high float32, levels *int8, curve *float32)
-TEXT ·SearchTryCurve(SB), 0, $112-72
+TEXT ·SearchTryCurve(SB), 0, $208-72
 	MOVD $constants<>(SB), R26
 	MOVD sums+0(FP), R0
 	MOVD batch+8(FP), R1
@@ -812,19 +814,19 @@ TEXT ·SearchTryCurve(SB), 0, $112-72
 	FMOVQ F0, 16(RSP)
 	MOVD $4(R3), R4
 	VLD1R (R4), [V0.S4]
-	FMOVQ F0, 32(RSP)
+	FMOVQ F0, 48(RSP)
 	MOVD $8(R3), R4
 	VLD1R (R4), [V0.S4]
-	FMOVQ F0, 48(RSP)
+	FMOVQ F0, 80(RSP)
 	MOVD $12(R3), R4
 	VLD1R (R4), [V0.S4]
-	FMOVQ F0, 64(RSP)
+	FMOVQ F0, 112(RSP)
 	MOVD $16(R3), R4
 	VLD1R (R4), [V0.S4]
-	FMOVQ F0, 80(RSP)
+	FMOVQ F0, 144(RSP)
 	MOVD $20(R3), R3
 	VLD1R (R3), [V0.S4]
-	FMOVQ F0, 96(RSP)
+	FMOVQ F0, 176(RSP)
 	FMOVS low+44(FP), F0
 	VDUP V0.S[0], V0.S4
 	FMOVS high+48(FP), F1
@@ -885,15 +887,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -909,15 +911,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -933,15 +935,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -957,15 +959,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -981,15 +983,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1005,15 +1007,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1029,15 +1031,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1053,15 +1055,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1077,15 +1079,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1101,15 +1103,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1125,15 +1127,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1149,15 +1151,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1173,15 +1175,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1197,15 +1199,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1221,15 +1223,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -1245,15 +1247,15 @@ l3:
 	WORD $0x4e20f5ef // fmax V15, V15, V0
 	WORD $0x4ea1f5ef // fmin V15, V15, V1
 	FMOVQ 16(RSP), F16
-	FMOVQ 32(RSP), F17
-	WORD $0x4e2fce11 // fmla V17, V16, V15
-	FMOVQ 48(RSP), F16
-	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 64(RSP), F17
+	FMOVQ 48(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	FMOVQ 80(RSP), F16
 	WORD $0x4e2fce30 // fmla V16, V17, V15
-	FMOVQ 96(RSP), F17
+	FMOVQ 112(RSP), F17
+	WORD $0x4e2fce11 // fmla V17, V16, V15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e2fce30 // fmla V16, V17, V15
+	FMOVQ 176(RSP), F17
 	WORD $0x4e2fce11 // fmla V17, V16, V15
 	WORD $0x4e21aa2f // fcvtns V15, V17
 	WORD $0x4e0f004f // tbl V15, V2, V15
@@ -3529,7 +3531,7 @@ l2:
 	RET
 
 // func SearchSingle8(least *int32, terms *float32, columns []float32)
-TEXT ·SearchSingle8(SB), 0, $144-40
+TEXT ·SearchSingle8(SB), 0, $272-40
 	MOVD $constants<>(SB), R26
 	MOVD terms+8(FP), R0
 	MOVD columns_base+16(FP), R1
@@ -3538,25 +3540,25 @@ TEXT ·SearchSingle8(SB), 0, $144-40
 	FMOVQ F0, 16(RSP)
 	MOVD $36(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 32(RSP)
+	FMOVQ F0, 48(RSP)
 	MOVD $40(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 48(RSP)
+	FMOVQ F0, 80(RSP)
 	MOVD $44(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 64(RSP)
+	FMOVQ F0, 112(RSP)
 	MOVD $48(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 80(RSP)
+	FMOVQ F0, 144(RSP)
 	MOVD $52(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 96(RSP)
+	FMOVQ F0, 176(RSP)
 	MOVD $56(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 112(RSP)
+	FMOVQ F0, 208(RSP)
 	MOVD $60(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 128(RSP)
+	FMOVQ F0, 240(RSP)
 	MOVD $0(R0), R2
 	VLD1R (R2), [V0.S4]
 	MOVD $4(R0), R2
@@ -3586,43 +3588,43 @@ l1:
 	WORD $0x6e2add4a // fmul V10, V10, V10
 	FMOVQ 32(R1), F11
 	WORD $0x6e2bdc2b // fmul V11, V1, V11
-	FMOVQ 32(RSP), F12
+	FMOVQ 48(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 64(R1), F11
 	WORD $0x6e2bdc4b // fmul V11, V2, V11
-	FMOVQ 48(RSP), F12
+	FMOVQ 80(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 96(R1), F11
 	WORD $0x6e2bdc6b // fmul V11, V3, V11
-	FMOVQ 64(RSP), F12
+	FMOVQ 112(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 128(R1), F11
 	WORD $0x6e2bdc8b // fmul V11, V4, V11
-	FMOVQ 80(RSP), F12
+	FMOVQ 144(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 160(R1), F11
 	WORD $0x6e2bdcab // fmul V11, V5, V11
-	FMOVQ 96(RSP), F12
+	FMOVQ 176(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 192(R1), F11
 	WORD $0x6e2bdccb // fmul V11, V6, V11
-	FMOVQ 112(RSP), F12
+	FMOVQ 208(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 224(R1), F11
 	WORD $0x6e2bdceb // fmul V11, V7, V11
-	FMOVQ 128(RSP), F12
+	FMOVQ 240(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
@@ -3639,43 +3641,43 @@ l1:
 	WORD $0x6e2add4a // fmul V10, V10, V10
 	FMOVQ 48(R1), F11
 	WORD $0x6e2bdc2b // fmul V11, V1, V11
-	FMOVQ 32(RSP), F12
+	FMOVQ 48(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 80(R1), F11
 	WORD $0x6e2bdc4b // fmul V11, V2, V11
-	FMOVQ 48(RSP), F12
+	FMOVQ 80(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 112(R1), F11
 	WORD $0x6e2bdc6b // fmul V11, V3, V11
-	FMOVQ 64(RSP), F12
+	FMOVQ 112(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 144(R1), F11
 	WORD $0x6e2bdc8b // fmul V11, V4, V11
-	FMOVQ 80(RSP), F12
+	FMOVQ 144(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 176(R1), F11
 	WORD $0x6e2bdcab // fmul V11, V5, V11
-	FMOVQ 96(RSP), F12
+	FMOVQ 176(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 208(R1), F11
 	WORD $0x6e2bdccb // fmul V11, V6, V11
-	FMOVQ 112(RSP), F12
+	FMOVQ 208(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
 	FMOVQ 240(R1), F11
 	WORD $0x6e2bdceb // fmul V11, V7, V11
-	FMOVQ 128(RSP), F12
+	FMOVQ 240(RSP), F12
 	WORD $0x4e2cd56b // fadd V11, V11, V12
 	WORD $0x6e2bdd6b // fmul V11, V11, V11
 	WORD $0x4e2bd54a // fadd V10, V10, V11
@@ -3699,7 +3701,7 @@ l2:
 	RET
 
 // func SearchSingle4(least *int32, terms *float32, columns []float32)
-TEXT ·SearchSingle4(SB), 0, $80-40
+TEXT ·SearchSingle4(SB), 0, $144-40
 	MOVD $constants<>(SB), R26
 	MOVD terms+8(FP), R0
 	MOVD columns_base+16(FP), R1
@@ -3708,13 +3710,13 @@ TEXT ·SearchSingle4(SB), 0, $80-40
 	FMOVQ F0, 16(RSP)
 	MOVD $36(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 32(RSP)
+	FMOVQ F0, 48(RSP)
 	MOVD $40(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 48(RSP)
+	FMOVQ F0, 80(RSP)
 	MOVD $44(R0), R2
 	VLD1R (R2), [V0.S4]
-	FMOVQ F0, 64(RSP)
+	FMOVQ F0, 112(RSP)
 	MOVD $0(R0), R2
 	VLD1R (R2), [V0.S4]
 	MOVD $4(R0), R2
@@ -3736,19 +3738,19 @@ l1:
 	WORD $0x6e26dcc6 // fmul V6, V6, V6
 	FMOVQ 32(R1), F7
 	WORD $0x6e27dc27 // fmul V7, V1, V7
-	FMOVQ 32(RSP), F8
+	FMOVQ 48(RSP), F8
 	WORD $0x4e28d4e7 // fadd V7, V7, V8
 	WORD $0x6e27dce7 // fmul V7, V7, V7
 	WORD $0x4e27d4c6 // fadd V6, V6, V7
 	FMOVQ 64(R1), F7
 	WORD $0x6e27dc47 // fmul V7, V2, V7
-	FMOVQ 48(RSP), F8
+	FMOVQ 80(RSP), F8
 	WORD $0x4e28d4e7 // fadd V7, V7, V8
 	WORD $0x6e27dce7 // fmul V7, V7, V7
 	WORD $0x4e27d4c6 // fadd V6, V6, V7
 	FMOVQ 96(R1), F7
 	WORD $0x6e27dc67 // fmul V7, V3, V7
-	FMOVQ 64(RSP), F8
+	FMOVQ 112(RSP), F8
 	WORD $0x4e28d4e7 // fadd V7, V7, V8
 	WORD $0x6e27dce7 // fmul V7, V7, V7
 	WORD $0x4e27d4c6 // fadd V6, V6, V7
@@ -3765,19 +3767,19 @@ l1:
 	WORD $0x6e26dcc6 // fmul V6, V6, V6
 	FMOVQ 48(R1), F7
 	WORD $0x6e27dc27 // fmul V7, V1, V7
-	FMOVQ 32(RSP), F8
+	FMOVQ 48(RSP), F8
 	WORD $0x4e28d4e7 // fadd V7, V7, V8
 	WORD $0x6e27dce7 // fmul V7, V7, V7
 	WORD $0x4e27d4c6 // fadd V6, V6, V7
 	FMOVQ 80(R1), F7
 	WORD $0x6e27dc47 // fmul V7, V2, V7
-	FMOVQ 48(RSP), F8
+	FMOVQ 80(RSP), F8
 	WORD $0x4e28d4e7 // fadd V7, V7, V8
 	WORD $0x6e27dce7 // fmul V7, V7, V7
 	WORD $0x4e27d4c6 // fadd V6, V6, V7
 	FMOVQ 112(R1), F7
 	WORD $0x6e27dc67 // fmul V7, V3, V7
-	FMOVQ 64(RSP), F8
+	FMOVQ 112(RSP), F8
 	WORD $0x4e28d4e7 // fadd V7, V7, V8
 	WORD $0x6e27dce7 // fmul V7, V7, V7
 	WORD $0x4e27d4c6 // fadd V6, V6, V7
@@ -3936,7 +3938,7 @@ l2:
 	RET
 
 // func SearchRoundLevels(codes *byte, x *float32, factors []float32, size int, bounds *float32, names *byte)
-TEXT ·SearchRoundLevels(SB), 0, $272-64
+TEXT ·SearchRoundLevels(SB), 0, $496-64
 	MOVD $constants<>(SB), R26
 	MOVD bounds+48(FP), R0
 	MOVD $0(R0), R1
@@ -3944,46 +3946,46 @@ TEXT ·SearchRoundLevels(SB), 0, $272-64
 	FMOVQ F0, 16(RSP)
 	MOVD $4(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 32(RSP)
+	FMOVQ F0, 48(RSP)
 	MOVD $8(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 48(RSP)
+	FMOVQ F0, 80(RSP)
 	MOVD $12(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 64(RSP)
+	FMOVQ F0, 112(RSP)
 	MOVD $16(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 80(RSP)
+	FMOVQ F0, 144(RSP)
 	MOVD $20(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 96(RSP)
+	FMOVQ F0, 176(RSP)
 	MOVD $24(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 112(RSP)
+	FMOVQ F0, 208(RSP)
 	MOVD $28(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 128(RSP)
+	FMOVQ F0, 240(RSP)
 	MOVD $32(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 144(RSP)
+	FMOVQ F0, 272(RSP)
 	MOVD $36(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 160(RSP)
+	FMOVQ F0, 304(RSP)
 	MOVD $40(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 176(RSP)
+	FMOVQ F0, 336(RSP)
 	MOVD $44(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 192(RSP)
+	FMOVQ F0, 368(RSP)
 	MOVD $48(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 208(RSP)
+	FMOVQ F0, 400(RSP)
 	MOVD $52(R0), R1
 	VLD1R (R1), [V0.S4]
-	FMOVQ F0, 224(RSP)
+	FMOVQ F0, 432(RSP)
 	MOVD $56(R0), R0
 	VLD1R (R0), [V0.S4]
-	FMOVQ F0, 240(RSP)
+	FMOVQ F0, 464(RSP)
 	MOVD names+56(FP), R0
 	FMOVQ 0(R0), F0
 	MOVD codes+0(FP), R0
@@ -4005,46 +4007,46 @@ l3:
 	FMOVQ 16(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 32(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 48(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 64(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 80(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 96(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 112(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 128(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 144(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 160(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 176(RSP), F4
-	WORD $0x6ea4e444 // fcmgt V4, V2, V4
-	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 192(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
 	FMOVQ 208(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 224(RSP), F4
+	FMOVQ 240(RSP), F4
 	WORD $0x6ea4e444 // fcmgt V4, V2, V4
 	WORD $0x6ea48463 // sub.4s V3, V3, V4
-	FMOVQ 240(RSP), F4
+	FMOVQ 272(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 304(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 336(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 368(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 400(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 432(RSP), F4
+	WORD $0x6ea4e444 // fcmgt V4, V2, V4
+	WORD $0x6ea48463 // sub.4s V3, V3, V4
+	FMOVQ 464(RSP), F4
 	WORD $0x6ea4e442 // fcmgt V2, V2, V4
 	WORD $0x6ea28462 // sub.4s V2, V3, V2
 	WORD $0x4e020002 // tbl V2, V0, V2
@@ -4056,46 +4058,46 @@ l3:
 	FMOVQ 16(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 32(RSP), F5
-	WORD $0x6ea5e465 // fcmgt V5, V3, V5
-	WORD $0x6ea58484 // sub.4s V4, V4, V5
 	FMOVQ 48(RSP), F5
-	WORD $0x6ea5e465 // fcmgt V5, V3, V5
-	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 64(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
 	FMOVQ 80(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 96(RSP), F5
-	WORD $0x6ea5e465 // fcmgt V5, V3, V5
-	WORD $0x6ea58484 // sub.4s V4, V4, V5
 	FMOVQ 112(RSP), F5
-	WORD $0x6ea5e465 // fcmgt V5, V3, V5
-	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 128(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
 	FMOVQ 144(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 160(RSP), F5
-	WORD $0x6ea5e465 // fcmgt V5, V3, V5
-	WORD $0x6ea58484 // sub.4s V4, V4, V5
 	FMOVQ 176(RSP), F5
-	WORD $0x6ea5e465 // fcmgt V5, V3, V5
-	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 192(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
 	FMOVQ 208(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 224(RSP), F5
+	FMOVQ 240(RSP), F5
 	WORD $0x6ea5e465 // fcmgt V5, V3, V5
 	WORD $0x6ea58484 // sub.4s V4, V4, V5
-	FMOVQ 240(RSP), F5
+	FMOVQ 272(RSP), F5
+	WORD $0x6ea5e465 // fcmgt V5, V3, V5
+	WORD $0x6ea58484 // sub.4s V4, V4, V5
+	FMOVQ 304(RSP), F5
+	WORD $0x6ea5e465 // fcmgt V5, V3, V5
+	WORD $0x6ea58484 // sub.4s V4, V4, V5
+	FMOVQ 336(RSP), F5
+	WORD $0x6ea5e465 // fcmgt V5, V3, V5
+	WORD $0x6ea58484 // sub.4s V4, V4, V5
+	FMOVQ 368(RSP), F5
+	WORD $0x6ea5e465 // fcmgt V5, V3, V5
+	WORD $0x6ea58484 // sub.4s V4, V4, V5
+	FMOVQ 400(RSP), F5
+	WORD $0x6ea5e465 // fcmgt V5, V3, V5
+	WORD $0x6ea58484 // sub.4s V4, V4, V5
+	FMOVQ 432(RSP), F5
+	WORD $0x6ea5e465 // fcmgt V5, V3, V5
+	WORD $0x6ea58484 // sub.4s V4, V4, V5
+	FMOVQ 464(RSP), F5
 	WORD $0x6ea5e463 // fcmgt V3, V3, V5
 	WORD $0x6ea38483 // sub.4s V3, V4, V3
 	WORD $0x4e030003 // tbl V3, V0, V3
@@ -4107,46 +4109,46 @@ l3:
 	FMOVQ 16(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 32(RSP), F6
-	WORD $0x6ea6e486 // fcmgt V6, V4, V6
-	WORD $0x6ea684a5 // sub.4s V5, V5, V6
 	FMOVQ 48(RSP), F6
-	WORD $0x6ea6e486 // fcmgt V6, V4, V6
-	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 64(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
 	FMOVQ 80(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 96(RSP), F6
-	WORD $0x6ea6e486 // fcmgt V6, V4, V6
-	WORD $0x6ea684a5 // sub.4s V5, V5, V6
 	FMOVQ 112(RSP), F6
-	WORD $0x6ea6e486 // fcmgt V6, V4, V6
-	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 128(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
 	FMOVQ 144(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 160(RSP), F6
-	WORD $0x6ea6e486 // fcmgt V6, V4, V6
-	WORD $0x6ea684a5 // sub.4s V5, V5, V6
 	FMOVQ 176(RSP), F6
-	WORD $0x6ea6e486 // fcmgt V6, V4, V6
-	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 192(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
 	FMOVQ 208(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 224(RSP), F6
+	FMOVQ 240(RSP), F6
 	WORD $0x6ea6e486 // fcmgt V6, V4, V6
 	WORD $0x6ea684a5 // sub.4s V5, V5, V6
-	FMOVQ 240(RSP), F6
+	FMOVQ 272(RSP), F6
+	WORD $0x6ea6e486 // fcmgt V6, V4, V6
+	WORD $0x6ea684a5 // sub.4s V5, V5, V6
+	FMOVQ 304(RSP), F6
+	WORD $0x6ea6e486 // fcmgt V6, V4, V6
+	WORD $0x6ea684a5 // sub.4s V5, V5, V6
+	FMOVQ 336(RSP), F6
+	WORD $0x6ea6e486 // fcmgt V6, V4, V6
+	WORD $0x6ea684a5 // sub.4s V5, V5, V6
+	FMOVQ 368(RSP), F6
+	WORD $0x6ea6e486 // fcmgt V6, V4, V6
+	WORD $0x6ea684a5 // sub.4s V5, V5, V6
+	FMOVQ 400(RSP), F6
+	WORD $0x6ea6e486 // fcmgt V6, V4, V6
+	WORD $0x6ea684a5 // sub.4s V5, V5, V6
+	FMOVQ 432(RSP), F6
+	WORD $0x6ea6e486 // fcmgt V6, V4, V6
+	WORD $0x6ea684a5 // sub.4s V5, V5, V6
+	FMOVQ 464(RSP), F6
 	WORD $0x6ea6e484 // fcmgt V4, V4, V6
 	WORD $0x6ea484a4 // sub.4s V4, V5, V4
 	WORD $0x4e040004 // tbl V4, V0, V4
@@ -4158,46 +4160,46 @@ l3:
 	FMOVQ 16(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 32(RSP), F7
-	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
-	WORD $0x6ea784c6 // sub.4s V6, V6, V7
 	FMOVQ 48(RSP), F7
-	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
-	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 64(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
 	FMOVQ 80(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 96(RSP), F7
-	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
-	WORD $0x6ea784c6 // sub.4s V6, V6, V7
 	FMOVQ 112(RSP), F7
-	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
-	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 128(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
 	FMOVQ 144(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 160(RSP), F7
-	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
-	WORD $0x6ea784c6 // sub.4s V6, V6, V7
 	FMOVQ 176(RSP), F7
-	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
-	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 192(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
 	FMOVQ 208(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 224(RSP), F7
+	FMOVQ 240(RSP), F7
 	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
 	WORD $0x6ea784c6 // sub.4s V6, V6, V7
-	FMOVQ 240(RSP), F7
+	FMOVQ 272(RSP), F7
+	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
+	WORD $0x6ea784c6 // sub.4s V6, V6, V7
+	FMOVQ 304(RSP), F7
+	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
+	WORD $0x6ea784c6 // sub.4s V6, V6, V7
+	FMOVQ 336(RSP), F7
+	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
+	WORD $0x6ea784c6 // sub.4s V6, V6, V7
+	FMOVQ 368(RSP), F7
+	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
+	WORD $0x6ea784c6 // sub.4s V6, V6, V7
+	FMOVQ 400(RSP), F7
+	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
+	WORD $0x6ea784c6 // sub.4s V6, V6, V7
+	FMOVQ 432(RSP), F7
+	WORD $0x6ea7e4a7 // fcmgt V7, V5, V7
+	WORD $0x6ea784c6 // sub.4s V6, V6, V7
+	FMOVQ 464(RSP), F7
 	WORD $0x6ea7e4a5 // fcmgt V5, V5, V7
 	WORD $0x6ea584c5 // sub.4s V5, V6, V5
 	WORD $0x4e050005 // tbl V5, V0, V5

@@ -249,13 +249,15 @@ l1:
 	RET
 
 // func FoldReference(logits, reference []float32, largest float32, sums *[11]float32)
-TEXT ·FoldReference(SB), 0, $48-64
+TEXT ·FoldReference(SB), 0, $1456-64
 	MOVD $constants<>(SB), R26
-	MOVD logits_base+0(FP), R0
-	MOVD reference_base+24(FP), R1
 	FMOVS largest+48(FP), F0
 	VDUP V0.S[0], V0.S4
 	FMOVQ F0, 16(RSP)
+	MOVD logits_base+0(FP), R0
+	MOVD $0(R0), R0
+	MOVD reference_base+24(FP), R1
+	MOVD $0(R1), R1
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
@@ -268,7 +270,7 @@ TEXT ·FoldReference(SB), 0, $48-64
 	WORD $0x6f00e409 // movi #0 V9
 	WORD $0x6f00e40a // movi #0 V10
 	MOVD logits_len+8(FP), R2
-	CMP $4, R2
+	CMP $16, R2
 	BLT l2
 l1:
 	FMOVQ 0(R0), F11
@@ -316,78 +318,27 @@ l1:
 	WORD $0x4eacd56b // fsub V11, V11, V12
 	FMOVQ 0(R1), F12
 	WORD $0x4e2ccd68 // fmla V8, V11, V12
-	ADD $16, R0
-	ADD $16, R1
-	ADD $-4, R2
-	CMP $4, R2
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
 	BGE l1
 l2:
-	MOVD sums+56(FP), R0
-	WORD $0x6e00400b // ext #8 V11, V0, V0
-	WORD $0x4e2bd400 // fadd V0, V0, V11
-	WORD $0x4ea0080b // rev64.4s V11, V0
-	WORD $0x4e2bd400 // fadd V0, V0, V11
-	FMOVS F0, 0(R0)
-	WORD $0x6e014020 // ext #8 V0, V1, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 4(R0)
-	WORD $0x6e024040 // ext #8 V0, V2, V2
-	WORD $0x4e20d440 // fadd V0, V2, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 8(R0)
-	WORD $0x6e034060 // ext #8 V0, V3, V3
-	WORD $0x4e20d460 // fadd V0, V3, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 12(R0)
-	WORD $0x6e044080 // ext #8 V0, V4, V4
-	WORD $0x4e20d480 // fadd V0, V4, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 16(R0)
-	WORD $0x6e0540a0 // ext #8 V0, V5, V5
-	WORD $0x4e20d4a0 // fadd V0, V5, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 20(R0)
-	WORD $0x6e0640c0 // ext #8 V0, V6, V6
-	WORD $0x4e20d4c0 // fadd V0, V6, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 24(R0)
-	WORD $0x6e0740e0 // ext #8 V0, V7, V7
-	WORD $0x4e20d4e0 // fadd V0, V7, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 28(R0)
-	WORD $0x6e084100 // ext #8 V0, V8, V8
-	WORD $0x4e20d500 // fadd V0, V8, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 32(R0)
-	WORD $0x6e094120 // ext #8 V0, V9, V9
-	WORD $0x4e20d520 // fadd V0, V9, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 36(R0)
-	WORD $0x6e0a4140 // ext #8 V0, V10, V10
-	WORD $0x4e20d540 // fadd V0, V10, V0
-	WORD $0x4ea00801 // rev64.4s V1, V0
-	WORD $0x4e21d400 // fadd V0, V0, V1
-	FMOVS F0, 40(R0)
-	RET
-
-// func FoldCandidate(logits, reference []float32, largest float32, sums *[11]float32)
-TEXT ·FoldCandidate(SB), 0, $48-64
-	MOVD $constants<>(SB), R26
+	FMOVQ F0, 48(RSP)
+	FMOVQ F1, 80(RSP)
+	FMOVQ F2, 112(RSP)
+	FMOVQ F3, 144(RSP)
+	FMOVQ F4, 176(RSP)
+	FMOVQ F5, 208(RSP)
+	FMOVQ F6, 240(RSP)
+	FMOVQ F7, 272(RSP)
+	FMOVQ F8, 304(RSP)
+	FMOVQ F9, 336(RSP)
+	FMOVQ F10, 368(RSP)
 	MOVD logits_base+0(FP), R0
+	MOVD $16(R0), R0
 	MOVD reference_base+24(FP), R1
-	FMOVS largest+48(FP), F0
-	VDUP V0.S[0], V0.S4
-	FMOVQ F0, 16(RSP)
+	MOVD $16(R1), R1
 	WORD $0x6f00e400 // movi #0 V0
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
@@ -400,7 +351,391 @@ TEXT ·FoldCandidate(SB), 0, $48-64
 	WORD $0x6f00e409 // movi #0 V9
 	WORD $0x6f00e40a // movi #0 V10
 	MOVD logits_len+8(FP), R2
-	CMP $4, R2
+	CMP $16, R2
+	BLT l4
+l3:
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4e2bd529 // fadd V9, V9, V11
+	WORD $0x4e2bcd6a // fmla V10, V11, V11
+	FMOVQ 160(R26), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R26), F12
+	WORD $0x4e2bf58b // fmax V11, V12, V11
+	FMOVQ 48(R26), F12
+	WORD $0x4e2cd56c // fadd V12, V11, V12
+	FMOVQ 48(R26), F13
+	WORD $0x4eadd58d // fsub V13, V12, V13
+	WORD $0x4eadd56b // fsub V11, V11, V13
+	FMOVQ 64(R26), F13
+	FMOVQ 80(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 112(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 128(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 144(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	WORD $0x4f37558b // shl.4s $23, V11, V12
+	WORD $0x4eab85cb // add.4s V11, V14, V11
+	WORD $0x6e2bdd6c // fmul V12, V11, V11
+	WORD $0x6e2bdd8d // fmul V13, V12, V11
+	WORD $0x6e2cdd8e // fmul V14, V12, V12
+	WORD $0x6e2eddcf // fmul V15, V14, V14
+	WORD $0x4e2bcdc0 // fmla V0, V14, V11
+	WORD $0x4e2bcde4 // fmla V4, V15, V11
+	WORD $0x4e2ccdc1 // fmla V1, V14, V12
+	WORD $0x4e2ccde5 // fmla V5, V15, V12
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e2dcde6 // fmla V6, V15, V13
+	WORD $0x4e2ecdc3 // fmla V3, V14, V14
+	WORD $0x4e2ecde7 // fmla V7, V15, V14
+	FMOVQ F15, 0(R1)
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	FMOVQ 0(R1), F12
+	WORD $0x4e2ccd68 // fmla V8, V11, V12
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
+	BGE l3
+l4:
+	FMOVQ F0, 400(RSP)
+	FMOVQ F1, 432(RSP)
+	FMOVQ F2, 464(RSP)
+	FMOVQ F3, 496(RSP)
+	FMOVQ F4, 528(RSP)
+	FMOVQ F5, 560(RSP)
+	FMOVQ F6, 592(RSP)
+	FMOVQ F7, 624(RSP)
+	FMOVQ F8, 656(RSP)
+	FMOVQ F9, 688(RSP)
+	FMOVQ F10, 720(RSP)
+	MOVD logits_base+0(FP), R0
+	MOVD $32(R0), R0
+	MOVD reference_base+24(FP), R1
+	MOVD $32(R1), R1
+	WORD $0x6f00e400 // movi #0 V0
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x6f00e40a // movi #0 V10
+	MOVD logits_len+8(FP), R2
+	CMP $16, R2
+	BLT l6
+l5:
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4e2bd529 // fadd V9, V9, V11
+	WORD $0x4e2bcd6a // fmla V10, V11, V11
+	FMOVQ 160(R26), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R26), F12
+	WORD $0x4e2bf58b // fmax V11, V12, V11
+	FMOVQ 48(R26), F12
+	WORD $0x4e2cd56c // fadd V12, V11, V12
+	FMOVQ 48(R26), F13
+	WORD $0x4eadd58d // fsub V13, V12, V13
+	WORD $0x4eadd56b // fsub V11, V11, V13
+	FMOVQ 64(R26), F13
+	FMOVQ 80(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 112(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 128(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 144(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	WORD $0x4f37558b // shl.4s $23, V11, V12
+	WORD $0x4eab85cb // add.4s V11, V14, V11
+	WORD $0x6e2bdd6c // fmul V12, V11, V11
+	WORD $0x6e2bdd8d // fmul V13, V12, V11
+	WORD $0x6e2cdd8e // fmul V14, V12, V12
+	WORD $0x6e2eddcf // fmul V15, V14, V14
+	WORD $0x4e2bcdc0 // fmla V0, V14, V11
+	WORD $0x4e2bcde4 // fmla V4, V15, V11
+	WORD $0x4e2ccdc1 // fmla V1, V14, V12
+	WORD $0x4e2ccde5 // fmla V5, V15, V12
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e2dcde6 // fmla V6, V15, V13
+	WORD $0x4e2ecdc3 // fmla V3, V14, V14
+	WORD $0x4e2ecde7 // fmla V7, V15, V14
+	FMOVQ F15, 0(R1)
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	FMOVQ 0(R1), F12
+	WORD $0x4e2ccd68 // fmla V8, V11, V12
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
+	BGE l5
+l6:
+	FMOVQ F0, 752(RSP)
+	FMOVQ F1, 784(RSP)
+	FMOVQ F2, 816(RSP)
+	FMOVQ F3, 848(RSP)
+	FMOVQ F4, 880(RSP)
+	FMOVQ F5, 912(RSP)
+	FMOVQ F6, 944(RSP)
+	FMOVQ F7, 976(RSP)
+	FMOVQ F8, 1008(RSP)
+	FMOVQ F9, 1040(RSP)
+	FMOVQ F10, 1072(RSP)
+	MOVD logits_base+0(FP), R0
+	MOVD $48(R0), R0
+	MOVD reference_base+24(FP), R1
+	MOVD $48(R1), R1
+	WORD $0x6f00e400 // movi #0 V0
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x6f00e40a // movi #0 V10
+	MOVD logits_len+8(FP), R2
+	CMP $16, R2
+	BLT l8
+l7:
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4e2bd529 // fadd V9, V9, V11
+	WORD $0x4e2bcd6a // fmla V10, V11, V11
+	FMOVQ 160(R26), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R26), F12
+	WORD $0x4e2bf58b // fmax V11, V12, V11
+	FMOVQ 48(R26), F12
+	WORD $0x4e2cd56c // fadd V12, V11, V12
+	FMOVQ 48(R26), F13
+	WORD $0x4eadd58d // fsub V13, V12, V13
+	WORD $0x4eadd56b // fsub V11, V11, V13
+	FMOVQ 64(R26), F13
+	FMOVQ 80(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 112(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 128(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 144(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	WORD $0x4f37558b // shl.4s $23, V11, V12
+	WORD $0x4eab85cb // add.4s V11, V14, V11
+	WORD $0x6e2bdd6c // fmul V12, V11, V11
+	WORD $0x6e2bdd8d // fmul V13, V12, V11
+	WORD $0x6e2cdd8e // fmul V14, V12, V12
+	WORD $0x6e2eddcf // fmul V15, V14, V14
+	WORD $0x4e2bcdc0 // fmla V0, V14, V11
+	WORD $0x4e2bcde4 // fmla V4, V15, V11
+	WORD $0x4e2ccdc1 // fmla V1, V14, V12
+	WORD $0x4e2ccde5 // fmla V5, V15, V12
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e2dcde6 // fmla V6, V15, V13
+	WORD $0x4e2ecdc3 // fmla V3, V14, V14
+	WORD $0x4e2ecde7 // fmla V7, V15, V14
+	FMOVQ F15, 0(R1)
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	FMOVQ 0(R1), F12
+	WORD $0x4e2ccd68 // fmla V8, V11, V12
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
+	BGE l7
+l8:
+	FMOVQ F0, 1104(RSP)
+	FMOVQ F1, 1136(RSP)
+	FMOVQ F2, 1168(RSP)
+	FMOVQ F3, 1200(RSP)
+	FMOVQ F4, 1232(RSP)
+	FMOVQ F5, 1264(RSP)
+	FMOVQ F6, 1296(RSP)
+	FMOVQ F7, 1328(RSP)
+	FMOVQ F8, 1360(RSP)
+	FMOVQ F9, 1392(RSP)
+	FMOVQ F10, 1424(RSP)
+	MOVD sums+56(FP), R0
+	FMOVQ 48(RSP), F0
+	FMOVQ 400(RSP), F1
+	FMOVQ 752(RSP), F2
+	FMOVQ 1104(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 0(R0)
+	FMOVQ 80(RSP), F0
+	FMOVQ 432(RSP), F1
+	FMOVQ 784(RSP), F2
+	FMOVQ 1136(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 4(R0)
+	FMOVQ 112(RSP), F0
+	FMOVQ 464(RSP), F1
+	FMOVQ 816(RSP), F2
+	FMOVQ 1168(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 8(R0)
+	FMOVQ 144(RSP), F0
+	FMOVQ 496(RSP), F1
+	FMOVQ 848(RSP), F2
+	FMOVQ 1200(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 12(R0)
+	FMOVQ 176(RSP), F0
+	FMOVQ 528(RSP), F1
+	FMOVQ 880(RSP), F2
+	FMOVQ 1232(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 16(R0)
+	FMOVQ 208(RSP), F0
+	FMOVQ 560(RSP), F1
+	FMOVQ 912(RSP), F2
+	FMOVQ 1264(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 20(R0)
+	FMOVQ 240(RSP), F0
+	FMOVQ 592(RSP), F1
+	FMOVQ 944(RSP), F2
+	FMOVQ 1296(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 24(R0)
+	FMOVQ 272(RSP), F0
+	FMOVQ 624(RSP), F1
+	FMOVQ 976(RSP), F2
+	FMOVQ 1328(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 28(R0)
+	FMOVQ 304(RSP), F0
+	FMOVQ 656(RSP), F1
+	FMOVQ 1008(RSP), F2
+	FMOVQ 1360(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 32(R0)
+	FMOVQ 336(RSP), F0
+	FMOVQ 688(RSP), F1
+	FMOVQ 1040(RSP), F2
+	FMOVQ 1392(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 36(R0)
+	FMOVQ 368(RSP), F0
+	FMOVQ 720(RSP), F1
+	FMOVQ 1072(RSP), F2
+	FMOVQ 1424(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	FMOVS F0, 40(R0)
+	RET
+
+// func FoldCandidate(logits, reference []float32, largest float32, sums *[11]float32)
+TEXT ·FoldCandidate(SB), 0, $1456-64
+	MOVD $constants<>(SB), R26
+	FMOVS largest+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ F0, 16(RSP)
+	MOVD logits_base+0(FP), R0
+	MOVD $0(R0), R0
+	MOVD reference_base+24(FP), R1
+	MOVD $0(R1), R1
+	WORD $0x6f00e400 // movi #0 V0
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x6f00e40a // movi #0 V10
+	MOVD logits_len+8(FP), R2
+	CMP $16, R2
 	BLT l2
 l1:
 	FMOVQ 0(R0), F11
@@ -447,65 +782,393 @@ l1:
 	WORD $0x4eacd56b // fsub V11, V11, V12
 	FMOVQ 0(R1), F12
 	WORD $0x4e2ccd68 // fmla V8, V11, V12
-	ADD $16, R0
-	ADD $16, R1
-	ADD $-4, R2
-	CMP $4, R2
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
 	BGE l1
 l2:
+	FMOVQ F0, 48(RSP)
+	FMOVQ F1, 80(RSP)
+	FMOVQ F2, 112(RSP)
+	FMOVQ F3, 144(RSP)
+	FMOVQ F4, 176(RSP)
+	FMOVQ F5, 208(RSP)
+	FMOVQ F6, 240(RSP)
+	FMOVQ F7, 272(RSP)
+	FMOVQ F8, 304(RSP)
+	FMOVQ F9, 336(RSP)
+	FMOVQ F10, 368(RSP)
+	MOVD logits_base+0(FP), R0
+	MOVD $16(R0), R0
+	MOVD reference_base+24(FP), R1
+	MOVD $16(R1), R1
+	WORD $0x6f00e400 // movi #0 V0
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x6f00e40a // movi #0 V10
+	MOVD logits_len+8(FP), R2
+	CMP $16, R2
+	BLT l4
+l3:
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4e2bd529 // fadd V9, V9, V11
+	WORD $0x4e2bcd6a // fmla V10, V11, V11
+	FMOVQ 160(R26), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R26), F12
+	WORD $0x4e2bf58b // fmax V11, V12, V11
+	FMOVQ 48(R26), F12
+	WORD $0x4e2cd56c // fadd V12, V11, V12
+	FMOVQ 48(R26), F13
+	WORD $0x4eadd58d // fsub V13, V12, V13
+	WORD $0x4eadd56b // fsub V11, V11, V13
+	FMOVQ 64(R26), F13
+	FMOVQ 80(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 112(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 128(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 144(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	WORD $0x4f37558b // shl.4s $23, V11, V12
+	WORD $0x4eab85cb // add.4s V11, V14, V11
+	WORD $0x6e2bdd6c // fmul V12, V11, V11
+	WORD $0x6e2bdd8d // fmul V13, V12, V11
+	WORD $0x6e2cdd8e // fmul V14, V12, V12
+	WORD $0x6e2eddcf // fmul V15, V14, V14
+	WORD $0x4e2bcdc0 // fmla V0, V14, V11
+	WORD $0x4e2bcde4 // fmla V4, V15, V11
+	WORD $0x4e2ccdc1 // fmla V1, V14, V12
+	WORD $0x4e2ccde5 // fmla V5, V15, V12
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e2dcde6 // fmla V6, V15, V13
+	WORD $0x4e2ecdc3 // fmla V3, V14, V14
+	WORD $0x4e2ecde7 // fmla V7, V15, V14
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	FMOVQ 0(R1), F12
+	WORD $0x4e2ccd68 // fmla V8, V11, V12
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
+	BGE l3
+l4:
+	FMOVQ F0, 400(RSP)
+	FMOVQ F1, 432(RSP)
+	FMOVQ F2, 464(RSP)
+	FMOVQ F3, 496(RSP)
+	FMOVQ F4, 528(RSP)
+	FMOVQ F5, 560(RSP)
+	FMOVQ F6, 592(RSP)
+	FMOVQ F7, 624(RSP)
+	FMOVQ F8, 656(RSP)
+	FMOVQ F9, 688(RSP)
+	FMOVQ F10, 720(RSP)
+	MOVD logits_base+0(FP), R0
+	MOVD $32(R0), R0
+	MOVD reference_base+24(FP), R1
+	MOVD $32(R1), R1
+	WORD $0x6f00e400 // movi #0 V0
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x6f00e40a // movi #0 V10
+	MOVD logits_len+8(FP), R2
+	CMP $16, R2
+	BLT l6
+l5:
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4e2bd529 // fadd V9, V9, V11
+	WORD $0x4e2bcd6a // fmla V10, V11, V11
+	FMOVQ 160(R26), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R26), F12
+	WORD $0x4e2bf58b // fmax V11, V12, V11
+	FMOVQ 48(R26), F12
+	WORD $0x4e2cd56c // fadd V12, V11, V12
+	FMOVQ 48(R26), F13
+	WORD $0x4eadd58d // fsub V13, V12, V13
+	WORD $0x4eadd56b // fsub V11, V11, V13
+	FMOVQ 64(R26), F13
+	FMOVQ 80(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 112(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 128(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 144(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	WORD $0x4f37558b // shl.4s $23, V11, V12
+	WORD $0x4eab85cb // add.4s V11, V14, V11
+	WORD $0x6e2bdd6c // fmul V12, V11, V11
+	WORD $0x6e2bdd8d // fmul V13, V12, V11
+	WORD $0x6e2cdd8e // fmul V14, V12, V12
+	WORD $0x6e2eddcf // fmul V15, V14, V14
+	WORD $0x4e2bcdc0 // fmla V0, V14, V11
+	WORD $0x4e2bcde4 // fmla V4, V15, V11
+	WORD $0x4e2ccdc1 // fmla V1, V14, V12
+	WORD $0x4e2ccde5 // fmla V5, V15, V12
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e2dcde6 // fmla V6, V15, V13
+	WORD $0x4e2ecdc3 // fmla V3, V14, V14
+	WORD $0x4e2ecde7 // fmla V7, V15, V14
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	FMOVQ 0(R1), F12
+	WORD $0x4e2ccd68 // fmla V8, V11, V12
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
+	BGE l5
+l6:
+	FMOVQ F0, 752(RSP)
+	FMOVQ F1, 784(RSP)
+	FMOVQ F2, 816(RSP)
+	FMOVQ F3, 848(RSP)
+	FMOVQ F4, 880(RSP)
+	FMOVQ F5, 912(RSP)
+	FMOVQ F6, 944(RSP)
+	FMOVQ F7, 976(RSP)
+	FMOVQ F8, 1008(RSP)
+	FMOVQ F9, 1040(RSP)
+	FMOVQ F10, 1072(RSP)
+	MOVD logits_base+0(FP), R0
+	MOVD $48(R0), R0
+	MOVD reference_base+24(FP), R1
+	MOVD $48(R1), R1
+	WORD $0x6f00e400 // movi #0 V0
+	WORD $0x6f00e401 // movi #0 V1
+	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x6f00e408 // movi #0 V8
+	WORD $0x6f00e409 // movi #0 V9
+	WORD $0x6f00e40a // movi #0 V10
+	MOVD logits_len+8(FP), R2
+	CMP $16, R2
+	BLT l8
+l7:
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	WORD $0x4e2bd529 // fadd V9, V9, V11
+	WORD $0x4e2bcd6a // fmla V10, V11, V11
+	FMOVQ 160(R26), F12
+	WORD $0x6e2cdd6b // fmul V11, V11, V12
+	FMOVQ 176(R26), F12
+	WORD $0x4e2bf58b // fmax V11, V12, V11
+	FMOVQ 48(R26), F12
+	WORD $0x4e2cd56c // fadd V12, V11, V12
+	FMOVQ 48(R26), F13
+	WORD $0x4eadd58d // fsub V13, V12, V13
+	WORD $0x4eadd56b // fsub V11, V11, V13
+	FMOVQ 64(R26), F13
+	FMOVQ 80(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 96(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 112(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	FMOVQ 128(R26), F13
+	WORD $0x4e2bcdcd // fmla V13, V14, V11
+	FMOVQ 144(R26), F14
+	WORD $0x4e2bcdae // fmla V14, V13, V11
+	WORD $0x4f37558b // shl.4s $23, V11, V12
+	WORD $0x4eab85cb // add.4s V11, V14, V11
+	WORD $0x6e2bdd6c // fmul V12, V11, V11
+	WORD $0x6e2bdd8d // fmul V13, V12, V11
+	WORD $0x6e2cdd8e // fmul V14, V12, V12
+	WORD $0x6e2eddcf // fmul V15, V14, V14
+	WORD $0x4e2bcdc0 // fmla V0, V14, V11
+	WORD $0x4e2bcde4 // fmla V4, V15, V11
+	WORD $0x4e2ccdc1 // fmla V1, V14, V12
+	WORD $0x4e2ccde5 // fmla V5, V15, V12
+	WORD $0x4e2dcdc2 // fmla V2, V14, V13
+	WORD $0x4e2dcde6 // fmla V6, V15, V13
+	WORD $0x4e2ecdc3 // fmla V3, V14, V14
+	WORD $0x4e2ecde7 // fmla V7, V15, V14
+	FMOVQ 0(R0), F11
+	FMOVQ 16(RSP), F12
+	WORD $0x4eacd56b // fsub V11, V11, V12
+	FMOVQ 0(R1), F12
+	WORD $0x4e2ccd68 // fmla V8, V11, V12
+	ADD $64, R0
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
+	BGE l7
+l8:
+	FMOVQ F0, 1104(RSP)
+	FMOVQ F1, 1136(RSP)
+	FMOVQ F2, 1168(RSP)
+	FMOVQ F3, 1200(RSP)
+	FMOVQ F4, 1232(RSP)
+	FMOVQ F5, 1264(RSP)
+	FMOVQ F6, 1296(RSP)
+	FMOVQ F7, 1328(RSP)
+	FMOVQ F8, 1360(RSP)
+	FMOVQ F9, 1392(RSP)
+	FMOVQ F10, 1424(RSP)
 	MOVD sums+56(FP), R0
-	WORD $0x6e00400b // ext #8 V11, V0, V0
-	WORD $0x4e2bd400 // fadd V0, V0, V11
-	WORD $0x4ea0080b // rev64.4s V11, V0
-	WORD $0x4e2bd400 // fadd V0, V0, V11
+	FMOVQ 48(RSP), F0
+	FMOVQ 400(RSP), F1
+	FMOVQ 752(RSP), F2
+	FMOVQ 1104(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x4ea00801 // rev64.4s V1, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
-	WORD $0x6e014020 // ext #8 V0, V1, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	FMOVQ 80(RSP), F0
+	FMOVQ 432(RSP), F1
+	FMOVQ 784(RSP), F2
+	FMOVQ 1136(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 4(R0)
-	WORD $0x6e024040 // ext #8 V0, V2, V2
-	WORD $0x4e20d440 // fadd V0, V2, V0
+	FMOVQ 112(RSP), F0
+	FMOVQ 464(RSP), F1
+	FMOVQ 816(RSP), F2
+	FMOVQ 1168(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 8(R0)
-	WORD $0x6e034060 // ext #8 V0, V3, V3
-	WORD $0x4e20d460 // fadd V0, V3, V0
+	FMOVQ 144(RSP), F0
+	FMOVQ 496(RSP), F1
+	FMOVQ 848(RSP), F2
+	FMOVQ 1200(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 12(R0)
-	WORD $0x6e044080 // ext #8 V0, V4, V4
-	WORD $0x4e20d480 // fadd V0, V4, V0
+	FMOVQ 176(RSP), F0
+	FMOVQ 528(RSP), F1
+	FMOVQ 880(RSP), F2
+	FMOVQ 1232(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 16(R0)
-	WORD $0x6e0540a0 // ext #8 V0, V5, V5
-	WORD $0x4e20d4a0 // fadd V0, V5, V0
+	FMOVQ 208(RSP), F0
+	FMOVQ 560(RSP), F1
+	FMOVQ 912(RSP), F2
+	FMOVQ 1264(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 20(R0)
-	WORD $0x6e0640c0 // ext #8 V0, V6, V6
-	WORD $0x4e20d4c0 // fadd V0, V6, V0
+	FMOVQ 240(RSP), F0
+	FMOVQ 592(RSP), F1
+	FMOVQ 944(RSP), F2
+	FMOVQ 1296(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 24(R0)
-	WORD $0x6e0740e0 // ext #8 V0, V7, V7
-	WORD $0x4e20d4e0 // fadd V0, V7, V0
+	FMOVQ 272(RSP), F0
+	FMOVQ 624(RSP), F1
+	FMOVQ 976(RSP), F2
+	FMOVQ 1328(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 28(R0)
-	WORD $0x6e084100 // ext #8 V0, V8, V8
-	WORD $0x4e20d500 // fadd V0, V8, V0
+	FMOVQ 304(RSP), F0
+	FMOVQ 656(RSP), F1
+	FMOVQ 1008(RSP), F2
+	FMOVQ 1360(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 32(R0)
-	WORD $0x6e094120 // ext #8 V0, V9, V9
-	WORD $0x4e20d520 // fadd V0, V9, V0
+	FMOVQ 336(RSP), F0
+	FMOVQ 688(RSP), F1
+	FMOVQ 1040(RSP), F2
+	FMOVQ 1392(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 36(R0)
-	WORD $0x6e0a4140 // ext #8 V0, V10, V10
-	WORD $0x4e20d540 // fadd V0, V10, V0
+	FMOVQ 368(RSP), F0
+	FMOVQ 720(RSP), F1
+	FMOVQ 1072(RSP), F2
+	FMOVQ 1424(RSP), F3
+	WORD $0x4e22d400 // fadd V0, V0, V2
+	WORD $0x4e23d421 // fadd V1, V1, V3
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 40(R0)

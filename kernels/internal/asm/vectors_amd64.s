@@ -6,6 +6,30 @@
 
 // func AddScaled(dst, x []float32, factor float32)
 TEXT ·AddScaled(SB), 0, $0-52
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	VMOVSS factor+48(FP), X31
+	VBROADCASTSS X31, Z31
+	MOVQ dst_len+8(FP), CX
+	TESTQ $15, CX
+	JNE narrow
+	CMPQ CX, $16
+	JLT x2
+x1:
+	VMOVUPS 0(AX), Z30
+	VFMADD231PS 0(BX), Z31, Z30
+	VMOVUPS Z30, 0(AX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, CX
+	CMPQ CX, $16
+	JGE x1
+x2:
+	VZEROUPPER
+	RET
+narrow:
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), BX
 	VMOVSS factor+48(FP), X0
@@ -28,6 +52,29 @@ l2:
 
 // func AddSquares(dst, x []float32)
 TEXT ·AddSquares(SB), 0, $0-48
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ dst_len+8(FP), CX
+	TESTQ $15, CX
+	JNE narrow
+	CMPQ CX, $16
+	JLT x2
+x1:
+	VMOVUPS 0(AX), Z31
+	VMOVUPS 0(BX), Z30
+	VFMADD231PS Z30, Z30, Z31
+	VMOVUPS Z31, 0(AX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, CX
+	CMPQ CX, $16
+	JGE x1
+x2:
+	VZEROUPPER
+	RET
+narrow:
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), BX
 	MOVQ dst_len+8(FP), CX
@@ -49,34 +96,86 @@ l2:
 
 // func Moments(x []float32, centre float32, sums *[2]float32)
 TEXT ·Moments(SB), 0, $0-40
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	VMOVSS centre+24(FP), X31
+	VBROADCASTSS X31, Z31
+	VPXORD Z30, Z30, Z30
+	VPXORD Z29, Z29, Z29
 	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), BX
+	CMPQ BX, $16
+	JLT x2
+x1:
+	VMOVUPS 0(AX), Z28
+	VSUBPS Z31, Z28, Z28
+	VADDPS Z28, Z30, Z30
+	VFMADD231PS Z28, Z28, Z29
+	ADDQ $64, AX
+	ADDQ $-16, BX
+	CMPQ BX, $16
+	JGE x1
+x2:
+	MOVQ sums+32(FP), AX
+	VSHUFF32X4 $0x4e, Z30, Z30, Z31
+	VADDPS Z31, Z30, Z31
+	VSHUFF32X4 $0xb1, Z31, Z31, Z30
+	VADDPS Z30, Z31, Z31
+	VPERMILPS $0x4e, Z31, Z30
+	VADDPS Z30, Z31, Z31
+	VPERMILPS $0xb1, Z31, Z30
+	VADDPS Z30, Z31, Z31
+	VMOVSS X31, 0(AX)
+	MOVQ sums+32(FP), AX
+	VSHUFF32X4 $0x4e, Z29, Z29, Z31
+	VADDPS Z31, Z29, Z31
+	VSHUFF32X4 $0xb1, Z31, Z31, Z30
+	VADDPS Z30, Z31, Z31
+	VPERMILPS $0x4e, Z31, Z30
+	VADDPS Z30, Z31, Z31
+	VPERMILPS $0xb1, Z31, Z30
+	VADDPS Z30, Z31, Z31
+	VMOVSS X31, 4(AX)
+	VZEROUPPER
+	RET
+narrow:
 	VMOVSS centre+24(FP), X0
 	VBROADCASTSS X0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPXOR Y4, Y4, Y4
+	MOVQ x_base+0(FP), AX
 	MOVQ x_len+8(FP), BX
-	CMPQ BX, $8
+	CMPQ BX, $16
 	JLT l2
 l1:
-	VMOVUPS 0(AX), Y3
-	VSUBPS Y0, Y3, Y3
-	VADDPS Y3, Y1, Y1
-	VFMADD231PS Y3, Y3, Y2
-	ADDQ $32, AX
-	ADDQ $-8, BX
-	CMPQ BX, $8
+	VMOVUPS 0(AX), Y5
+	VSUBPS Y0, Y5, Y5
+	VADDPS Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y3
+	VMOVUPS 32(AX), Y5
+	VSUBPS Y0, Y5, Y5
+	VADDPS Y5, Y2, Y2
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ $64, AX
+	ADDQ $-16, BX
+	CMPQ BX, $16
 	JGE l1
 l2:
 	MOVQ sums+32(FP), AX
-	VPERM2F128 $1, Y1, Y1, Y0
-	VADDPS Y0, Y1, Y0
+	VADDPS Y2, Y1, Y0
+	VPERM2F128 $1, Y0, Y0, Y1
+	VADDPS Y1, Y0, Y0
 	VPERMILPS $0x4e, Y0, Y1
 	VADDPS Y1, Y0, Y0
 	VPERMILPS $0xb1, Y0, Y1
 	VADDPS Y1, Y0, Y0
 	VMOVSS X0, 0(AX)
-	VPERM2F128 $1, Y2, Y2, Y0
-	VADDPS Y0, Y2, Y0
+	MOVQ sums+32(FP), AX
+	VADDPS Y4, Y3, Y0
+	VPERM2F128 $1, Y0, Y0, Y1
+	VADDPS Y1, Y0, Y0
 	VPERMILPS $0x4e, Y0, Y1
 	VADDPS Y1, Y0, Y0
 	VPERMILPS $0xb1, Y0, Y1
@@ -87,6 +186,36 @@ l2:
 
 // func Rescale(dst, x, weight []float32, centre, factor float32)
 TEXT ·Rescale(SB), 0, $0-80
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ weight_base+48(FP), CX
+	VMOVSS centre+72(FP), X31
+	VBROADCASTSS X31, Z31
+	VMOVSS factor+76(FP), X30
+	VBROADCASTSS X30, Z30
+	MOVQ dst_len+8(FP), DX
+	TESTQ $15, DX
+	JNE narrow
+	CMPQ DX, $16
+	JLT x2
+x1:
+	VMOVUPS 0(BX), Z29
+	VSUBPS Z31, Z29, Z29
+	VMULPS Z30, Z29, Z29
+	VMULPS 0(CX), Z29, Z29
+	VMOVUPS Z29, 0(AX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-16, DX
+	CMPQ DX, $16
+	JGE x1
+x2:
+	VZEROUPPER
+	RET
+narrow:
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), BX
 	MOVQ weight_base+48(FP), CX
@@ -115,6 +244,53 @@ l2:
 
 // func SiLU(x, gain []float32)
 TEXT ·SiLU(SB), 0, $0-48
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	VBROADCASTI32X4 constants<>+32(SB), Z31
+	VBROADCASTI32X4 constants<>+64(SB), Z30
+	VBROADCASTI32X4 constants<>+96(SB), Z29
+	VBROADCASTI32X4 constants<>+160(SB), Z28
+	VBROADCASTI32X4 constants<>+192(SB), Z27
+	VBROADCASTI32X4 constants<>+224(SB), Z26
+	VBROADCASTI32X4 constants<>+256(SB), Z25
+	VBROADCASTI32X4 constants<>+288(SB), Z24
+	MOVQ x_base+0(FP), AX
+	MOVQ gain_base+24(FP), BX
+	VBROADCASTI32X4 constants<>+0(SB), Z23
+	MOVQ x_len+8(FP), CX
+	TESTQ $15, CX
+	JNE narrow
+	CMPQ CX, $16
+	JLT x2
+x1:
+	VMOVUPS 0(AX), Z22
+	VMULPS Z31, Z22, Z21
+	VMINPS Z21, Z23, Z21
+	VMAXPS Z21, Z30, Z21
+	VADDPS Z29, Z21, Z20
+	VSUBPS Z29, Z20, Z19
+	VSUBPS Z19, Z21, Z21
+	VBROADCASTI32X4 constants<>+128(SB), Z19
+	VFMADD213PS Z28, Z21, Z19
+	VFMADD213PS Z27, Z21, Z19
+	VFMADD213PS Z26, Z21, Z19
+	VFMADD213PS Z25, Z21, Z19
+	VFMADD213PS Z24, Z21, Z19
+	VPSLLD $23, Z20, Z21
+	VPADDD Z21, Z19, Z21
+	VADDPS Z24, Z21, Z21
+	VMULPS 0(BX), Z22, Z22
+	VDIVPS Z21, Z22, Z22
+	VMOVUPS Z22, 0(AX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, CX
+	CMPQ CX, $16
+	JGE x1
+x2:
+	VZEROUPPER
+	RET
+narrow:
 	MOVQ x_base+0(FP), AX
 	MOVQ gain_base+24(FP), BX
 	VMOVUPS constants<>+0(SB), Y0
@@ -153,6 +329,56 @@ l2:
 
 // func GELU(x, gain []float32)
 TEXT ·GELU(SB), 0, $0-48
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	VBROADCASTI32X4 constants<>+352(SB), Z31
+	VBROADCASTI32X4 constants<>+64(SB), Z30
+	VBROADCASTI32X4 constants<>+96(SB), Z29
+	VBROADCASTI32X4 constants<>+160(SB), Z28
+	VBROADCASTI32X4 constants<>+192(SB), Z27
+	VBROADCASTI32X4 constants<>+224(SB), Z26
+	VBROADCASTI32X4 constants<>+256(SB), Z25
+	VBROADCASTI32X4 constants<>+288(SB), Z24
+	MOVQ x_base+0(FP), AX
+	MOVQ gain_base+24(FP), BX
+	VBROADCASTI32X4 constants<>+0(SB), Z23
+	MOVQ x_len+8(FP), CX
+	TESTQ $15, CX
+	JNE narrow
+	CMPQ CX, $16
+	JLT x2
+x1:
+	VMOVUPS 0(AX), Z22
+	VBROADCASTI32X4 constants<>+320(SB), Z21
+	VMULPS Z22, Z22, Z20
+	VFMADD213PS Z31, Z20, Z21
+	VMULPS Z21, Z22, Z21
+	VMINPS Z21, Z23, Z21
+	VMAXPS Z21, Z30, Z21
+	VADDPS Z29, Z21, Z20
+	VSUBPS Z29, Z20, Z19
+	VSUBPS Z19, Z21, Z21
+	VBROADCASTI32X4 constants<>+128(SB), Z19
+	VFMADD213PS Z28, Z21, Z19
+	VFMADD213PS Z27, Z21, Z19
+	VFMADD213PS Z26, Z21, Z19
+	VFMADD213PS Z25, Z21, Z19
+	VFMADD213PS Z24, Z21, Z19
+	VPSLLD $23, Z20, Z21
+	VPADDD Z21, Z19, Z21
+	VADDPS Z24, Z21, Z21
+	VMULPS 0(BX), Z22, Z22
+	VDIVPS Z21, Z22, Z22
+	VMOVUPS Z22, 0(AX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, CX
+	CMPQ CX, $16
+	JGE x1
+x2:
+	VZEROUPPER
+	RET
+narrow:
 	MOVQ x_base+0(FP), AX
 	MOVQ gain_base+24(FP), BX
 	VMOVUPS constants<>+0(SB), Y0
@@ -194,6 +420,32 @@ l2:
 
 // func RotateNeighbours(x, cos, sin []float32)
 TEXT ·RotateNeighbours(SB), 0, $0-72
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	MOVQ x_base+0(FP), AX
+	MOVQ cos_base+24(FP), BX
+	MOVQ sin_base+48(FP), CX
+	MOVQ x_len+8(FP), DX
+	TESTQ $15, DX
+	JNE narrow
+	CMPQ DX, $16
+	JLT x2
+x1:
+	VMOVUPS 0(AX), Z31
+	VMULPS 0(BX), Z31, Z30
+	VPERMILPS $0xb1, Z31, Z31
+	VFMADD231PS 0(CX), Z31, Z30
+	VMOVUPS Z30, 0(AX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-16, DX
+	CMPQ DX, $16
+	JGE x1
+x2:
+	VZEROUPPER
+	RET
+narrow:
 	MOVQ x_base+0(FP), AX
 	MOVQ cos_base+24(FP), BX
 	MOVQ sin_base+48(FP), CX
@@ -218,6 +470,37 @@ l2:
 
 // func RotateHalves(x, y, cos, sin []float32)
 TEXT ·RotateHalves(SB), 0, $0-96
+	CMPB ·Extended(SB), $0
+	JEQ narrow
+	MOVQ x_base+0(FP), AX
+	MOVQ y_base+24(FP), BX
+	MOVQ cos_base+48(FP), CX
+	MOVQ sin_base+72(FP), DX
+	MOVQ x_len+8(FP), SI
+	TESTQ $15, SI
+	JNE narrow
+	CMPQ SI, $16
+	JLT x2
+x1:
+	VMOVUPS 0(AX), Z31
+	VMOVUPS 0(BX), Z30
+	VMULPS 0(CX), Z31, Z29
+	VMULPS 0(CX), Z30, Z28
+	VFNMADD231PS 0(DX), Z30, Z29
+	VFMADD231PS 0(DX), Z31, Z28
+	VMOVUPS Z29, 0(AX)
+	VMOVUPS Z28, 0(BX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $-16, SI
+	CMPQ SI, $16
+	JGE x1
+x2:
+	VZEROUPPER
+	RET
+narrow:
 	MOVQ x_base+0(FP), AX
 	MOVQ y_base+24(FP), BX
 	MOVQ cos_base+48(FP), CX

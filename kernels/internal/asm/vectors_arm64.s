@@ -48,32 +48,57 @@ l2:
 
 // func Moments(x []float32, centre float32, sums *[2]float32)
 TEXT ·Moments(SB), 0, $0-40
-	MOVD x_base+0(FP), R0
 	FMOVS centre+24(FP), F0
 	VDUP V0.S[0], V0.S4
 	WORD $0x6f00e401 // movi #0 V1
 	WORD $0x6f00e402 // movi #0 V2
+	WORD $0x6f00e403 // movi #0 V3
+	WORD $0x6f00e404 // movi #0 V4
+	WORD $0x6f00e405 // movi #0 V5
+	WORD $0x6f00e406 // movi #0 V6
+	WORD $0x6f00e407 // movi #0 V7
+	WORD $0x6f00e408 // movi #0 V8
+	MOVD x_base+0(FP), R0
 	MOVD x_len+8(FP), R1
-	CMP $4, R1
+	CMP $16, R1
 	BLT l2
 l1:
-	FMOVQ 0(R0), F3
-	WORD $0x4ea0d463 // fsub V3, V3, V0
-	WORD $0x4e23d421 // fadd V1, V1, V3
-	WORD $0x4e23cc62 // fmla V2, V3, V3
-	ADD $16, R0
-	ADD $-4, R1
-	CMP $4, R1
+	FMOVQ 0(R0), F9
+	WORD $0x4ea0d529 // fsub V9, V9, V0
+	WORD $0x4e29d421 // fadd V1, V1, V9
+	WORD $0x4e29cd25 // fmla V5, V9, V9
+	FMOVQ 16(R0), F9
+	WORD $0x4ea0d529 // fsub V9, V9, V0
+	WORD $0x4e29d442 // fadd V2, V2, V9
+	WORD $0x4e29cd26 // fmla V6, V9, V9
+	FMOVQ 32(R0), F9
+	WORD $0x4ea0d529 // fsub V9, V9, V0
+	WORD $0x4e29d463 // fadd V3, V3, V9
+	WORD $0x4e29cd27 // fmla V7, V9, V9
+	FMOVQ 48(R0), F9
+	WORD $0x4ea0d529 // fsub V9, V9, V0
+	WORD $0x4e29d484 // fadd V4, V4, V9
+	WORD $0x4e29cd28 // fmla V8, V9, V9
+	ADD $64, R0
+	ADD $-16, R1
+	CMP $16, R1
 	BGE l1
 l2:
 	MOVD sums+32(FP), R0
-	WORD $0x6e014020 // ext #8 V0, V1, V1
-	WORD $0x4e20d420 // fadd V0, V1, V0
+	WORD $0x4e23d420 // fadd V0, V1, V3
+	WORD $0x4e24d441 // fadd V1, V2, V4
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 0(R0)
-	WORD $0x6e024040 // ext #8 V0, V2, V2
-	WORD $0x4e20d440 // fadd V0, V2, V0
+	MOVD sums+32(FP), R0
+	WORD $0x4e27d4a0 // fadd V0, V5, V7
+	WORD $0x4e28d4c1 // fadd V1, V6, V8
+	WORD $0x4e21d400 // fadd V0, V0, V1
+	WORD $0x6e004001 // ext #8 V1, V0, V0
+	WORD $0x4e21d400 // fadd V0, V0, V1
 	WORD $0x4ea00801 // rev64.4s V1, V0
 	WORD $0x4e21d400 // fadd V0, V0, V1
 	FMOVS F0, 4(R0)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"qeval/kernels/internal/vec"
 )
@@ -63,8 +64,8 @@ func addBlockFormats(family string, formats ...*blockFormat) {
 	blockFormats = append(blockFormats, formats...)
 	for _, f := range formats {
 		families[family] = append(families[family],
-			vec.Function{Name: f.symbol("Floats"), Parameters: blockParameters, Body: f.floatKernel},
-			vec.Function{Name: f.symbol("Int8"), Parameters: blockParameters, Body: f.int8Kernel})
+			vec.Function{Name: f.symbol("Floats"), Parameters: blockParameters, Body: f.floatKernel, Wide: true},
+			vec.Function{Name: f.symbol("Int8"), Parameters: blockParameters, Body: f.int8Kernel, Wide: true})
 	}
 }
 
@@ -85,7 +86,7 @@ func writeBlockIndex(dir string) error {
 		"// Blocks holds every format's kernels by name.\nvar Blocks = map[string]*Block{\n"
 	for _, f := range blockFormats {
 		text += fmt.Sprintf("%q: {%s, %s, %d, %d, %+q, %d, %t, %d, %t},\n",
-			f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, f.reading.order, f.reading.zero, f.reading.signed, f.int8Rows(false), !f.broadcasts)
+			f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, f.reading.order, f.reading.zero, f.reading.signed, f.int8Rows(&vec.Kernel{}), !f.broadcasts)
 	}
 	source, err := format.Source([]byte(text + "}\n"))
 	if err != nil {
@@ -97,8 +98,8 @@ func writeBlockIndex(dir string) error {
 // A pair of rows is unpacked together: in the two parts of a vector on amd64, and in two vectors on arm64.
 const pair = 2
 
-func (f *blockFormat) int8Rows(neon bool) int {
-	if f.onePair || neon {
+func (f *blockFormat) int8Rows(k *vec.Kernel) int {
+	if f.onePair && !k.Wide || k.NEON {
 		return pair
 	}
 	return 2 * pair
@@ -111,8 +112,11 @@ func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body fu
 		record := k.Arg("records")
 		body, finish := start()
 		k.Repeat(k.Arg("steps"), func() {
-			// This comes first so that the next step's addresses do not wait for it.
-			advance := k.LoadUnsigned(record.At(recordAdvance), 4)
+			// This comes first so that the next step's addresses do not wait for it, but AVX-512 needs the register.
+			advance := sync.OnceValue(func() vec.R { return k.LoadUnsigned(record.At(recordAdvance), 4) })
+			if !k.Wide {
+				advance()
+			}
 			for _, row := range rows {
 				for at := 0; at < f.bytes; at += 64 {
 					k.Prefetch(row.At(readAhead + f.further + at))
@@ -124,7 +128,7 @@ func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body fu
 			}
 			body(steps)
 			for _, row := range rows {
-				k.AdvanceBy(row, advance)
+				k.AdvanceBy(row, advance())
 			}
 			k.AdvanceBy(record, k.Arg("stride"))
 		})

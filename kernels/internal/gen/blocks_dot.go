@@ -9,7 +9,7 @@ import (
 
 // int8Kernel multiplies codes by 8-bit activations as they are unpacked, in whatever order that is.
 func (f *blockFormat) int8Kernel(k *vec.Kernel) {
-	dst, passRows := k.Arg("dst"), f.int8Rows(k.NEON)
+	dst, passRows := k.Arg("dst"), f.int8Rows(k)
 	kept := &step{Kernel: k, held: map[vec.Mem]vec.V{}}
 	for _, mask := range f.masks {
 		kept.everyByte(mask)
@@ -19,7 +19,7 @@ func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 		for i := range dots {
 			dots[i] = &dot{sums: []vec.V{k.Zero()}, partials: map[int]*partial{}, wides: map[int]vec.V{}}
 			// With no other pair to work on, a step would wait for the additions to a single sum.
-			if f.onePair {
+			if f.onePair || k.Wide {
 				dots[i].sums = append(dots[i].sums, k.Zero())
 			}
 		}
@@ -35,7 +35,7 @@ func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 				total := k.SumParts(addAll(k, d.sums))
 				for part := range k.Parts() {
 					if part > 0 {
-						total = k.SecondPart(total)
+						total = k.NextPart(total)
 					}
 					k.StoreFirst(out.At(0), total)
 					k.AdvanceBy(out, gap)
@@ -87,6 +87,9 @@ func (d *dot) recorded(field, vector int) vec.Src {
 
 // inRecord finds 16 bytes of a record, for every part.
 func (d *dot) inRecord(offset int) vec.Src {
+	if d.Wide {
+		return d.LoadEveryPart(d.record.At(recordHeader + offset))
+	}
 	if d.NEON || d.broadcasts {
 		return d.loadOnce(d.record.At(recordHeader + offset))
 	}
@@ -153,21 +156,22 @@ func (d *dot) take(c codes) {
 		d.laneGroups, d.laneMultiples = groups, nil
 	}
 	x := d.inRecord(first)
-	if c.signs != nil {
-		x = d.SignBytes(d.Load(x), *c.signs)
+	if c.negate != nil {
+		x = c.negate(d.Load(x))
 	}
-	switch {
-	case d.NEON:
-		if d.partials[0] == nil {
-			d.partials[0] = &partial{v: d.Zero()}
-		}
-		d.DotBytes(d.partials[0].v, c.v, d.Load(x))
-	case d.inverts():
+	bound := 2 * 127 * d.largest << c.shift
+	if d.inverts() {
 		inverted := d.Xor(c.v, d.inRecord(d.weights+first))
-		d.addPartial(0, partial{d.Binary(multiplyBytes, d.Load(x), inverted), 2 * 127 * 128})
-	default:
-		d.addPartial(c.shift, partial{d.Binary(multiplyBytes, c.v, x), 2 * 127 * d.largest << c.shift})
+		c.v, x, bound = d.Load(x), inverted, 2*127*128
 	}
+	if d.sumsWords() {
+		d.addPartial(c.shift, partial{d.Binary(multiplyBytes, c.v, x), bound})
+		return
+	}
+	if d.partials[0] == nil {
+		d.partials[0] = &partial{v: d.Zero()}
+	}
+	d.DotBytes(d.partials[0].v, c.v, d.Load(x))
 }
 
 func (d *dot) addPartial(shift int, p partial) {
@@ -184,7 +188,7 @@ func (d *dot) retire(shift int) {
 	p := d.partials[shift]
 	delete(d.partials, shift)
 	switch {
-	case d.NEON:
+	case !d.sumsWords():
 		d.addWide(0, p.v)
 	case d.multiples != nil:
 		if d.laneMultiples == nil {

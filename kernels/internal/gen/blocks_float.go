@@ -3,14 +3,17 @@ package main
 import "qeval/kernels/internal/vec"
 
 // floatKernel unpacks a step to the stack, and then either stores its weights or multiplies them.
+// AVX-512 does only the second part, most of the work: the four rows that it unpacks at once would have to share a short row.
 func (f *blockFormat) floatKernel(k *vec.Kernel) {
+	k.Narrow(func() { f.floatRows(k) })
+}
+
+func (f *blockFormat) floatRows(k *vec.Kernel) {
 	dst := spaced(k, k.Arg("dst"), k.Arg("dstGap"), pair)
 	f.eachRow(k, pair, func() (func([]*step), func()) {
 		var sums [pair][]vec.V
 		for row := range sums {
-			for range 16 / k.Lanes {
-				sums[row] = append(sums[row], k.Zero())
-			}
+			k.Widest(func() { sums[row] = zeros(k, vec.Pick(k, 2, 4)) })
 		}
 		multiply, end, done := k.Label(), k.Label(), k.Label()
 		body := func(steps []*step) {
@@ -37,14 +40,14 @@ func (f *blockFormat) floatKernel(k *vec.Kernel) {
 				} else {
 					codes = k.Mul(codes, scale)
 				}
-				k.MulAdd(sums[row][at%64/k.Bytes], codes, steps[0].shared(x.At(at)))
+				k.MulAdd(sums[row][at/k.Bytes%len(sums[row])], codes, steps[0].shared(x.At(at)))
 			})
 			k.Mark(end)
 		}
 		return body, func() {
 			k.JumpIfBelow(k.Arg("stride"), 1, done)
 			for row, p := range dst {
-				storeSums(k, p.At(0), addAll(k, sums[row]))
+				k.Widest(func() { storeSums(k, p.At(0), addAll(k, sums[row])) })
 				k.Advance(p, 4)
 			}
 			k.Mark(done)
@@ -71,7 +74,7 @@ type stage struct {
 // Each row has 16 staged scales, and then 16 offsets.
 const stagedOffsets, stagedRow = 64, 128
 
-// unit is how many weights one turn of eachVector's loop takes.
+// unit is how many weights have each staged scale.
 func (s *stage) unit() int { return min(s.group, 32) }
 
 // A stager is the sink that puts a step's rows on a stage.
@@ -84,8 +87,8 @@ func (s stager) take(c codes) {
 	if !c.at.consecutive() || c.shift != 0 {
 		panic("staged codes must be in order")
 	}
-	if c.signs != nil {
-		c.v = s.SignBytes(c.v, *c.signs)
+	if c.negate != nil {
+		c.v = c.negate(c.v)
 	}
 	if s.zero != 0 {
 		c.v = s.AddBytes(c.v, s.everyByte(-s.zero))
@@ -108,24 +111,31 @@ func (stager) finish() {}
 
 // eachVector loops over the step, and moves the pointers on by a float for each weight.
 func (s *stage) eachVector(pointers []vec.R, use func(row, at int, codes, scale vec.V, offset vec.Src)) {
+	const turn = 32
 	from, floats := s.Address(s.codes), s.Address(s.floats)
-	s.Repeat(s.Int(s.weights/s.unit()), func() {
-		for row := range pair {
-			scale := s.Broadcast(floats.At(row * stagedRow))
-			var offset vec.Src
-			if s.hasOffsets {
-				offset = s.Broadcast(floats.At(row*stagedRow + stagedOffsets))
-			}
-			for at := 0; at < s.unit(); at += 16 {
-				for i, v := range s.LoadSixteen(from.At(at*pair + 16*row)) {
-					use(row, 4*at+i*s.Bytes, s.ToFloat(v), scale, offset)
-				}
+	eachUnit := func(row, first int) {
+		side := floats.At(row*stagedRow + 4*first/s.unit())
+		scale := s.Broadcast(side)
+		var offset vec.Src
+		if s.hasOffsets {
+			offset = s.Broadcast(side.At(stagedOffsets))
+		}
+		for at := first; at < first+s.unit(); at += 16 {
+			for i, v := range s.LoadSixteen(from.At(at*pair + 16*row)) {
+				use(row, 4*at+i*s.Bytes, s.ToFloat(v), scale, offset)
 			}
 		}
-		s.Advance(from, s.unit()*pair)
-		s.Advance(floats, 4)
+	}
+	s.Repeat(s.Int(s.weights/turn), func() {
+		for row := range pair {
+			for first := 0; first < turn; first += s.unit() {
+				s.Widest(func() { eachUnit(row, first) })
+			}
+		}
+		s.Advance(from, turn*pair)
+		s.Advance(floats, 4*turn/s.unit())
 		for _, p := range pointers {
-			s.Advance(p, 4*s.unit())
+			s.Advance(p, 4*turn)
 		}
 	})
 }

@@ -172,6 +172,16 @@ func (s *step) fiveDigits(r codes, apart int) {
 		}
 		return
 	}
+	if s.Wide {
+		for n := range 5 {
+			digits := s.Vector()
+			s.Emit("VMOVDQU8.Z %v, %v, %v", s.everyByte(1), s.Compare("VPCMPUB $6,", r.v, s.everyByte(256/3)), digits)
+			s.Emit("VMOVDQU8 %v, %v, %v", s.everyByte(2), s.Compare("VPCMPUB $6,", r.v, s.everyByte(2*256/3)), digits)
+			s.emit(digits, r.at.plus(n*apart))
+			r.v = s.AddBytes(r.v, s.AddBytes(r.v, r.v))
+		}
+		return
+	}
 	// With a fraction at the top of a word, the high half of its product by 9 is two digits, and the low half the rest.
 	even, odd := s.ShiftWords(r.v, 8), s.And(r.v, s.everyWord(0xff00))
 	leading := func(base uint32) vec.V {

@@ -11,7 +11,7 @@ type lookup struct {
 	// indexAt finds the index, of indexSize bytes, of the point that is looked up in some turn.
 	indexAt   func(part, turn int) vec.Mem
 	indexSize int
-	loaded    [2]vec.R
+	loaded    [4]vec.R
 }
 
 // weight returns the n-th weight in the order of the lookups.
@@ -76,17 +76,26 @@ func (l *lookup) points(i int) (c codes) {
 func (l *lookup) signedPoints(signs []vec.V) {
 	for i := range 16 {
 		c := l.points(i)
-		var factors vec.V
-		if l.NEON {
-			factors = l.Or(l.ifBit(signs[i/8], -1, func(j int) int { return c.at[j] % 128 }), l.everyByte(1))
-		} else {
-			// The bit, if set, carries into the sign; no sum is zero.
-			spread := l.Rearrange(signs[i/8], func(j int) int { return c.at[j] % 128 / 8 })
-			factors = l.AddBytes(l.And(spread, l.hold(func(j int) int { return 1 << (j % 8) })), l.hold(func(j int) int { return max(1, 0x80-1<<(j%8)) }))
-		}
-		c.signs = &factors
+		c.negate = l.negation(signs[i/8], func(j int) int { return c.at[j] % 128 })
 		l.give(c)
 	}
+}
+
+// negation returns what negates byte j if bit(j) of signs is set. That is bit j%8 of some byte.
+func (s *step) negation(signs vec.V, bit func(j int) int) func(vec.V) vec.V {
+	var factors vec.V
+	if s.NEON {
+		factors = s.Or(s.ifBit(signs, -1, bit), s.everyByte(1))
+	} else {
+		spread, bits := s.Rearrange(signs, func(j int) int { return bit(j) / 8 }), s.hold(func(j int) int { return 1 << (j % 8) })
+		if s.Wide {
+			negative := s.Compare("VPTESTMB", spread, bits)
+			return func(v vec.V) vec.V { return s.NegateBytes(v, negative) }
+		}
+		// The bit, if set, carries into the sign; no sum is zero.
+		factors = s.AddBytes(s.And(spread, bits), s.hold(func(j int) int { return max(1, 0x80-1<<(j%8)) }))
+	}
+	return func(v vec.V) vec.V { return s.SignBytes(v, factors) }
 }
 
 // shiftedPoints emits the step's points, lowered where their bit of shifts is set.

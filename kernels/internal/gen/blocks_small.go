@@ -207,9 +207,16 @@ func (s *step) sideScales(bits int) {
 	halfGap, first := s.Arg("tableGap"), s.LoadUnsigned(s.record.At(recordSide), 4)
 	s.Emit(vec.Pick(s.Kernel, "SHRQ", "LSR")+" $1, %v", halfGap)
 	s.AdvanceBy(first, s.table)
-	arrays, picks := spaced(s.Kernel, first, halfGap, 2*(s.firstRow+s.Parts()))[2*s.firstRow:], s.LoadEveryPart(s.record.At(recordSidePicks))
+	picks := s.LoadEveryPart(s.record.At(recordSidePicks))
 	side := func(kind int) vec.V {
-		return s.Shuffle(s.LoadParts(func(part int) vec.Mem { return arrays[2*part+kind].At(0) }), picks)
+		array, skips := s.Clone(first), 2*s.firstRow+kind
+		return s.Shuffle(s.LoadParts(func(int) vec.Mem {
+			for range skips {
+				s.AdvanceBy(array, halfGap)
+			}
+			skips = 2
+			return array.At(0)
+		}), picks)
 	}
 	s.largest = 1<<bits - 1
 	var middle float32

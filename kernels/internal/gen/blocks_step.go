@@ -49,10 +49,13 @@ func (p places) consecutive() bool { return p == placesFrom(p[0], 1) }
 type codes struct {
 	v  vec.V
 	at places
-	// shift is how far left the codes still are, and signs negates some of them.
-	shift int
-	signs *vec.V
+	// shift is how far left the codes still are, and negate changes the signs of some.
+	shift  int
+	negate func(vec.V) vec.V
 }
+
+// sumsWords says that there is no instruction to sum products of bytes in 32 bits.
+func (s *step) sumsWords() bool { return !s.NEON && !s.Wide }
 
 // inLockstep says that two steps take turns at every vector of codes, and share what they load.
 func (s *step) inLockstep() bool { return s.NEON || s.lockstep }
@@ -67,6 +70,9 @@ func (s *step) emit(v vec.V, at places) { s.give(codes{v: v, at: at}) }
 
 // loadOnce loads 16 bytes into every part, once a step.
 func (s *step) loadOnce(m vec.Mem) vec.V {
+	if s.Wide {
+		return s.Constant(m)
+	}
 	if _, ok := s.held[m]; !ok {
 		s.held[m] = s.LoadEveryPart(m)
 	}
@@ -163,7 +169,7 @@ func (s *step) moved(v vec.V, n, from, to int) vec.V {
 
 // mayStayShifted returns bits if the sink takes codes that are so far left, and otherwise 0.
 func (s *step) mayStayShifted(bits int) int {
-	if s.anyOrder && !s.NEON {
+	if s.anyOrder && s.sumsWords() {
 		return bits
 	}
 	return 0
@@ -193,6 +199,11 @@ func (s *step) ifBit(v vec.V, value int, bit func(j int) int) vec.V {
 	if s.NEON {
 		return s.And(s.Binary(vec.Op{NEON: "cmtst.16b", Opcode: 0x4e208c00}, spread, bits), s.everyByte(value))
 	}
+	if s.Wide {
+		v := s.Vector()
+		s.Emit("VMOVDQU8.Z %v, %v, %v", s.everyByte(value), s.Compare("VPTESTMB", spread, bits), v)
+		return v
+	}
 	// A byte's top bit is a negative number, so the value there is negated twice.
 	return s.SignBytes(s.hold(func(j int) int { return value * (1 - bit(j)%8/7*2) }), s.And(spread, bits))
 }
@@ -206,7 +217,7 @@ func (s *step) raisedFields(v vec.V, n int, bit func(j int) int) vec.V {
 
 // halves returns count f16 values of each row, stride bytes apart.
 func (s *step) halves(offset, stride, count int) vec.V {
-	return s.LoadHalfItems(count, func(part, item int) vec.Mem { return s.rows[part].At(offset + item*stride) })
+	return s.LoadHalfItems(count, stride, s.bytes-offset, func(part int) vec.Mem { return s.rows[part].At(offset) })
 }
 
 // spread fills each part with one of its lanes.
@@ -247,7 +258,7 @@ func wordScales(factor vec.V, words ...vec.V) wholeScales {
 
 // multiples gives the groups' scales, and perhaps minimums to subtract.
 func (s *step) multiples(scales wholeScales, minimums *wholeScales) {
-	if d, ok := s.sink.(*dot); ok && !s.NEON {
+	if d, ok := s.sink.(*dot); ok && s.sumsWords() {
 		d.takeMultiples(scales, minimums)
 		return
 	}

@@ -10,17 +10,17 @@ func init() {
 	)
 	loadF32 := func(k *vec.Kernel, m vec.Mem) vec.V { return k.Load(m) }
 	families["floats"] = []vec.Function{
-		{Name: "F16ToF32", Parameters: widening, Body: widenFloats((*vec.Kernel).LoadF16)},
-		{Name: "BF16ToF32", Parameters: widening, Body: widenFloats((*vec.Kernel).LoadBF16)},
-		{Name: "F32ToF16", Parameters: narrowing, Body: narrowFloats((*vec.Kernel).StoreF16)},
+		{Name: "F16ToF32", Parameters: widening, Body: widenFloats((*vec.Kernel).LoadF16), Wide: true},
+		{Name: "BF16ToF32", Parameters: widening, Body: widenFloats((*vec.Kernel).LoadBF16), Wide: true},
+		{Name: "F32ToF16", Parameters: narrowing, Body: narrowFloats((*vec.Kernel).StoreF16), Wide: true},
 		{Name: "F32ToBF16", Parameters: narrowing, Body: narrowFloats(storeBF16)},
-		{Name: "TopBits", Parameters: "top *uint32, x []float32", Body: topBits},
-		{Name: "RoundActivations", Parameters: "dst, x []float32, inverse, scale float32", Body: roundActivations},
-		{Name: "DotF32", Parameters: fourRows, Body: dotFourRows(4, loadF32)},
-		{Name: "DotF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadF16)},
-		{Name: "DotBF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadBF16)},
+		{Name: "TopBits", Parameters: "top *uint32, x []float32", Body: topBits, Wide: true},
+		{Name: "RoundActivations", Parameters: "dst, x []float32, inverse, scale float32", Body: roundActivations, Wide: true},
+		{Name: "DotF32", Parameters: fourRows, Body: dotFourRows(4, loadF32), Wide: true},
+		{Name: "DotF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadF16), Wide: true},
+		{Name: "DotBF16", Parameters: fourRows, Body: dotFourRows(2, (*vec.Kernel).LoadBF16), Wide: true},
 		{Name: "Prefetch", Parameters: "src []byte, lines int", Body: prefetchLines},
-		{Name: "ReadAll", Parameters: "mixed *uint32, src []byte, gap int", Body: readFourStreams},
+		{Name: "ReadAll", Parameters: "mixed *uint32, src []byte, gap int", Body: readFourStreams, Wide: true},
 	}
 }
 
@@ -33,6 +33,7 @@ type floatLoader func(*vec.Kernel, vec.Mem) vec.V
 func widenFloats(load floatLoader) func(*vec.Kernel) {
 	return func(k *vec.Kernel) {
 		dst, src, count := k.Arg("dst"), k.Arg("src"), k.Len("dst")
+		k.NeedMultiple(count, k.Lanes)
 		for _, vectors := range []int{4, 1} {
 			k.Loop(count, vectors*k.Lanes, func() {
 				for i := range vectors {
@@ -88,7 +89,8 @@ func spaced(k *vec.Kernel, first, gap vec.R, count int) []vec.R {
 func dotFourRows(width int, load floatLoader) func(*vec.Kernel) {
 	return func(k *vec.Kernel) {
 		rows, x, count := spaced(k, k.Arg("src"), k.Arg("gap"), 4), k.Arg("x"), k.Len("x")
-		sums := []vec.V{k.Zero(), k.Zero(), k.Zero(), k.Zero()}
+		k.NeedMultiple(count, k.Lanes)
+		sums := zeros(k, 4)
 		for _, step := range []int{64 / width, k.Lanes} {
 			k.Loop(count, step, func() {
 				for i := 0; i < step; i += k.Lanes {

@@ -7,12 +7,12 @@ import (
 )
 
 func init() {
-	const parameters = "dst []float32, a, b, c, d []byte, steps, last int, x []byte, bias *uint32"
-	families["planes"] = []vec.Function{
+	const parameters = "dst []float32, a, b, c, d []byte, lanes, steps, last int, x []byte, bias *uint32"
+	families["planes"] = wide([]vec.Function{
 		{Name: "FourPlanes", Parameters: parameters, Body: fourPlanes(planesByFloats)},
 		{Name: "FourPlanesInt16", Parameters: parameters, Body: fourPlanes(planesByWords)},
-		{Name: "DecodePlanes", Parameters: "dst []float32, planes *[8][]byte, steps, last int, scale float32", Body: decodePlanes},
-	}
+		{Name: "DecodePlanes", Parameters: "dst []float32, planes *[8][]byte, lanes, steps, last int, scale float32", Body: decodePlanes},
+	})
 }
 
 // digits joins the planes' base-3 digits, which are stored plus 1 at 2 bits each.
@@ -84,6 +84,7 @@ type planesSum func(d digits, x vec.R) (add func(upper, lower vec.V, odd int), t
 // fourPlanes multiplies rows by their digits in four planes. Package kernels orders x to suit, and corrects it for the shortcuts below.
 func fourPlanes(sum planesSum) func(*vec.Kernel) {
 	return func(k *vec.Kernel) {
+		k.NeedMultiple(k.Arg("lanes"), k.Lanes)
 		dst, planes, last := k.Arg("dst"), []vec.R{k.Arg("a"), k.Arg("b"), k.Arg("c"), k.Arg("d")}, k.Arg("last")
 		d := newDigits(k)
 		perGroup(k, k.Len("dst"), []vec.R{dst}, func() {
@@ -145,6 +146,7 @@ func planesByWords(d digits, x vec.R) (func(upper, lower vec.V, odd int), func(v
 
 func decodePlanes(k *vec.Kernel) {
 	const sliceBytes, allOnes = 24, (6561 - 1) / 2
+	k.NeedMultiple(k.Arg("lanes"), k.Lanes)
 	planes, scale, d := k.Arg("planes"), k.FloatArg("scale"), newDigits(k)
 	weigh := d.weigher(81)
 	d.eachStep(k.Arg("last"), 1, func(starts []vec.R) {

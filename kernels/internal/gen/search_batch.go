@@ -28,23 +28,23 @@ func init() {
 		near  = "keys *int32, sums, x, scales *float32, book *byte, lists []uint16, groups int, stretch float32"
 	)
 	families["search"] = []vec.Function{
-		{Name: "SearchExtremes", Parameters: "low []float32, high, x *float32, size int", Body: searchExtremes},
+		{Name: "SearchExtremes", Parameters: "low []float32, high, x *float32, size int", Body: searchExtremes, Wide: true},
 		{Name: "SearchInterleave", Parameters: "tile, x *float32, size, groups int", Body: searchInterleave},
-		{Name: "SearchMagnitudes", Parameters: "sums, tile *float32, size, groups int", Body: searchMagnitudes},
-		{Name: "SearchWeigh", Parameters: "batch *float32, size, groups int, share, floor float32", Body: searchWeigh},
-		{Name: "SearchFold", Parameters: "signs *int32, x *float32, groups int, oddSign float32", Body: searchFold},
-		{Name: "SearchTryIntegers", Parameters: try + "low, high float32", Body: searchTry(tryIntegers)},
-		{Name: "SearchTryCurve", Parameters: try + "low, high float32, levels *int8, curve *float32", Body: searchTry(tryCurve)},
-		{Name: "SearchTryAffine", Parameters: try + "shift, high float32", Body: searchTry(tryAffine)},
-		{Name: "SearchKeepScale", Parameters: keep, Body: searchKeep(trialFit.scale)},
-		{Name: "SearchKeepAffine", Parameters: keep, Body: searchKeep(trialFit.freeOffset, trialFit.affineSteps, trialFit.affineLoss)},
-		{Name: "SearchNearest8", Parameters: near, Body: nearestShape{dim: 8, levels: 3}.body},
-		{Name: "SearchNearest4", Parameters: near, Body: nearestShape{dim: 4, levels: 8}.body},
+		{Name: "SearchMagnitudes", Parameters: "sums, tile *float32, size, groups int", Body: searchMagnitudes, Wide: true},
+		{Name: "SearchWeigh", Parameters: "batch *float32, size, groups int, share, floor float32", Body: searchWeigh, Wide: true},
+		{Name: "SearchFold", Parameters: "signs *int32, x *float32, groups int, oddSign float32", Body: searchFold, Wide: true},
+		{Name: "SearchTryIntegers", Parameters: try + "low, high float32", Body: searchTry(tryIntegers), Wide: true},
+		{Name: "SearchTryCurve", Parameters: try + "low, high float32, levels *int8, curve *float32", Body: searchTry(tryCurve), Wide: true},
+		{Name: "SearchTryAffine", Parameters: try + "shift, high float32", Body: searchTry(tryAffine), Wide: true},
+		{Name: "SearchKeepScale", Parameters: keep, Body: searchKeep(trialFit.scale), Wide: true},
+		{Name: "SearchKeepAffine", Parameters: keep, Body: searchKeep(trialFit.freeOffset, trialFit.affineSteps, trialFit.affineLoss), Wide: true},
+		{Name: "SearchNearest8", Parameters: near, Body: nearestShape{dim: 8, levels: 3}.body, Wide: true},
+		{Name: "SearchNearest4", Parameters: near, Body: nearestShape{dim: 4, levels: 8}.body, Wide: true},
 		{Name: "SearchSingle8", Parameters: one, Body: searchSingle(8)},
 		{Name: "SearchSingle4", Parameters: one, Body: searchSingle(4)},
-		{Name: "SearchRoundDown", Parameters: round + "offsets *float32, bias, high float32", Body: searchRoundDown},
-		{Name: "SearchRoundAway", Parameters: round + "zero float32", Body: searchRoundAway},
-		{Name: "SearchRoundLevels", Parameters: round + "bounds *float32, names *byte", Body: searchRoundLevels},
+		{Name: "SearchRoundDown", Parameters: round + "offsets *float32, bias, high float32", Body: searchRoundDown, Wide: true},
+		{Name: "SearchRoundAway", Parameters: round + "zero float32", Body: searchRoundAway, Wide: true},
+		{Name: "SearchRoundLevels", Parameters: round + "bounds *float32, names *byte", Body: searchRoundLevels, Wide: true},
 		{Name: "SearchStack1", Parameters: stack, Body: searchStack(1)},
 		{Name: "SearchStack2", Parameters: stack, Body: searchStack(2)},
 		{Name: "SearchStack4", Parameters: stack, Body: searchStack(4)},
@@ -77,8 +77,7 @@ func downTile(k *vec.Kernel, top vec.R, body func(row vec.Mem)) {
 func searchExtremes(k *vec.Kernel) {
 	lows, highs, x, zero := k.Arg("low"), k.Arg("high"), k.Arg("x"), k.Zero()
 	sixteen := func() (low, high vec.V) {
-		low = k.Load(x.At(0))
-		high = low
+		low, high = k.Load(x.At(0)), k.Load(x.At(0))
 		for at := k.Bytes; at < 64; at += k.Bytes {
 			v := k.Load(x.At(at))
 			low, high = k.Min(low, v), k.Max(high, v)
@@ -126,7 +125,7 @@ func searchInterleave(k *vec.Kernel) {
 
 func searchMagnitudes(k *vec.Kernel) {
 	sums, tile := k.Arg("sums"), k.Arg("tile")
-	totals := make([]vec.V, 4)
+	totals := make([]vec.V, min(4, 32/k.Lanes))
 	overGroups(k, len(totals), []vec.R{sums, tile}, func() {
 		for i := range totals {
 			totals[i] = k.Zero()

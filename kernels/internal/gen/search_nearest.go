@@ -161,7 +161,7 @@ func searchSingle(dim int) func(*vec.Kernel) {
 	const indexBits, column = 12, 32
 	return func(k *vec.Kernel) {
 		terms, columns := k.Arg("terms"), k.Arg("columns")
-		factors, targets := make([]vec.V, dim), spreadOnStack(k, terms.At(column), dim)
+		factors, targets := make([]vec.V, dim), spreadEach(k, terms.At(column), dim)
 		for j := range factors {
 			factors[j] = k.Broadcast(terms.At(4 * j))
 		}
@@ -170,7 +170,7 @@ func searchSingle(dim int) func(*vec.Kernel) {
 			for at := 0; at < column; at += k.Bytes {
 				var sum vec.V
 				for j, factor := range factors {
-					miss := k.Add(k.Mul(factor, columns.At(j*column+at)), targets.At(j*k.Bytes))
+					miss := k.Add(k.Mul(factor, columns.At(j*column+at)), targets[j])
 					if square := k.Mul(miss, miss); j == 0 {
 						sum = square
 					} else {

@@ -54,22 +54,20 @@ func searchRoundLevels(k *vec.Kernel) {
 
 // ranker returns what counts how many of 15 bounds each lane is above.
 func ranker(k *vec.Kernel, bounds vec.R) func(x vec.V) vec.V {
-	const count = 15
-	spread := spreadOnStack(k, bounds.At(0), count)
+	spread := spreadEach(k, bounds.At(0), 15)
 	return func(x vec.V) vec.V {
 		rank := k.Zero()
-		for i := range count {
-			rank = k.SubInt(rank, k.Greater(x, spread.At(i*k.Bytes)))
+		for _, bound := range spread {
+			rank = k.SubInt(rank, k.Greater(x, bound))
 		}
 		return rank
 	}
 }
 
-// spreadOnStack makes a vector in memory of each of so many floats.
-func spreadOnStack(k *vec.Kernel, floats vec.Mem, count int) vec.Mem {
-	spread := k.Stack(count * k.Bytes)
+// spreadEach makes a spare vector of each of so many floats.
+func spreadEach(k *vec.Kernel, floats vec.Mem, count int) (spread []vec.Src) {
 	for i := range count {
-		k.Store(spread.At(i*k.Bytes), k.Broadcast(floats.At(4*i)))
+		spread = append(spread, k.Spare(k.Broadcast(floats.At(4*i))))
 	}
 	return spread
 }

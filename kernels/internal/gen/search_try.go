@@ -31,14 +31,13 @@ func tryIntegers(k *vec.Kernel) trialGrid {
 }
 
 func tryCurve(k *vec.Kernel) trialGrid {
-	const terms = 6
-	spread := spreadOnStack(k, k.Arg("curve").At(0), terms)
+	terms := spreadEach(k, k.Arg("curve").At(0), 6)
 	low, high, table := k.FloatArg("low"), k.FloatArg("high"), k.LoadEveryPart(k.Arg("levels").At(0))
 	return trialGrid{gain: byteGain, start: func(_ vec.Mem, inverse vec.V) func(vec.V) vec.V {
 		return func(x vec.V) vec.V {
-			t, code := k.Min(k.Max(k.Mul(x, inverse), low), high), k.Load(spread)
-			for i := 1; i < terms; i++ {
-				code = k.Horner(code, t, spread.At(i*k.Bytes))
+			t, code := k.Min(k.Max(k.Mul(x, inverse), low), high), k.Copy(terms[0])
+			for _, term := range terms[1:] {
+				code = k.Horner(code, t, term)
 			}
 			return levelOf(k, table, k.ToInt(code))
 		}

@@ -8,14 +8,14 @@ import (
 
 func init() {
 	const fold = "logits, reference []float32, largest float32, sums *[11]float32"
-	families["softmax"] = []vec.Function{
+	families["softmax"] = wide([]vec.Function{
 		{Name: "SoftmaxColumns", Parameters: "scores []float32, factor float32, inverses *[16]float32", Body: softmaxColumns},
 		{Name: "ScaleColumns", Parameters: "x []float32, factors *[16]float32", Body: scaleColumns},
 		{Name: "AddAndMax", Parameters: "x, bias []float32, largest *float32", Body: addAndMax},
 		{Name: "SkipUpTo", Parameters: "x []float32, threshold float32, left *int", Body: skipUpTo},
 		{Name: "FoldReference", Parameters: fold, Body: func(k *vec.Kernel) { foldLogits(k, true) }},
 		{Name: "FoldCandidate", Parameters: fold, Body: func(k *vec.Kernel) { foldLogits(k, false) }},
-	}
+	})
 }
 
 // eachColumn visits every vector of a parameter whose rows are panelWidth long.
@@ -76,33 +76,50 @@ func skipUpTo(k *vec.Kernel) {
 	k.StoreInt(k.Arg("left").At(0), left)
 }
 
-// foldLogits gets all eight temperatures from one exponential: they are powers of exp(d/8).
+// foldLogits has more sums than fit the registers in sumLanes, so narrower vectors take those lanes in several passes.
 func foldLogits(k *vec.Kernel, isReference bool) {
-	logits, reference, largest := k.Arg("logits"), k.Arg("reference"), k.Stack(k.Bytes)
-	k.Store(largest, k.FloatArg("largest"))
-	sums := make([]vec.V, 11)
-	for i := range sums {
-		sums[i] = k.Zero()
+	largest := k.Spare(k.FloatArg("largest"))
+	var kept [11][]vec.Src
+	for first := 0; first < sumLanes; first += k.Lanes {
+		logits, reference := k.Address(k.Arg("logits").At(4*first)), k.Address(k.Arg("reference").At(4*first))
+		sums := zeros(k, len(kept))
+		k.Loop(k.Len("logits"), sumLanes, func() {
+			foldVector(k, sums, logits.At(0), reference.At(0), largest, isReference)
+			k.Advance(logits, 4*sumLanes)
+			k.Advance(reference, 4*sumLanes)
+		})
+		for i, sum := range sums {
+			kept[i] = append(kept[i], k.Spare(sum))
+		}
 	}
+	dst := k.Arg("sums")
+	for i, parts := range kept {
+		var loaded []vec.V
+		for _, part := range parts {
+			loaded = append(loaded, k.Load(part))
+		}
+		k.StoreFirst(dst.At(4*i), k.ReduceAll(loaded, k.Add))
+	}
+}
+
+// foldVector gets all eight temperatures from one exponential: they are powers of exp(d/8).
+func foldVector(k *vec.Kernel, sums []vec.V, logits, reference vec.Mem, largest vec.Src, isReference bool) {
 	tempered, cross, sum, squares := sums[:8], sums[8], sums[9], sums[10]
-	stream(k, k.Len("logits"), []vec.R{logits, reference}, func() {
-		difference := func() vec.V { return k.Sub(k.Load(logits.At(0)), largest) }
-		d := difference()
-		k.Set(sum, k.Add(sum, d))
-		k.MulAdd(squares, d, d)
-		// The floor keeps the twelfth power a normal number.
-		u := exp2(k, k.Mul(d, k.Const(math.Log2E/8)), -10)
-		u2 := k.Mul(u, u)
-		u3, u4 := k.Mul(u2, u), k.Mul(u2, u2)
-		u8 := k.Mul(u4, u4)
-		for i, power := range []vec.V{u, u2, u3, u4} {
-			k.MulAdd(tempered[i], u4, power)
-			k.MulAdd(tempered[4+i], u8, power)
-		}
-		if isReference {
-			k.Store(reference.At(0), u8)
-		}
-		k.MulAdd(cross, difference(), reference.At(0))
-	})
-	storeSums(k, k.Arg("sums").At(0), sums...)
+	difference := func() vec.V { return k.Sub(k.Load(logits), largest) }
+	d := difference()
+	k.Set(sum, k.Add(sum, d))
+	k.MulAdd(squares, d, d)
+	// The floor keeps the twelfth power a normal number.
+	u := exp2(k, k.Mul(d, k.Const(math.Log2E/8)), -10)
+	u2 := k.Mul(u, u)
+	u3, u4 := k.Mul(u2, u), k.Mul(u2, u2)
+	u8 := k.Mul(u4, u4)
+	for i, power := range []vec.V{u, u2, u3, u4} {
+		k.MulAdd(tempered[i], u4, power)
+		k.MulAdd(tempered[4+i], u8, power)
+	}
+	if isReference {
+		k.Store(reference, u8)
+	}
+	k.MulAdd(cross, difference(), reference)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	families["vectors"] = []vec.Function{
+	families["vectors"] = wide([]vec.Function{
 		{Name: "AddScaled", Parameters: "dst, x []float32, factor float32", Body: addScaled},
 		{Name: "AddSquares", Parameters: "dst, x []float32", Body: addSquares},
 		{Name: "Moments", Parameters: "x []float32, centre float32, sums *[2]float32", Body: moments},
@@ -16,17 +16,28 @@ func init() {
 		{Name: "GELU", Parameters: "x, gain []float32", Body: gated(geluExponent)},
 		{Name: "RotateNeighbours", Parameters: "x, cos, sin []float32", Body: rotateNeighbours},
 		{Name: "RotateHalves", Parameters: "x, y, cos, sin []float32", Body: rotateHalves},
-	}
+	})
 }
+
+// sumLanes is how many lanes a sum is kept in, whatever the vectors' width, so that AVX2 and AVX-512 give the same bits.
+const sumLanes = 16
 
 // stream runs body over whole vectors of count floats, and moves the pointers along.
 func stream(k *vec.Kernel, count vec.R, pointers []vec.R, body func()) {
+	k.NeedMultiple(count, k.Lanes)
 	k.Loop(count, k.Lanes, func() {
 		body()
 		for _, p := range pointers {
 			k.Advance(p, k.Bytes)
 		}
 	})
+}
+
+func zeros(k *vec.Kernel, count int) (vectors []vec.V) {
+	for range count {
+		vectors = append(vectors, k.Zero())
+	}
+	return vectors
 }
 
 func addScaled(k *vec.Kernel) {
@@ -48,13 +59,14 @@ func addSquares(k *vec.Kernel) {
 }
 
 func moments(k *vec.Kernel) {
-	x, centre, sum, squares := k.Arg("x"), k.FloatArg("centre"), k.Zero(), k.Zero()
-	stream(k, k.Len("x"), []vec.R{x}, func() {
-		v := k.Sub(k.Load(x.At(0)), centre)
-		k.Set(sum, k.Add(sum, v))
-		k.MulAdd(squares, v, v)
+	centre, sum, squares := k.FloatArg("centre"), zeros(k, sumLanes/k.Lanes), zeros(k, sumLanes/k.Lanes)
+	eachColumn(k, "x", func(i int, at vec.Mem) {
+		v := k.Sub(k.Load(at), centre)
+		k.Set(sum[i], k.Add(sum[i], v))
+		k.MulAdd(squares[i], v, v)
 	})
-	storeSums(k, k.Arg("sums").At(0), sum, squares)
+	k.StoreFirst(k.Arg("sums").At(0), k.ReduceAll(sum, k.Add))
+	k.StoreFirst(k.Arg("sums").At(4), k.ReduceAll(squares, k.Add))
 }
 
 // storeSums writes the sum of each vector's lanes.
@@ -74,7 +86,7 @@ func rescale(k *vec.Kernel) {
 
 // exp2 returns 2^max(x, floor) to 2e-7, for x below 127. A NaN stays one.
 func exp2(k *vec.Kernel, x vec.V, floor float32) vec.V {
-	x = k.Max(k.Load(k.Const(floor)), x)
+	x = k.Max(k.Constant(k.Const(floor)), x)
 	// Adding 1.5*2^23 leaves the nearest integer in the low bits.
 	const shifter = 3 << 22
 	whole := k.Add(x, k.Const(shifter))

@@ -8,11 +8,29 @@ func (k *Kernel) SwapPairs(a V) V { return k.Unary(Op{"VPERMILPS $0xb1,", "rev64
 func (k *Kernel) Reduce(a V, op func(V, Src) V) V {
 	if k.NEON {
 		a = op(a, k.Binary(Op{"", "ext #8", 0x6e004000}, a, a))
-	} else {
-		a = op(a, k.Binary(Op{AVX2: "VPERM2F128 $1,"}, a, a))
-		a = op(a, k.Unary(Op{AVX2: "VPERMILPS $0x4e,"}, a))
+		return op(a, k.SwapPairs(a))
 	}
+	swaps := []string{"VPERM2F128 $1,"}
+	if k.Wide {
+		swaps = []string{"VSHUFF32X4 $0x4e,", "VSHUFF32X4 $0xb1,"}
+	}
+	for _, swap := range swaps {
+		a = op(a, k.Binary(Op{AVX2: swap}, a, a))
+	}
+	a = op(a, k.Unary(Op{AVX2: "VPERMILPS $0x4e,"}, a))
 	return op(a, k.SwapPairs(a))
+}
+
+// ReduceAll is Reduce for a power of two of vectors, in the order of one vector that holds them all.
+func (k *Kernel) ReduceAll(all []V, op func(V, Src) V) V {
+	if len(all) == 1 {
+		return k.Reduce(all[0], op)
+	}
+	halved := make([]V, len(all)/2)
+	for i := range halved {
+		halved[i] = op(all[i], all[len(halved)+i])
+	}
+	return k.ReduceAll(halved, op)
 }
 
 // JumpIfNone jumps if no lane of mask is set.
@@ -23,7 +41,11 @@ func (k *Kernel) JumpIfNone(mask V, target Label) {
 		k.branch("CBZ %v,", target, r)
 		return
 	}
-	k.Emit("VTESTPS %[1]v, %[1]v", mask)
+	if k.Wide {
+		k.Emit("KORTESTW %[1]v, %[1]v", k.Compare("VPTESTMD", mask, mask))
+	} else {
+		k.Emit("VTESTPS %[1]v, %[1]v", mask)
+	}
 	k.branch("JEQ", target)
 }
 
@@ -35,6 +57,19 @@ func (k *Kernel) NarrowToInt16(a, b V) V {
 		return v
 	}
 	return k.Unary(Op{AVX2: "VPERMQ $0xd8,"}, k.Binary(Op{AVX2: "VPACKSSDW"}, a, b))
+}
+
+// StoreInt16 writes and returns, as int16, the int32 values of two vectors, or in AVX-512 of one, before zeros.
+func (k *Kernel) StoreInt16(m Mem, vector func(i int) V) V {
+	if !k.Wide {
+		v := k.NarrowToInt16(vector(0), vector(1))
+		k.Store(m, v)
+		return v
+	}
+	v := k.Vector()
+	k.Emit("VPMOVSDW %v, %v", vector(0), v.Half())
+	k.Emit("VMOVUPS %v, %v", v.Half(), m)
+	return v
 }
 
 // Transpose exchanges rows and lanes of a square of Lanes vectors.

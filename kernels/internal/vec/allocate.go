@@ -37,36 +37,59 @@ func withoutUnused(code []instruction) []instruction {
 
 // allocate numbers every register by linear scan.
 func allocate(code []instruction, neon bool) {
-	all := lifetimes(code)
-	vectors := make([]*register, 16)
-	if neon {
-		vectors = make([]*register, 32)
-	}
-	general := make([]*register, len(generalNames(neon)))
-	for _, r := range all {
-		if r.alias != nil {
-			continue
-		}
-		file, kind := general, "general"
-		if r.vector {
-			file, kind = vectors, "vector"
-		}
-		r.number = slices.IndexFunc(file, func(held *register) bool {
-			return held == nil || held.last <= r.first && held.first < r.first
+	var files [3][32]*register
+	for _, r := range lifetimes(code) {
+		choices := r.choices(neon)
+		free := slices.IndexFunc(choices, func(n int) bool {
+			held := files[r.class][n]
+			return held == nil || !held.overlaps(r)
 		})
-		if r.number < 0 {
-			panic(fmt.Sprintf("out of %s registers at instruction %d: %s", kind, r.first, code[r.first].format))
+		if free < 0 {
+			panic(fmt.Sprintf("out of registers of class %d at instruction %d: %s", r.class, r.first, code[r.first].format))
 		}
-		file[r.number] = r
+		r.number, files[r.class][choices[free]] = choices[free], r
 	}
+}
+
+// overlaps reports whether r is still needed when a later register is first used.
+func (r *register) overlaps(later *register) bool {
+	return r.last > later.first || r.first == later.first
+}
+
+// choices lists the numbers that r can take. AVX-512 leaves the first 16 vectors, which are all that AVX2 has, until last.
+func (r *register) choices(neon bool) (numbers []int) {
+	count := [...]int{general: len(generalNames(neon)), vectors: 16, masks: 7}[r.class]
+	if r.class == vectors && (neon || r.wide) {
+		count = 32
+	}
+	for n := range count {
+		numbers = append(numbers, n)
+	}
+	if r.wide {
+		slices.Reverse(numbers)
+	}
+	return numbers
+}
+
+// peakVectors is the most vectors that are needed at once.
+func peakVectors(code []instruction) (most int) {
+	var alive []*register
+	for _, r := range lifetimes(code) {
+		if r.class == vectors {
+			alive = append(slices.DeleteFunc(alive, func(held *register) bool { return !held.overlaps(r) }), r)
+			most = max(most, len(alive))
+		}
+	}
+	return most
 }
 
 // lifetimes returns the registers in order of first use.
 func lifetimes(code []instruction) (all []*register) {
+	seen := map[*register]bool{}
 	for i, in := range code {
 		for _, r := range in.registers() {
-			if !r.seen {
-				r.seen, r.first = true, i
+			if !seen[r] {
+				seen[r], r.first = true, i
 				all = append(all, r)
 			}
 			r.last = i
@@ -88,11 +111,11 @@ func lifetimes(code []instruction) (all []*register) {
 		}
 		// A result that is only copied can be made in its destination.
 		if in.move {
-			from, to := in.operands[0].(holder).registers()[0], in.operands[1].(holder).registers()[0]
-			if from.first == i-1 && from.last == i && to.first < i {
+			from, to := in.registers()[0], in.registers()[1]
+			if from.first == i-1 && from.last == i && to.first < i && from != to {
 				from.alias = to
 			}
 		}
 	}
-	return all
+	return slices.DeleteFunc(all, func(r *register) bool { return r.alias != nil })
 }

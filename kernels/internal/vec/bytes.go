@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// The operations of this file treat a vector as parts of 16 bytes, two on amd64 and one on arm64,
+// The operations of this file treat a vector as parts of 16 bytes, four in AVX-512, two in AVX2 and one in NEON,
 // and never move anything from one part to another.
 
 // Parts is the number of 16-byte parts in a vector.
@@ -13,11 +13,13 @@ func (k *Kernel) Parts() int { return k.Bytes / 16 }
 
 // EveryPart returns the address of 16 constant bytes, repeated in every part.
 func (k *Kernel) EveryPart(byteAt func(j int) int) Mem {
-	data := make([]byte, k.Bytes)
+	data := make([]byte, Pick(k, 32, 16))
 	for j := range data {
 		data[j] = byte(byteAt(j % 16))
 	}
-	return k.Table(data)
+	m := k.Table(data)
+	m.everyPart = true
+	return m
 }
 
 // LoadParts loads each part from its own address.
@@ -26,14 +28,20 @@ func (k *Kernel) LoadParts(at func(part int) Mem) V {
 		return k.Load(at(0))
 	}
 	v := k.Vector()
-	k.Emit("VMOVDQU %v, %v", at(0), v.Low())
-	k.Emit("VINSERTI128 $1, %v, %[2]v, %[2]v", at(1), v)
+	k.Emit(k.x86("VMOVDQU")+" %v, %v", at(0), v.Low())
+	for part := 1; part < k.Parts(); part++ {
+		k.insertPart(v, part, at(part))
+	}
 	return v
+}
+
+func (k *Kernel) insertPart(v V, part int, from any) {
+	k.Emit(k.x86("VINSERTI128")+" $%v, %v, %[3]v, %[3]v", part, from, v)
 }
 
 // LoadEveryPart loads the same 16 bytes into every part.
 func (k *Kernel) LoadEveryPart(m Mem) V {
-	if k.NEON {
+	if k.NEON || k.Wide && m.everyPart {
 		return k.Load(m)
 	}
 	return k.Unary(Op{AVX2: "VBROADCASTI128"}, m)
@@ -41,15 +49,15 @@ func (k *Kernel) LoadEveryPart(m Mem) V {
 
 // StoreParts writes each part to its own address.
 func (k *Kernel) StoreParts(at func(part int) Mem, v V) {
-	k.Emit(Pick(k, "VMOVDQU", "FMOVQ")+" %v, %v", v.Low(), at(0))
-	if !k.NEON {
-		k.Emit("VEXTRACTI128 $1, %v, %v", v, at(1))
+	k.StoreLow16(at(0), v)
+	for part := 1; part < k.Parts(); part++ {
+		k.Emit(k.x86("VEXTRACTI128")+" $%v, %v, %v", part, v, at(part))
 	}
 }
 
 // LoadItems fills every part with items of 4 or 8 bytes, each from its own address.
 func (k *Kernel) LoadItems(size int, at func(part, item int) Mem) V {
-	var parts []V
+	var all V
 	for part := range k.Parts() {
 		v, kind := k.Vector(), size/8
 		for item := range 16 / size {
@@ -62,12 +70,13 @@ func (k *Kernel) LoadItems(size int, at func(part, item int) Mem) V {
 				k.Emit("VPINSR"+"DQ"[kind:kind+1]+" $%v, %v, %[3]v, %[3]v", item, m, v.Low())
 			}
 		}
-		parts = append(parts, v)
+		if part == 0 {
+			all = v
+		} else {
+			k.insertPart(all, part, v.Low())
+		}
 	}
-	if !k.NEON {
-		k.Emit("VINSERTI128 $1, %v, %[2]v, %[2]v", parts[1].Low(), parts[0])
-	}
-	return parts[0]
+	return all
 }
 
 func (k *Kernel) loadLane(v V, size byte, lane int, m Mem) {
@@ -76,51 +85,6 @@ func (k *Kernel) loadLane(v V, size byte, lane int, m Mem) {
 		address = k.Address(m)
 	}
 	k.Emit("VLD1 (%v), %v", address, v.As(fmt.Sprintf("%c[%d]", size, lane)))
-}
-
-// LoadHalfItems converts count f16 values, at most 4, into the first lanes of each part.
-func (k *Kernel) LoadHalfItems(count int, at func(part, item int) Mem) V {
-	v := k.Zero()
-	for part := range k.Parts() {
-		for item := range count {
-			if k.NEON {
-				k.loadLane(v, 'H', item, at(part, item))
-			} else {
-				k.Emit("VPINSRW $%v, %v, %[3]v, %[3]v", 4*part+item, at(part, item), v.Low())
-			}
-		}
-	}
-	return k.fromHalves(v)
-}
-
-// SpreadHalves fills each part with one f16 value, converted.
-func (k *Kernel) SpreadHalves(at func(part int) Mem) V {
-	first := k.Vector()
-	if k.NEON {
-		k.Emit("VLD1R (%v), [%v]", k.Address(at(0)), first.As("H4"))
-		return k.fromHalves(first)
-	}
-	second := k.Vector()
-	k.Emit("VPBROADCASTW %v, %v", at(0), first.Low())
-	k.Emit("VPBROADCASTW %v, %v", at(1), second.Low())
-	k.Emit("VPBLENDD $12, %v, %[2]v, %[2]v", second.Low(), first.Low())
-	return k.fromHalves(first)
-}
-
-// FirstHalves converts the first four f16 values of each part.
-func (k *Kernel) FirstHalves(a V) V {
-	if !k.NEON {
-		a = k.Unary(Op{AVX2: "VPERMQ $8,"}, a)
-	}
-	return k.fromHalves(a)
-}
-
-// LastHalves converts the last four f16 values of each part.
-func (k *Kernel) LastHalves(a V) V {
-	if k.NEON {
-		return k.Unary(Op{"", "fcvtl2", 0x4e217800}, a)
-	}
-	return k.fromHalves(k.Unary(Op{AVX2: "VPERMQ $13,"}, a))
 }
 
 func (k *Kernel) moveUnsigned(size int, from any) R {
@@ -186,11 +150,14 @@ func (k *Kernel) AddBytes(a V, b Src) V { return k.Binary(Op{"VPADDB", "add.16b"
 
 // EqualBytes returns all ones in the bytes where a equals b.
 func (k *Kernel) EqualBytes(a V, b Src) V {
-	return k.Binary(Op{"VPCMPEQB", "cmeq.16b", 0x6e208c00}, a, b)
+	return k.comparison(Op{"VPCMPEQB", "cmeq.16b", 0x6e208c00}, "B", a, b)
 }
 
 // SignBytes returns a times signs, whose bytes are 1 or -1. On amd64 only their signs matter.
 func (k *Kernel) SignBytes(a V, signs Src) V {
+	if k.Wide {
+		panic("AVX-512 has NegateBytes instead")
+	}
 	return k.Binary(Op{"VPSIGNB", "mul.16b", 0x4e209c00}, a, signs)
 }
 
@@ -227,8 +194,12 @@ func (k *Kernel) ShiftRightSigned(a V, bits int) V {
 }
 
 // DotBytes adds to each int32 lane of sum the four products of its int8 values in a and b,
-// of which b has no -128. It is for arm64; amd64 sums in 16 bits first.
+// of which b has no -128. In AVX-512, a is unsigned. AVX2 sums in 16 bits instead.
 func (k *Kernel) DotBytes(sum, a, b V) {
+	if k.Wide {
+		k.Into(Op{AVX2: "VPDPBUSD"}, sum, a, b)
+		return
+	}
 	if k.Extended {
 		k.Word("sdot", 0x4e809400, sum, a, b)
 		return
@@ -243,5 +214,10 @@ func (k *Kernel) SumParts(a V) V {
 	return k.Add(a, k.Rearrange(a, func(j int) int { return j ^ 8 }))
 }
 
-// SecondPart moves the second part to the first. It is for amd64.
-func (k *Kernel) SecondPart(a V) V { return k.Unary(Op{AVX2: "VPERMQ $14,"}, a) }
+// NextPart moves each part to the one before. It is for amd64.
+func (k *Kernel) NextPart(a V) V {
+	if k.Wide {
+		return k.Binary(Op{AVX2: "VALIGND $4,"}, a, a)
+	}
+	return k.Unary(Op{AVX2: "VPERMQ $14,"}, a)
+}

@@ -1,13 +1,19 @@
 package vec
 
 // EqualInt returns a mask: all ones in the lanes where a and b have the same bits.
-func (k *Kernel) EqualInt(a V, b Src) V { return k.Binary(Op{"VPCMPEQD", "cmeq.4s", 0x6ea08c00}, a, b) }
+func (k *Kernel) EqualInt(a V, b Src) V {
+	return k.comparison(Op{"VPCMPEQD", "cmeq.4s", 0x6ea08c00}, "D", a, b)
+}
 
 // StoreCodes writes 16 int32 values that fit a signed byte, as 16 bytes.
 func (k *Kernel) StoreCodes(m Mem, codes []V) {
 	if k.NEON {
 		words := Op{"", "uzp1.8h", 0x4e401800}
 		k.Store(m, k.Binary(Op{"", "uzp1.16b", 0x4e001800}, k.Binary(words, codes[0], codes[1]), k.Binary(words, codes[2], codes[3])))
+		return
+	}
+	if k.Wide {
+		k.Emit("VPMOVDB %v, %v", codes[0], m)
 		return
 	}
 	words, upper := k.Binary(Op{AVX2: "VPACKSSDW"}, codes[0], codes[1]), k.Vector()
@@ -18,7 +24,9 @@ func (k *Kernel) StoreCodes(m Mem, codes []V) {
 }
 
 // StoreLow16 writes a vector's first 16 bytes.
-func (k *Kernel) StoreLow16(m Mem, v V) { k.Emit(Pick(k, "VMOVDQU", "FMOVQ")+" %v, %v", v.Low(), m) }
+func (k *Kernel) StoreLow16(m Mem, v V) {
+	k.Emit(Pick(k, k.x86("VMOVDQU"), "FMOVQ")+" %v, %v", v.Low(), m)
+}
 
 // ShiftsRight returns ShiftRight for a count that is known only at run time, and may be zero.
 func (k *Kernel) ShiftsRight(count R) func(V) V {

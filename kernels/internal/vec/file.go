@@ -17,6 +17,8 @@ type Function struct {
 	// Parameters are as in Go: slices, pointers, int and float32. Results go through pointers.
 	Parameters string
 	Body       func(*Kernel)
+	// Wide gives it a variant in AVX-512.
+	Wide bool
 }
 
 const (
@@ -73,9 +75,8 @@ func (f Function) assemble(constants *pool, neon bool) string {
 	}()
 	offsets, size := layOut(f.Parameters)
 	variant := func(extended bool) *Kernel {
-		k := &Kernel{NEON: neon, Extended: extended, parameters: offsets, pool: constants}
-		k.Lanes = Pick(k, 8, 4)
-		k.Bytes = 4 * k.Lanes
+		k := &Kernel{NEON: neon, Extended: extended, parameters: offsets, pool: constants, masks: map[uint64]Mask{}}
+		k.setWide(extended && !neon)
 		f.Body(k)
 		return k
 	}
@@ -90,6 +91,10 @@ func (f Function) assemble(constants *pool, neon bool) string {
 		if frame > 0 {
 			frame += 16
 		}
+	} else if f.Wide {
+		wide := variant(true)
+		body = fmt.Sprintf("\tCMPB ·Extended(SB), $0\n\tJEQ %s\n%s%[1]s:\n%[3]s", narrowVariant, wide.text(), body)
+		frame = max(frame, wide.frame)
 	}
 	return fmt.Sprintf("\n// func %s(%s)\nTEXT ·%[1]s(SB), 0, $%[3]d-%d\n%s", f.Name, f.Parameters, frame, size, body)
 }

@@ -1,4 +1,4 @@
-// Package vec writes SIMD kernels once and emits them as Go assembly for AVX2 and NEON.
+// Package vec writes SIMD kernels once and emits them as Go assembly for AVX2, AVX-512 and NEON.
 //
 // A kernel's body calls operations on virtual registers, each of which is one or a few
 // instructions. Nothing is spilled: a body that needs too many registers fails to generate.
@@ -14,18 +14,20 @@ import (
 type Kernel struct {
 	// NEON is true on arm64, and false on amd64.
 	NEON bool
-	// Extended allows the optional instructions: on arm64, the dot product.
-	// A body that looks at it gets two variants, chosen at run time.
+	// Extended marks the variant, chosen at run time, with the optional instructions: arm64's dot product, or AVX-512.
 	Extended bool
+	// Wide is true where the vectors are AVX-512's.
+	Wide bool
 	// Lanes and Bytes are the size of a vector.
 	Lanes, Bytes int
 
-	code       []instruction
-	parameters map[string]int
-	pool       *pool
-	usesPool   bool
-	frame      int
-	labels     int
+	code, prologue []instruction
+	masks          map[uint64]Mask
+	parameters     map[string]int
+	pool           *pool
+	usesPool       bool
+	frame          int
+	labels         int
 }
 
 type instruction struct {
@@ -40,7 +42,9 @@ type instruction struct {
 func (in instruction) registers() (used []*register) {
 	for _, operand := range in.operands {
 		if h, ok := operand.(holder); ok {
-			used = append(used, h.registers()...)
+			for _, r := range h.registers() {
+				used = append(used, r.resolve())
+			}
 		}
 	}
 	return used
@@ -67,7 +71,7 @@ func Pick[T any](k *Kernel, amd64, arm64 T) T {
 }
 
 // Vector returns a fresh vector register, with no value yet.
-func (k *Kernel) Vector() V { return V{&register{vector: true, neon: k.NEON}} }
+func (k *Kernel) Vector() V { return V{&register{class: vectors, neon: k.NEON, wide: k.Wide}} }
 
 func (k *Kernel) result() V {
 	v := k.Vector()
@@ -130,7 +134,9 @@ func (k *Kernel) text() string {
 		k.Emit("VZEROUPPER")
 		k.Emit("RET")
 	}
-	k.code = withoutUnused(k.code)
+	if k.code = withoutUnused(append(k.prologue, k.code...)); k.Wide {
+		k.code = hoistConstants(k.code, 32-peakVectors(k.code))
+	}
 	allocate(k.code, k.NEON)
 
 	var out strings.Builder

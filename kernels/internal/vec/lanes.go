@@ -2,7 +2,7 @@ package vec
 
 import "strconv"
 
-// Op is one instruction on each architecture: AVX2's mnemonic, and NEON's name and opcode.
+// Op is one instruction on each architecture: AVX2's mnemonic, which serves AVX-512 too, and NEON's name and opcode.
 type Op struct {
 	AVX2, NEON string
 	Opcode     uint32
@@ -20,7 +20,7 @@ func (k *Kernel) Into(op Op, dst, a V, b Src) {
 	if k.NEON {
 		k.Word(op.NEON, op.Opcode, dst, a, k.Load(b))
 	} else {
-		k.Emit(op.AVX2+" %v, %v, %v", b, a, dst)
+		k.Emit(k.x86(op.AVX2)+" %v, %v, %v", k.operand(b), a, dst)
 	}
 }
 
@@ -30,7 +30,7 @@ func (k *Kernel) Unary(op Op, a Src) V {
 	if k.NEON {
 		k.Word(op.NEON, op.Opcode, v, k.Load(a))
 	} else {
-		k.Emit(op.AVX2+" %v, %v", a, v)
+		k.Emit(k.x86(op.AVX2)+" %v, %v", k.operand(a), v)
 	}
 	return v
 }
@@ -57,6 +57,18 @@ func (k *Kernel) Max(a V, b Src) V { return k.Binary(Op{"VMAXPS", "fmax", 0x4e20
 // MulAdd adds a*b to sum in place, with one rounding.
 func (k *Kernel) MulAdd(sum, a V, b Src) { k.Into(Op{"VFMADD231PS", "fmla", 0x4e20cc00}, sum, a, b) }
 
+// MulAddEach adds to each sum its vector times the float at m.
+func (k *Kernel) MulAddEach(sums, vectors []V, m Mem) {
+	if k.Wide && len(sums) == 1 {
+		k.Emit("VFMADD231PS.BCST %v, %v, %v", m, vectors[0], sums[0])
+		return
+	}
+	x := k.Broadcast(m)
+	for i, sum := range sums {
+		k.MulAdd(sum, x, vectors[i])
+	}
+}
+
 // MulSub takes a*b from sum in place, with one rounding.
 func (k *Kernel) MulSub(sum, a V, b Src) { k.Into(Op{"VFNMADD231PS", "fmls", 0x4ea0cc00}, sum, a, b) }
 
@@ -67,7 +79,7 @@ func (k *Kernel) Horner(p, x V, c Src) V {
 		k.MulAdd(sum, p, x)
 		return sum
 	}
-	k.Emit("VFMADD213PS %v, %v, %v", c, x, p)
+	k.Emit("VFMADD213PS %v, %v, %v", k.operand(c), x, p)
 	return p
 }
 
@@ -95,13 +107,20 @@ func (k *Kernel) TruncToInt(a Src) V { return k.Unary(Op{"VCVTTPS2DQ", "fcvtzs",
 func (k *Kernel) ToFloat(a Src) V { return k.Unary(Op{"VCVTDQ2PS", "scvtf", 0x4e21d800}, a) }
 
 // Greater returns a mask: all ones in the lanes where a > b.
-func (k *Kernel) Greater(a V, b Src) V { return k.Binary(Op{"VCMPPS $30,", "fcmgt", 0x6ea0e400}, a, b) }
+func (k *Kernel) Greater(a V, b Src) V {
+	return k.comparison(Op{"VCMPPS $30,", "fcmgt", 0x6ea0e400}, "D", a, b)
+}
 
 // Select returns yes in the lanes where mask is all ones, and no in the others.
 func (k *Kernel) Select(mask V, yes Src, no V) V {
 	if k.NEON {
 		chosen := k.Copy(mask)
 		k.Word("bsl", 0x6e601c00, chosen, k.Load(yes), no)
+		return chosen
+	}
+	if k.Wide {
+		chosen := k.Copy(mask)
+		k.Into(Op{AVX2: "VPTERNLOGD $0xac,"}, chosen, no, yes)
 		return chosen
 	}
 	v := k.Vector()

@@ -6,6 +6,10 @@ func (k *Kernel) Load(s Src) V {
 		return v
 	}
 	v := k.Vector()
+	if k.Wide && s.(Mem).everyPart {
+		k.Emit("VBROADCASTI32X4 %v, %v", s, v)
+		return v
+	}
 	k.Emit(Pick(k, "VMOVUPS", "FMOVQ")+" %v, %v", s, Pick[any](k, v, v.Low()))
 	return v
 }
@@ -40,13 +44,23 @@ func (k *Kernel) Splat(a V) V {
 	return v
 }
 
+// Spare keeps a vector that is only read: on the stack in AVX2, which has few registers.
+func (k *Kernel) Spare(v V) Src {
+	if k.Wide {
+		return v
+	}
+	m := k.Stack(k.Bytes)
+	k.Store(m, v)
+	return m
+}
+
 // Zero returns a vector of zero bits.
 func (k *Kernel) Zero() V {
 	v := k.result()
 	if k.NEON {
 		k.Word("movi #0", 0x6f00e400, v)
 	} else {
-		k.Emit("VPXOR %[1]v, %[1]v, %[1]v", v)
+		k.Emit(k.x86("VPXOR")+" %[1]v, %[1]v, %[1]v", v)
 	}
 	return v
 }

@@ -1,17 +1,26 @@
 package vec
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"strings"
 )
 
+type class int
+
+const (
+	general class = iota
+	vectors
+	masks
+)
+
 type register struct {
-	vector, neon bool
+	class      class
+	neon, wide bool
+	// constant is what it holds, if that never changes.
+	constant *Mem
 	// first and last are the instructions between which it is live.
 	first, last int
-	seen        bool
 	number      int
 	// result marks a register that one instruction makes, and does nothing else.
 	result bool
@@ -41,8 +50,14 @@ func (v V) String() string {
 	if v.neon {
 		return fmt.Sprintf("V%d", v.resolve().number)
 	}
-	return fmt.Sprintf("Y%d", v.resolve().number)
+	if v.wide {
+		return fmt.Sprintf("Z%d", v.resolve().number)
+	}
+	return v.Half().String()
 }
+
+// Half spells the register as Y3: on AVX-512, its first half.
+func (v V) Half() View { return View{v.register, "Y%d"} }
 
 func (r R) String() string { return generalNames(r.neon)[r.resolve().number] }
 
@@ -78,6 +93,8 @@ type Mem struct {
 	offset      int
 	// symbol formats the offset of an address that has no base.
 	symbol string
+	// everyPart marks a constant that repeats every 16 bytes.
+	everyPart bool
 }
 
 // At is the address r+offset.
@@ -160,18 +177,14 @@ func (k *Kernel) Table(data []byte) Mem {
 		offset = len(k.pool.data)
 		k.pool.offsets[string(data)] = offset
 		k.pool.data = append(k.pool.data, data...)
-		k.pool.data = append(k.pool.data, make([]byte, -len(data)&(k.Bytes-1))...)
+		k.pool.data = append(k.pool.data, make([]byte, -len(data)&Pick(k, 31, 15))...)
 	}
 	return Mem{symbol: Pick(k, poolSymbol+"+%d(SB)", "%d("+poolRegister+")"), offset: offset}
 }
 
 // Bits returns a constant vector with the same 32 bits in every lane.
 func (k *Kernel) Bits(bits uint32) Mem {
-	var data []byte
-	for range k.Lanes {
-		data = binary.LittleEndian.AppendUint32(data, bits)
-	}
-	return k.Table(data)
+	return k.EveryPart(func(j int) int { return int(bits >> (j % 4 * 8)) })
 }
 
 // Const returns a constant vector with x in every lane.

@@ -25,6 +25,9 @@ func (s PairSums) Multiply(a V, b Src) (add func()) {
 		k.Word("smlal2.4s", 0x4e608000, s.high, a, b)
 		return func() {}
 	}
+	if k.Wide {
+		return func() { k.Into(Op{AVX2: "VPDPWSSD"}, s.low, a, b) }
+	}
 	product := k.Binary(Op{AVX2: "VPMADDWD"}, a, b)
 	return func() { k.Into(Op{AVX2: "VPADDD"}, s.low, s.low, product) }
 }

@@ -15,7 +15,7 @@ func (k *Kernel) Interleave(held int, body func()) {
 		return
 	}
 	earlier := map[*register]bool{}
-	for _, in := range k.code[:start] {
+	for _, in := range slices.Concat(k.prologue, k.code[:start]) {
 		for _, r := range in.registers() {
 			earlier[r] = true
 		}
@@ -26,7 +26,10 @@ func (k *Kernel) Interleave(held int, body func()) {
 	)
 	waiting := dependencies(k.code[start:], earlier)
 	k.code = k.code[:start]
-	limit := pressure{16 - held, max(spareGeneral, peak(nil, waiting)[1])}
+	limit := pressure{general: max(spareGeneral, peak(nil, waiting)[general]), vectors: 16 - held, masks: 7 - len(k.masks)}
+	if k.Wide {
+		limit[vectors] += 6
+	}
 	var done []*node
 	for cycle := 0; len(waiting) > 0; cycle++ {
 		for i, issued := 0, 0; i < min(lookAhead, len(waiting)) && issued < issueWidth; i++ {
@@ -35,7 +38,7 @@ func (k *Kernel) Interleave(held int, body func()) {
 				continue
 			}
 			rest := slices.Delete(slices.Clone(waiting), i, i+1)
-			if most := peak(append(done, n), rest); i > 0 && (most[0] > limit[0] || most[1] > limit[1]) {
+			if most := peak(append(done, n), rest); i > 0 && most.atLeast(limit) != limit {
 				continue
 			}
 			n.ready = cycle + n.latency()
@@ -56,7 +59,7 @@ type node struct {
 
 // A span is where a register is first and last used, in the order being tried.
 type span struct {
-	vector      bool
+	class       class
 	first, last int
 }
 
@@ -68,7 +71,7 @@ func dependencies(code []instruction, earlier map[*register]bool) (nodes []*node
 		n, used := &node{instruction: in}, in.registers()
 		for _, r := range used {
 			if spans[r] == nil {
-				spans[r] = &span{vector: r.vector}
+				spans[r] = &span{class: r.class}
 			}
 			if !earlier[r] {
 				n.temporaries = append(n.temporaries, spans[r])
@@ -93,8 +96,12 @@ func dependencies(code []instruction, earlier map[*register]bool) (nodes []*node
 	return nodes
 }
 
-// pressure counts vector and general registers.
-type pressure [2]int
+// pressure counts the registers of each class.
+type pressure [3]int
+
+func (p pressure) atLeast(q pressure) pressure {
+	return pressure{max(p[0], q[0]), max(p[1], q[1]), max(p[2], q[2])}
+}
 
 // peak is the most temporaries alive at once, if rest follows done.
 func peak(done, rest []*node) (most pressure) {
@@ -107,19 +114,15 @@ func peak(done, rest []*node) (most pressure) {
 	var alive pressure
 	for i, n := range order {
 		for _, s := range n.temporaries {
-			kind := 1
-			if s.vector {
-				kind = 0
-			}
 			if s.first < 0 {
 				s.first = i
-				alive[kind]++
+				alive[s.class]++
 			} else if s.last == i && s.first < i {
 				s.last = -1
-				alive[kind]--
+				alive[s.class]--
 			}
 		}
-		most = pressure{max(most[0], alive[0]), max(most[1], alive[1])}
+		most = most.atLeast(alive)
 	}
 	return most
 }

@@ -5,7 +5,11 @@ func (k *Kernel) fromHalves(a V) V {
 		return k.Unary(Op{"", "fcvtl", 0x0e217800}, a)
 	}
 	v := k.result()
-	k.Emit("VCVTPH2PS %v, %v", a.Low(), v)
+	if k.Wide {
+		k.Emit("VCVTPH2PS %v, %v", a.Half(), v)
+	} else {
+		k.Emit("VCVTPH2PS %v, %v", a.Low(), v)
+	}
 	return v
 }
 
@@ -50,8 +54,10 @@ func (k *Kernel) StoreTops(m Mem, a V) {
 // LoadSixteen loads 16 int8 values as vectors of int32.
 func (k *Kernel) LoadSixteen(m Mem) (out []V) {
 	if !k.NEON {
-		widen := Op{AVX2: "VPMOVSXBD"}
-		return []V{k.Unary(widen, m), k.Unary(widen, m.At(8))}
+		for at := 0; at < 16; at += k.Lanes {
+			out = append(out, k.Unary(Op{AVX2: "VPMOVSXBD"}, m.At(at)))
+		}
+		return out
 	}
 	bytes := k.Load(m)
 	for _, op := range []Op{{"", "sxtl.8h", 0x0f08a400}, {"", "sxtl2.8h", 0x4f08a400}} {
