@@ -136,17 +136,13 @@ func (p *Panels) Pack(weights []float32, firstRow int) {
 	rows := len(weights) / p.cols
 	for first := 0; first < rows; first += PanelWidth {
 		for block := range p.count {
+			size := 4 + p.depthOf(block)
 			for r := first; r < first+PanelWidth; r++ {
 				row := weights[min(r, rows)*p.cols : min(r+1, rows)*p.cols]
-				p.round(group, PanelWidth, r-first, row, block, weightLimit)
+				p.round(group[(r-first)*size:], 1, 0, row, block, weightLimit)
 			}
-			// In a panel, each pair of codes is followed by the next row's.
-			const header, pairs = 2 * PanelWidth, chunkDepth / 2
-			panel := reinterpret[float32](p.panel(firstRow+first, block))
-			copy(panel, byRow[:header])
-			for at := header; at < len(panel); at += pairs * PanelWidth {
-				Transpose(panel[at:], PanelWidth, byRow[at:], pairs, PanelWidth, pairs)
-			}
+			// In a panel, a row's step, its correction and each pair of its codes are followed by the next row's.
+			Transpose(reinterpret[float32](p.panel(firstRow+first, block)), PanelWidth, byRow[:], size/2, PanelWidth, size/2)
 		}
 	}
 }

@@ -64,7 +64,7 @@ type dot struct {
 	laneMultiples *vec.V
 }
 
-// A partial is a sum in int16 that cannot pass bound, or on arm64 in int32.
+// A partial is a sum, in int16 or int32, that cannot pass bound.
 type partial struct {
 	v     vec.V
 	bound int
@@ -168,10 +168,20 @@ func (d *dot) take(c codes) {
 		d.addPartial(c.shift, partial{d.Binary(multiplyBytes, c.v, x), bound})
 		return
 	}
-	if d.partials[0] == nil {
-		d.partials[0] = &partial{v: d.Zero()}
+	if p := d.partials[c.shift]; p != nil && d.multiples != nil && p.bound+2*bound >= 1<<15 {
+		d.retire(c.shift)
 	}
-	d.DotBytes(d.partials[0].v, c.v, d.Load(x))
+	if d.partials[c.shift] == nil {
+		d.partials[c.shift] = &partial{v: d.Zero()}
+	}
+	d.partials[c.shift].bound += 2 * bound
+	d.DotBytes(d.partials[c.shift].v, c.v, d.Load(x))
+}
+
+// sumsWords says that partials are in int16. AVX-512 can sum in int32, but multiples take only the low words
+// of such sums, which pays where those hold the products of two vectors.
+func (d *dot) sumsWords() bool {
+	return !d.NEON && (!d.Wide || d.multiples != nil && (d.signed || 8*127*d.largest >= 1<<15))
 }
 
 func (d *dot) addPartial(shift int, p partial) {
@@ -188,13 +198,17 @@ func (d *dot) retire(shift int) {
 	p := d.partials[shift]
 	delete(d.partials, shift)
 	switch {
-	case !d.sumsWords():
-		d.addWide(0, p.v)
 	case d.multiples != nil:
 		if d.laneMultiples == nil {
 			d.laneMultiples = new(d.multiplesOfLanes())
 		}
-		d.addWide(shift, d.Binary(multiplyWords, p.v, *d.laneMultiples))
+		if sum, ok := d.wides[shift]; ok && d.Wide {
+			d.Into(vec.Op{AVX2: "VPDPWSSD"}, sum, p.v, *d.laneMultiples)
+		} else {
+			d.addWide(shift, d.Binary(multiplyWords, p.v, *d.laneMultiples))
+		}
+	case !d.sumsWords():
+		d.addWide(shift, p.v)
 	case shift > 0:
 		d.addPartial(0, partial{d.ShiftWordsSigned(p.v, shift), p.bound >> shift})
 	case d.signed:
@@ -213,18 +227,23 @@ func (d *dot) addWide(shift int, v vec.V) {
 }
 
 func (d *dot) multiplesOfLanes() vec.V {
-	if d.multiples.bytes == nil {
-		return d.ofLanes(d.multiples.words, 2)
+	partialSize := 4
+	if d.sumsWords() {
+		partialSize = 2
 	}
-	return d.Rearrange(*d.multiples.bytes, func(j int) int { return []int{d.laneGroups[j/4], none}[j%2] })
+	if d.multiples.bytes == nil {
+		return d.ofLanes(d.multiples.words, 2, partialSize)
+	}
+	return d.ofLanes([]vec.V{*d.multiples.bytes}, 1, partialSize)
 }
 
 // ofLanes fills each lane with its group's item, from one or two of the vectors, whose items have the given size.
-func (d *dot) ofLanes(vectors []vec.V, size int) vec.V {
+// It pads the item with zeros to a width of 2 or 4 bytes.
+func (d *dot) ofLanes(vectors []vec.V, size, width int) vec.V {
 	perVector := 16 / size
 	from := func(vector int) vec.V {
 		return d.Rearrange(vectors[vector], func(j int) int {
-			if d.laneGroups[j/4]/perVector != vector {
+			if d.laneGroups[j/4]/perVector != vector || j%width >= size {
 				return none
 			}
 			return d.laneGroups[j/4]%perVector*size + j%size
@@ -243,15 +262,17 @@ func (d *dot) closeGroups() {
 	if d.multiples == nil && len(d.wides) > 0 {
 		scale := d.scales[0]
 		if d.groups() > 1 {
-			scale = d.ofLanes(d.scales, 4)
+			scale = d.ofLanes(d.scales, 4, 4)
 		}
 		d.closeWides(scale)
 	}
 }
 
 func (d *dot) closeWides(scale vec.V) {
-	for _, shift := range slices.Sorted(maps.Keys(d.wides))[1:] {
-		d.addWide(0, d.ShiftRightSigned(d.wides[shift], shift))
+	for _, shift := range slices.Sorted(maps.Keys(d.wides)) {
+		if shift > 0 {
+			d.addWide(0, d.ShiftRightSigned(d.wides[shift], shift))
+		}
 	}
 	d.MulAdd(d.nextSum(), d.ToFloat(d.wides[0]), scale)
 	clear(d.wides)

@@ -54,8 +54,6 @@ type codes struct {
 	negate func(vec.V) vec.V
 }
 
-// sumsWords says that there is no instruction to sum products of bytes in 32 bits.
-func (s *step) sumsWords() bool { return !s.NEON && !s.Wide }
 
 // inLockstep says that two steps take turns at every vector of codes, and share what they load.
 func (s *step) inLockstep() bool { return s.NEON || s.lockstep }
@@ -169,7 +167,7 @@ func (s *step) moved(v vec.V, n, from, to int) vec.V {
 
 // mayStayShifted returns bits if the sink takes codes that are so far left, and otherwise 0.
 func (s *step) mayStayShifted(bits int) int {
-	if s.anyOrder && s.sumsWords() {
+	if s.anyOrder && !s.NEON {
 		return bits
 	}
 	return 0
@@ -258,7 +256,7 @@ func wordScales(factor vec.V, words ...vec.V) wholeScales {
 
 // multiples gives the groups' scales, and perhaps minimums to subtract.
 func (s *step) multiples(scales wholeScales, minimums *wholeScales) {
-	if d, ok := s.sink.(*dot); ok && s.sumsWords() {
+	if d, ok := s.sink.(*dot); ok && !s.NEON {
 		d.takeMultiples(scales, minimums)
 		return
 	}

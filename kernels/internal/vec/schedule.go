@@ -129,7 +129,7 @@ func peak(done, rest []*node) (most pressure) {
 
 // latency is a cycle more than recent cores take, but for loads, which run ahead in queues of their own.
 func (n *node) latency() int {
-	for _, slow := range []string{"MADD", "MUL", "CVT", "PERM", "ADDPS", "SUBPS"} {
+	for _, slow := range []string{"MADD", "MUL", "CVT", "PERM", "ADDPS", "SUBPS", "VPDP", "TESTM", "VPCMPU"} {
 		if strings.Contains(n.format, slow) {
 			return 5
 		}
