@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"embed"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -39,13 +40,36 @@ func (c Codebook) Len() int { return len(c.Values) / c.Dim }
 // Point returns the coordinates of one point.
 func (c Codebook) Point(index int) []int8 { return c.Values[index*c.Dim:][:c.Dim] }
 
-// table returns factor*value + offset for every value, as bytes.
-func (c Codebook) table(factor, offset int8) []byte {
+// pointTables are a codebook as the kernels read it. Both are nil for a format without one.
+type pointTables struct{ points, planes []byte }
+
+// tables holds factor*value + offset for every value, as bytes.
+func (c Codebook) tables(factor, offset int8) pointTables {
 	table := make([]byte, len(c.Values))
 	for i, value := range c.Values {
 		table[i] = byte(factor*value + offset)
 	}
-	return table
+	return pointTables{table, c.planes(table)}
+}
+
+// planes packs the points for AVX-512, or returns nil if they have too many levels. Each half of a point is one byte
+// of ranks, the first lowest, and each half has a plane. Then come the levels that each field of a nibble stands for.
+func (c Codebook) planes(values []byte) []byte {
+	levels, half := slices.Compact(slices.Sorted(slices.Values(values))), c.Dim/2
+	bits := 8 / half
+	if len(levels) > 1<<bits {
+		return nil
+	}
+	planes := make([]byte, 2*c.Len(), 4*c.Len())
+	for i, value := range values {
+		planes[i%c.Dim/half*c.Len()+i/c.Dim] |= byte(slices.Index(levels, value) << (i % half * bits))
+	}
+	for shift := 0; shift < 4; shift += bits {
+		for nibble := range uint8(16) {
+			planes = append(planes, levels[field(nibble, shift, bits)%len(levels)])
+		}
+	}
+	return planes
 }
 
 func readCodebook(name string, dim int) Codebook {

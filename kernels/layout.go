@@ -19,8 +19,9 @@ type Layout struct {
 	unpack func(b *block, src []byte)
 
 	kernels *asm.Block
-	// table is the codebook as the kernels read it, and everyStep the record that dequantizing repeats.
-	table, everyStep []byte
+	tables  pointTables
+	// everyStep is the record that dequantizing repeats.
+	everyStep []byte
 }
 
 func init() {

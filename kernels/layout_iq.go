@@ -8,23 +8,24 @@ import (
 
 // GGML's codebook types.
 var (
-	IQ1S   = &Layout{Name: "iq1_s", Weights: 256, Bytes: 50, group: 32, unpack: unpackIQ1S, table: oneBitTable}
-	IQ1M   = &Layout{Name: "iq1_m", Weights: 256, Bytes: 56, group: 16, unpack: unpackIQ1M, table: oneBitTable}
-	IQ2XXS = &Layout{Name: "iq2_xxs", Weights: 256, Bytes: 66, group: 32, unpack: CodebookIQ2XXS.unpackIQ2XXS, table: CodebookIQ2XXS.table(1, 0)}
-	IQ2XS  = &Layout{Name: "iq2_xs", Weights: 256, Bytes: 74, group: 16, unpack: unpackIQ2XS, table: CodebookIQ2XS.table(1, 0)}
-	IQ2S   = &Layout{Name: "iq2_s", Weights: 256, Bytes: 82, group: 16, unpack: unpackIQ2S, table: CodebookIQ2S.table(1, 0)}
-	IQ3XXS = &Layout{Name: "iq3_xxs", Weights: 256, Bytes: 98, group: 32, unpack: unpackIQ3XXS, table: CodebookIQ3XXS.table(1, 0)}
-	IQ3S   = &Layout{Name: "iq3_s", Weights: 256, Bytes: 110, group: 32, unpack: unpackIQ3S, table: CodebookIQ3S.table(1, 0)}
+	IQ1S   = &Layout{Name: "iq1_s", Weights: 256, Bytes: 50, group: 32, unpack: unpackIQ1S, tables: oneBitTables}
+	IQ1M   = &Layout{Name: "iq1_m", Weights: 256, Bytes: 56, group: 16, unpack: unpackIQ1M, tables: oneBitTables}
+	IQ2XXS = &Layout{Name: "iq2_xxs", Weights: 256, Bytes: 66, group: 32, unpack: CodebookIQ2XXS.unpackIQ2XXS, tables: CodebookIQ2XXS.tables(1, 0)}
+	IQ2XS  = &Layout{Name: "iq2_xs", Weights: 256, Bytes: 74, group: 16, unpack: unpackIQ2XS, tables: CodebookIQ2XS.tables(1, 0)}
+	IQ2S   = &Layout{Name: "iq2_s", Weights: 256, Bytes: 82, group: 16, unpack: unpackIQ2S, tables: CodebookIQ2S.tables(1, 0)}
+	IQ3XXS = &Layout{Name: "iq3_xxs", Weights: 256, Bytes: 98, group: 32, unpack: unpackIQ3XXS, tables: CodebookIQ3XXS.tables(1, 0)}
+	IQ3S   = &Layout{Name: "iq3_s", Weights: 256, Bytes: 110, group: 32, unpack: unpackIQ3S, tables: CodebookIQ3S.tables(1, 0)}
 )
 
 // IQ2XXSWith is IQ2XXS with the first 256 of other points, whose coordinates are from 0 to 43.
 func IQ2XXSWith(points Codebook) *Layout {
 	l := *IQ2XXS
-	l.unpack, l.table = points.unpackIQ2XXS, points.table(1, 0)[:len(l.table)]
+	points.Values = points.Values[:len(CodebookIQ2XXS.Values)]
+	l.unpack, l.tables = points.unpackIQ2XXS, points.tables(1, 0)
 	return &l
 }
 
-var oneBitTable = CodebookIQ1S.table(8, 10)
+var oneBitTables = CodebookIQ1S.tables(8, 10)
 
 // evenSigns extends seven sign bits with an eighth that makes the count of set bits even.
 func evenSigns(seven int) int { return seven | bits.OnesCount(uint(seven))&1<<7 }

@@ -3,6 +3,8 @@ package kernels
 import (
 	"math"
 
+	"golang.org/x/sys/cpu"
+
 	"qeval/kernels/internal/asm"
 )
 
@@ -15,6 +17,8 @@ type Activations struct {
 	// kernel takes a row of each of so many runs at once.
 	kernel asm.BlockKernel
 	runs   int
+	// wide says that the records are for AVX-512's 8-bit kernel.
+	wide bool
 	// records holds stride bytes for each step of a row; see the generator.
 	records       []byte
 	steps, stride int
@@ -47,21 +51,21 @@ const recordHeader = 32
 
 // prepare is Set, and also lays x out for a format's kernel if there is one that fits.
 // A row that steps do not divide ends with a step that overlaps the one before, on activations of zero.
-func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, sideGroup int) {
+func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, sideGroup int, mayBeWide bool) {
 	a.Set(x, block)
+	a.wide = mayBeWide && block > 0 && active == AVX512
 	size := len(format.Order)
 	if !simd || len(x) < size || len(x)%32 != 0 {
 		return
 	}
 	a.kernel, a.runs, a.steps, a.stride = format.Floats, 2, (len(x)+size-1)/size, recordHeader+4*size
 	if block > 0 {
-		switch active {
-		case AVX2:
-			a.runs = format.Rows
-		case AVX512:
+		if a.wide {
 			a.runs = 4
+		} else if onX86() {
+			a.runs = format.Rows
 		}
-		a.kernel, a.stride = format.Int8, recordHeader+(codeBytes(format)+4*fieldBytes(format))*copies(format)
+		a.kernel, a.stride = format.Int8, recordHeader+(codeBytes(format)+4*fieldBytes(format))*a.copies(format)
 	}
 	a.records = Resize(a.records, a.steps*a.stride)
 	clear(a.records)
@@ -80,7 +84,7 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 		}
 		fresh, repeated := x[step*size:first+size], step*size-first
 		if block > 0 {
-			recordCodes(record[recordHeader:], format, fresh, repeated, block)
+			a.recordCodes(record[recordHeader:], format, fresh, repeated, block)
 		} else {
 			copy(record[recordHeader+4*repeated:], FloatBytes(fresh))
 		}
@@ -91,8 +95,8 @@ func (a *Activations) prepare(format *asm.Block, x []float32, block, rowBytes, s
 func inverts(format *asm.Block) bool { return format.Signed && onX86() }
 
 // copies is how often every 16 bytes stand in an 8-bit record. With a copy for each of its two rows, AVX2 needs no broadcast.
-func copies(format *asm.Block) int {
-	if format.Doubled && active == AVX2 {
+func (a *Activations) copies(format *asm.Block) int {
+	if format.Doubled && onX86() && !a.wide {
 		return 2
 	}
 	return 1
@@ -111,7 +115,7 @@ func fieldBytes(format *asm.Block) int { return 4 * max(4, len(format.Order)/for
 // recordCodes rounds x, the part of a step after skipped weights, and writes it as the 8-bit kernels read it: the codes,
 // and then four fields for each group. They are the scale, the sum of the rounded values, what a product with a scale of 1 lacks
 // for the format's Zero or for inverting, and in 16 bits the sum of the codes, or what inverting loses.
-func recordCodes(record []byte, format *asm.Block, x []float32, skipped, block int) {
+func (a *Activations) recordCodes(record []byte, format *asm.Block, x []float32, skipped, block int) {
 	var codes [maxBlock]float32
 	var scales [maxBlock / 32]float32
 	for at := 0; at < len(x); at += block {
@@ -119,9 +123,12 @@ func recordCodes(record []byte, format *asm.Block, x []float32, skipped, block i
 		scales[(skipped+at)/block] = scale
 		roundScaled(codes[skipped+at:], x[at:at+block], inverse, 1)
 	}
-	size := len(format.Order)
+	size, order := len(format.Order), format.Order
+	if a.wide {
+		order = format.WideOrder
+	}
 	for i := range size {
-		record[i] = byte(int8(codes[format.Order[i]]))
+		record[i] = byte(int8(codes[order[i]]))
 	}
 	groups, fields, field := size/format.Group, record[codeBytes(format):], fieldBytes(format)
 	var sizes [maxBlock / 16]float32
@@ -148,7 +155,7 @@ func recordCodes(record []byte, format *asm.Block, x []float32, skipped, block i
 		}
 		le.PutUint16(fields[3*field+2*g:], uint16(int16(word)))
 	}
-	for at := len(record)/2 - 16; at >= 0 && copies(format) == 2; at -= 16 {
+	for at := len(record)/2 - 16; at >= 0 && a.copies(format) == 2; at -= 16 {
 		part := [16]byte(record[at:])
 		*(*[16]byte)(record[2*at:]), *(*[16]byte)(record[2*at+16:]) = part, part
 	}
@@ -164,7 +171,8 @@ func (l *Layout) Int8Block() int {
 
 // Prepare readies x, a whole number of blocks, for Matvec, rounded to 8 bits if asked.
 func (l *Layout) Prepare(a *Activations, x []float32, rounded bool) {
-	a.prepare(l.kernels, x, RoundingBlock(rounded, l.Int8Block()), len(x)/l.Weights*l.Bytes, 0)
+	mayBeWide := l.tables.points == nil || l.tables.planes != nil && cpu.X86.HasAVX512VBMI
+	a.prepare(l.kernels, x, RoundingBlock(rounded, l.Int8Block()), len(x)/l.Weights*l.Bytes, 0, mayBeWide)
 }
 
 // Matvec sets dst to the products of the first rows of src with activations that Prepare readied.
@@ -176,8 +184,20 @@ func (l *Layout) Matvec(dst []float32, src []byte, a *Activations) {
 		return
 	}
 	// Long runs suit the memory better than neighbouring rows. If they do not divide the rows, they overlap.
-	gap := len(dst) / a.runs
-	a.kernel(dst, 4*gap, src, gap*rowBytes, len(dst)-(a.runs-1)*gap, a.steps, a.records, a.stride, l.table, 0)
+	gap, table := len(dst)/a.runs, l.tables.points
+	if a.wide {
+		table = l.tables.planes
+	}
+	a.multiply(dst, gap, src, gap*rowBytes, len(dst)-(a.runs-1)*gap, table, 0)
+}
+
+// multiply runs the kernel on so many rows of each run. The runs are dstGap outputs, gap bytes and tableGap bytes apart.
+func (a *Activations) multiply(dst []float32, dstGap int, src []byte, gap, rows int, table []byte, tableGap int) {
+	width := lanes
+	if a.wide {
+		width = wideLanes
+	}
+	a.kernel(dst, 4*dstGap, src, gap, rows, a.steps, a.records, a.stride, table, tableGap, width)
 }
 
 // dequantizeSteps gives the assembly all of dst, if that is at least one step.
@@ -189,6 +209,6 @@ func (l *Layout) dequantizeSteps(dst []float32, src []byte) bool {
 	src = src[:len(dst)/l.Weights*l.Bytes]
 	// The two runs may overlap in the middle.
 	steps := (len(dst) + 2*size - 1) / (2 * size)
-	l.kernels.Floats(dst, 4*(len(dst)-steps*size), src, len(src)-steps*bytes, 1, steps, l.everyStep, 0, l.table, 0)
+	l.kernels.Floats(dst, 4*(len(dst)-steps*size), src, len(src)-steps*bytes, 1, steps, l.everyStep, 0, l.tables.points, 0, lanes)
 	return true
 }

@@ -25,7 +25,7 @@ func (l Linear) Prepare(a *Activations, x []float32, rounded bool) bool {
 	if l.Group%32 != 0 || len(x)%max(1, l.Quarters) != 0 {
 		return false
 	}
-	a.prepare(asm.Blocks[name], x, block, len(x)*l.Bits/8, l.Group)
+	a.prepare(asm.Blocks[name], x, block, len(x)*l.Bits/8, l.Group, true)
 	return a.kernel != nil
 }
 
@@ -45,12 +45,12 @@ func (l Linear) Matvec(dst []float32, src []byte, a *Activations, locate func(ro
 		}
 		apart := starts[1] - starts[0]
 		if a.runs == 2 || starts[2] == starts[1]+apart && starts[3] == starts[2]+apart {
-			a.kernel(dst[row:], 4*gap, src[starts[0]:][:(a.runs-1)*apart+rowBytes], apart, 1, a.steps, a.records, a.stride, FloatBytes(side), 8*padded)
+			a.multiply(dst[row:], gap, src[starts[0]:][:(a.runs-1)*apart+rowBytes], apart, 1, FloatBytes(side), 8*padded)
 			continue
 		}
 		// Rows in bands need not be evenly spaced, and then each is taken alone.
 		for run, start := range starts {
-			a.kernel(alone, 4, src[start:][:rowBytes], 0, 1, a.steps, a.records, a.stride, FloatBytes(side), 8*padded)
+			a.multiply(alone, 1, src[start:][:rowBytes], 0, 1, FloatBytes(side), 8*padded)
 			dst[row+run*gap] = alone[run]
 		}
 	}

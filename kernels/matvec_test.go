@@ -76,7 +76,12 @@ func eachProduct(t *testing.T, random *rand.Rand, cols, block int, check func(x,
 }
 
 func TestLayoutProductsMatchFloat64(t *testing.T) {
-	for _, l := range Layouts() {
+	// These points have too many levels for AVX-512's lookups.
+	manyLevels := Codebook{Dim: 8, Values: make([]int8, 8*300)}
+	for i := range manyLevels.Values {
+		manyLevels.Values[i] = int8(i * 7 % 44)
+	}
+	for _, l := range append(Layouts(), IQ2XXSWith(manyLevels), IQ2XXSWith(CodebookIQ2S)) {
 		t.Run(l.Name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(3, 4))
 			var a Activations

@@ -28,6 +28,9 @@ var (
 	lanes int
 )
 
+// wideLanes is the number of float32 values in a vector of AVX-512.
+const wideLanes = 16
+
 func init() { Use(Fastest()) }
 
 // Paths lists what this machine and build can run, from Plain to the fastest.

@@ -8,8 +8,8 @@ import (
 
 // planesLanes is the width of the planes' kernels on rows of n weights. A step takes 16 weights for each lane.
 func planesLanes(n int) int {
-	if active == AVX512 && n >= 32*lanes {
-		return 2 * lanes
+	if active == AVX512 && n >= 16*wideLanes {
+		return wideLanes
 	}
 	return lanes
 }

@@ -5,43 +5,43 @@
 package asm
 
 //go:noescape
-func blockFloatsIQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockFloatsIQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockInt8IQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockInt8IQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockFloatsIQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockFloatsIQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockInt8IQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockInt8IQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockFloatsIQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockFloatsIQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockInt8IQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockInt8IQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockFloatsIQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockFloatsIQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockInt8IQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockInt8IQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockFloatsIQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockFloatsIQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockInt8IQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockInt8IQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockFloatsIQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockFloatsIQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockInt8IQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockInt8IQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockFloatsIQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockFloatsIQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
 
 //go:noescape
-func blockInt8IQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
+func blockInt8IQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func blockFloatsIQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ1_S(SB), 0, $976-144
+// func blockFloatsIQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ1_S(SB), 0, $976-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -777,11 +777,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ1_S(SB), 0, $144-144
+// func blockInt8IQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ1_S(SB), 0, $144-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -1396,6 +1397,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -1913,8 +1915,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ1_M(SB), 0, $976-144
+// func blockFloatsIQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ1_M(SB), 0, $976-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -2757,11 +2759,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ1_M(SB), 0, $144-144
+// func blockInt8IQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ1_M(SB), 0, $144-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -3569,6 +3572,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -4279,8 +4283,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ2_XXS(SB), 0, $848-144
+// func blockFloatsIQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ2_XXS(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -5115,11 +5119,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ2_XXS(SB), 0, $0-144
+// func blockInt8IQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ2_XXS(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -5940,6 +5945,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -6663,8 +6669,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ2_XS(SB), 0, $976-144
+// func blockFloatsIQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ2_XS(SB), 0, $976-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -7522,11 +7528,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ2_XS(SB), 0, $144-144
+// func blockInt8IQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ2_XS(SB), 0, $144-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -8382,6 +8389,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -9140,8 +9148,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ2_S(SB), 0, $976-144
+// func blockFloatsIQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ2_S(SB), 0, $976-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -10025,11 +10033,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ2_S(SB), 0, $144-144
+// func blockInt8IQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ2_S(SB), 0, $144-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -10895,6 +10904,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -11663,8 +11673,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ3_XXS(SB), 0, $848-144
+// func blockFloatsIQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ3_XXS(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -12699,11 +12709,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ3_XXS(SB), 0, $0-144
+// func blockInt8IQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ3_XXS(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -13724,6 +13735,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -14647,8 +14659,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ3_S(SB), 0, $1104-144
+// func blockFloatsIQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ3_S(SB), 0, $1104-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -15772,11 +15784,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ3_S(SB), 0, $272-144
+// func blockInt8IQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ3_S(SB), 0, $272-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -16846,6 +16859,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2

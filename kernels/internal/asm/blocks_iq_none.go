@@ -4,58 +4,58 @@
 
 package asm
 
-func blockFloatsIQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ1_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsIQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ1_M(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsIQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ2_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsIQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ2_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsIQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ2_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsIQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ3_XXS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsIQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ3_S(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }

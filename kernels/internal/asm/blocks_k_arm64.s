@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func blockFloatsQ2_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ2_K(SB), 0, $848-144
+// func blockFloatsQ2_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ2_K(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -543,11 +543,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q2_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q2_K(SB), 0, $0-144
+// func blockInt8Q2_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q2_K(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 64(R26), F0
 	FMOVQ 80(R26), F1
@@ -1031,6 +1032,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 64(R26), F0
 	FMOVQ 80(R26), F1
@@ -1417,8 +1419,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ3_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ3_K(SB), 0, $848-144
+// func blockFloatsQ3_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ3_K(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -1967,11 +1969,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q3_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q3_K(SB), 0, $0-144
+// func blockInt8Q3_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q3_K(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -2497,6 +2500,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -2925,8 +2929,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ4_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_K(SB), 0, $848-144
+// func blockFloatsQ4_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ4_K(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -3401,11 +3405,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q4_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q4_K(SB), 0, $0-144
+// func blockInt8Q4_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q4_K(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -3831,6 +3836,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -4159,8 +4165,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ5_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_K(SB), 0, $848-144
+// func blockFloatsQ5_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ5_K(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -4732,11 +4738,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q5_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q5_K(SB), 0, $0-144
+// func blockInt8Q5_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q5_K(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -5259,6 +5266,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -5684,8 +5692,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ6_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ6_K(SB), 0, $848-144
+// func blockFloatsQ6_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ6_K(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -6229,11 +6237,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q6_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q6_K(SB), 0, $0-144
+// func blockInt8Q6_K(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q6_K(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 288(R26), F0
 	FMOVQ 544(R26), F1
@@ -6766,6 +6775,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 288(R26), F0
 	FMOVQ 544(R26), F1
@@ -7201,8 +7211,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ4_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ4_XS(SB), 0, $848-144
+// func blockFloatsIQ4_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ4_XS(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -7640,11 +7650,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ4_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ4_XS(SB), 0, $0-144
+// func blockInt8IQ4_XS(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ4_XS(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -8068,6 +8079,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -8394,8 +8406,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsTQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsTQ1_0(SB), 0, $848-144
+// func blockFloatsTQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsTQ1_0(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -8881,11 +8893,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8TQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8TQ1_0(SB), 0, $0-144
+// func blockInt8TQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8TQ1_0(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -9250,6 +9263,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -9517,8 +9531,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsTQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsTQ2_0(SB), 0, $848-144
+// func blockFloatsTQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsTQ2_0(SB), 0, $848-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -9915,11 +9929,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8TQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8TQ2_0(SB), 0, $0-144
+// func blockInt8TQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8TQ2_0(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 64(R26), F0
 	FMOVQ 80(R26), F1
@@ -10196,6 +10211,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 64(R26), F0
 	FMOVQ 80(R26), F1

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func blockFloatsINT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT1(SB), 0, $592-144
+// func blockFloatsINT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT1(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -414,11 +414,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT1(SB), 0, $0-144
+// func blockInt8INT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT1(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -620,6 +621,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -772,8 +774,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsINT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT2(SB), 0, $592-144
+// func blockFloatsINT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT2(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -1178,11 +1180,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT2(SB), 0, $0-144
+// func blockInt8INT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT2(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -1398,6 +1401,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -1564,8 +1568,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsINT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT3(SB), 0, $592-144
+// func blockFloatsINT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT3(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -2153,11 +2157,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT3(SB), 0, $0-144
+// func blockInt8INT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT3(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -2600,6 +2605,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -2993,8 +2999,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsINT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT4(SB), 0, $592-144
+// func blockFloatsINT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT4(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -3391,11 +3397,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT4(SB), 0, $0-144
+// func blockInt8INT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT4(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -3623,6 +3630,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -3801,8 +3809,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsINT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT5(SB), 0, $592-144
+// func blockFloatsINT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT5(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -4392,11 +4400,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT5(SB), 0, $0-144
+// func blockInt8INT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT5(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -4841,6 +4850,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -5236,8 +5246,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsINT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT6(SB), 0, $592-144
+// func blockFloatsINT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT6(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -5827,11 +5837,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT6(SB), 0, $0-144
+// func blockInt8INT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT6(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -6276,6 +6287,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -6671,8 +6683,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsINT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT7(SB), 0, $592-144
+// func blockFloatsINT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT7(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -7262,11 +7274,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT7(SB), 0, $0-144
+// func blockInt8INT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT7(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -7711,6 +7724,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -8106,8 +8120,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsINT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsINT8(SB), 0, $592-144
+// func blockFloatsINT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsINT8(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -8490,11 +8504,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8INT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8INT8(SB), 0, $0-144
+// func blockInt8INT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8INT8(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -8732,6 +8747,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -8920,8 +8936,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQUARTERS64(SB), 0, $592-144
+// func blockFloatsQUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQUARTERS64(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -9302,11 +9318,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8QUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8QUARTERS64(SB), 0, $0-144
+// func blockInt8QUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8QUARTERS64(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -9526,6 +9543,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -9696,8 +9714,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQUARTERS128(SB), 0, $592-144
+// func blockFloatsQUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQUARTERS128(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -10078,11 +10096,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8QUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8QUARTERS128(SB), 0, $0-144
+// func blockInt8QUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8QUARTERS128(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -10318,6 +10337,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2

@@ -4,82 +4,82 @@
 
 package asm
 
-func blockFloatsINT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsINT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT2(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsINT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT3(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsINT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsINT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT5(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsINT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT6(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsINT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT7(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsINT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsINT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8INT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8INT8(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8QUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8QUARTERS64(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8QUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8QUARTERS128(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func blockFloatsQ4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_0(SB), 0, $592-144
+// func blockFloatsQ4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ4_0(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -340,11 +340,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q4_0(SB), 0, $0-144
+// func blockInt8Q4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q4_0(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -542,6 +543,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -690,8 +692,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ4_1(SB), 0, $592-144
+// func blockFloatsQ4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ4_1(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -1054,11 +1056,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q4_1(SB), 0, $0-144
+// func blockInt8Q4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q4_1(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -1260,6 +1263,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -1412,8 +1416,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_0(SB), 0, $592-144
+// func blockFloatsQ5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ5_0(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -1832,11 +1836,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q5_0(SB), 0, $0-144
+// func blockInt8Q5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q5_0(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -2118,6 +2123,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -2350,8 +2356,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ5_1(SB), 0, $592-144
+// func blockFloatsQ5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ5_1(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -2796,11 +2802,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q5_1(SB), 0, $0-144
+// func blockInt8Q5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q5_1(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -3084,6 +3091,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -3318,8 +3326,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ8_0(SB), 0, $592-144
+// func blockFloatsQ8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ8_0(SB), 0, $592-152
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
 	MOVD $0(R0), R2
@@ -3629,11 +3637,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q8_0(SB), 0, $0-144
+// func blockInt8Q8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q8_0(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -3832,6 +3841,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+32(FP), R1
 	MOVD gap+56(FP), R2
@@ -3981,8 +3991,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsIQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsIQ4_NL(SB), 0, $592-144
+// func blockFloatsIQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsIQ4_NL(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -4317,11 +4327,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8IQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8IQ4_NL(SB), 0, $0-144
+// func blockInt8IQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8IQ4_NL(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -4544,6 +4555,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -4717,8 +4729,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsMXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsMXFP4(SB), 0, $592-144
+// func blockFloatsMXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsMXFP4(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -5071,11 +5083,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8MXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8MXFP4(SB), 0, $0-144
+// func blockInt8MXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8MXFP4(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -5308,6 +5321,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -5491,8 +5505,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsNVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsNVFP4(SB), 0, $592-144
+// func blockFloatsNVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsNVFP4(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -5895,11 +5909,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8NVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8NVFP4(SB), 0, $0-144
+// func blockInt8NVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8NVFP4(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -6176,6 +6191,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 0(R26), F0
 	MOVD src_base+32(FP), R1
@@ -6403,8 +6419,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ1_0(SB), 0, $592-144
+// func blockFloatsQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ1_0(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -6768,11 +6784,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q1_0(SB), 0, $0-144
+// func blockInt8Q1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q1_0(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 640(R26), F0
 	FMOVQ 592(R26), F1
@@ -6949,6 +6966,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 640(R26), F0
 	FMOVQ 592(R26), F1
@@ -7076,8 +7094,8 @@ x2:
 	BNE x1
 	RET
 
-// func blockFloatsQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockFloatsQ2_0(SB), 0, $592-144
+// func blockFloatsQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockFloatsQ2_0(SB), 0, $592-152
 	MOVD $constants<>(SB), R26
 	MOVD dst_base+0(FP), R0
 	MOVD dstGap+24(FP), R1
@@ -7438,11 +7456,12 @@ l4:
 	BNE l1
 	RET
 
-// func blockInt8Q2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int)
-TEXT ·blockInt8Q2_0(SB), 0, $0-144
+// func blockInt8Q2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int)
+TEXT ·blockInt8Q2_0(SB), 0, $0-152
 	MOVBU ·Extended(SB), R0
 	CBNZ R0, extended
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 672(R26), F0
 	FMOVQ 688(R26), F1
@@ -7635,6 +7654,7 @@ l2:
 	RET
 extended:
 	MOVD $constants<>(SB), R26
+	MOVD lanes+144(FP), R0
 	MOVD dst_base+0(FP), R0
 	FMOVQ 672(R26), F0
 	FMOVQ 688(R26), F1

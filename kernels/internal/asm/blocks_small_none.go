@@ -4,82 +4,82 @@
 
 package asm
 
-func blockFloatsQ4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQ4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8Q4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8Q4_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQ4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQ4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8Q4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8Q4_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQ5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQ5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8Q5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8Q5_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQ5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQ5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8Q5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8Q5_1(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQ8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQ8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8Q8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8Q8_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsIQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsIQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8IQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8IQ4_NL(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsMXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsMXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8MXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8MXFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsNVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsNVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8NVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8NVFP4(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQ1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8Q1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8Q1_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockFloatsQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockFloatsQ2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }
 
-func blockInt8Q2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int) {
+func blockInt8Q2_0(dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int) {
 	panic(unavailable)
 }

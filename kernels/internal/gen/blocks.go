@@ -8,34 +8,35 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"qeval/kernels/internal/vec"
 )
 
 // A blockFormat is a packed format, whose kernels come from one fragment that unpacks a step of a row.
 // A vector's 16-byte parts hold the same step of different rows, so a fragment is the same
-// for both architectures, and what it spends on scales serves two rows on amd64.
+// for every instruction set, and what it spends on scales serves two rows in AVX2 and four in AVX-512.
 type blockFormat struct {
 	name string
 	// weights and bytes are the size of a step, and group is how many weights share a scale.
 	weights, bytes, group int
 	unpack                func(s *step)
+	// entries is the size of its codebook, if it has one.
+	entries int
 	// masks are the constant bytes that the 8-bit kernel keeps in registers from step to step.
 	masks []int
 	// further is how much beyond the usual distance to read ahead.
 	further int
 
-	// On amd64 the 8-bit kernel takes two pairs of rows in a pass, as memory gives four streams faster, unless it is to take onePair.
+	// In AVX2 the 8-bit kernel takes two pairs of rows in a pass, as memory gives four streams faster, unless it is to take onePair.
 	onePair bool
 	// broadcasts suits a kernel that loads its activations into registers anyway: they need not be recorded for each part.
-	// In lockstep, the pairs share those loads on amd64 too.
+	// In lockstep, the pairs share those loads in AVX2 too.
 	broadcasts, lockstep bool
-	// reading is known once the 8-bit kernel is generated.
-	reading *reading
+	// readings are known once the 8-bit kernels are generated. AVX-512 has its own.
+	readings map[bool]reading
 }
 
-// A reading is how an 8-bit kernel wants its activations. It is the same on both architectures.
+// A reading is how an 8-bit kernel wants its activations. It is the same in AVX2 and NEON.
 type reading struct {
 	// order is the weights of a step as the kernel meets them.
 	order string
@@ -57,12 +58,14 @@ const (
 )
 
 // blockParameters describes a pass over rows. Each further row's output, weights and table are so many bytes on.
+// The 8-bit kernel uses AVX-512 only if lanes is 16.
 // Records are stride bytes apart. With a stride of 0, the float kernel dequantizes one row into dst.
-const blockParameters = "dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap int"
+const blockParameters = "dst []float32, dstGap int, src []byte, gap, rows, steps int, records []byte, stride int, table []byte, tableGap, lanes int"
 
 func addBlockFormats(family string, formats ...*blockFormat) {
 	blockFormats = append(blockFormats, formats...)
 	for _, f := range formats {
+		f.readings = map[bool]reading{}
 		families[family] = append(families[family],
 			vec.Function{Name: f.symbol("Floats"), Parameters: blockParameters, Body: f.floatKernel, Wide: true},
 			vec.Function{Name: f.symbol("Int8"), Parameters: blockParameters, Body: f.int8Kernel, Wide: true})
@@ -79,14 +82,15 @@ func writeBlockIndex(dir string) error {
 		"// BlockKernel multiplies or dequantizes packed rows.\ntype BlockKernel func(" + blockParameters + ")\n\n" +
 		"// Block is one format's kernels, which work in steps of len(Order) weights.\n" +
 		"type Block struct {\nFloats, Int8 BlockKernel\nBytes, Group int\n" +
-		"// Order is the weights of a step as Int8 meets them.\nOrder string\n" +
+		"// Order is the weights of a step as Int8 meets them, and WideOrder as it does in AVX-512.\nOrder, WideOrder string\n" +
 		"// Int8's codes are Signed bytes, or too large by Zero.\nZero int\nSigned bool\n" +
-		"// On amd64 Int8 takes so many Rows in a pass. All other kernels take two.\nRows int\n" +
-		"// Doubled says that on amd64 Int8 reads every 16 bytes of its activations from two copies.\nDoubled bool\n}\n\n" +
+		"// In AVX2 Int8 takes so many Rows in a pass, and in AVX-512 four. All other kernels take two.\nRows int\n" +
+		"// Doubled says that in AVX2 Int8 reads every 16 bytes of its activations from two copies.\nDoubled bool\n}\n\n" +
 		"// Blocks holds every format's kernels by name.\nvar Blocks = map[string]*Block{\n"
 	for _, f := range blockFormats {
-		text += fmt.Sprintf("%q: {%s, %s, %d, %d, %+q, %d, %t, %d, %t},\n",
-			f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, f.reading.order, f.reading.zero, f.reading.signed, f.int8Rows(&vec.Kernel{}), !f.broadcasts)
+		r := f.readings[false]
+		text += fmt.Sprintf("%q: {%s, %s, %d, %d, %+q, %+q, %d, %t, %d, %t},\n",
+			f.name, f.symbol("Floats"), f.symbol("Int8"), f.bytes, f.group, r.order, f.readings[true].order, r.zero, r.signed, f.int8Rows(&vec.Kernel{}), !f.broadcasts)
 	}
 	source, err := format.Source([]byte(text + "}\n"))
 	if err != nil {
@@ -95,7 +99,7 @@ func writeBlockIndex(dir string) error {
 	return os.WriteFile(filepath.Join(dir, "blocks.go"), source, 0o644)
 }
 
-// A pair of rows is unpacked together: in the two parts of a vector on amd64, and in two vectors on arm64.
+// A pair of rows is unpacked together: in the two parts of a vector in AVX2, and in two vectors in NEON.
 const pair = 2
 
 func (f *blockFormat) int8Rows(k *vec.Kernel) int {
@@ -112,11 +116,8 @@ func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body fu
 		record := k.Arg("records")
 		body, finish := start()
 		k.Repeat(k.Arg("steps"), func() {
-			// This comes first so that the next step's addresses do not wait for it, but AVX-512 needs the register.
-			advance := sync.OnceValue(func() vec.R { return k.LoadUnsigned(record.At(recordAdvance), 4) })
-			if !k.Wide {
-				advance()
-			}
+			// This comes first so that the next step's addresses do not wait for it.
+			advance := k.LoadUnsigned(record.At(recordAdvance), 4)
 			for _, row := range rows {
 				for at := 0; at < f.bytes; at += 64 {
 					k.Prefetch(row.At(readAhead + f.further + at))
@@ -124,11 +125,11 @@ func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body fu
 			}
 			var steps []*step
 			for first := 0; first < passRows; first += k.Parts() {
-				steps = append(steps, &step{Kernel: k, blockFormat: f, rows: rows[first:], firstRow: first, record: record, table: table})
+				steps = append(steps, &step{Kernel: k, blockFormat: f, rows: rows[first:], firstRow: first, record: record, table: table, computed: map[any]vec.V{}})
 			}
 			body(steps)
 			for _, row := range rows {
-				k.AdvanceBy(row, advance())
+				k.AdvanceBy(row, advance)
 			}
 			k.AdvanceBy(record, k.Arg("stride"))
 		})

@@ -9,6 +9,7 @@ import (
 
 // int8Kernel multiplies codes by 8-bit activations as they are unpacked, in whatever order that is.
 func (f *blockFormat) int8Kernel(k *vec.Kernel) {
+	k.NeedMultiple(k.Arg("lanes"), k.Lanes)
 	dst, passRows := k.Arg("dst"), f.int8Rows(k)
 	kept := &step{Kernel: k, held: map[vec.Mem]vec.V{}}
 	for _, mask := range f.masks {
@@ -284,8 +285,10 @@ func (d *dot) finish() {
 		d.closeWides(d.multiples.factor)
 	}
 	found := reading{string(d.order), d.zero, d.signed}
-	if d.reading != nil && *d.reading != found {
-		panic("the architectures read their activations differently")
+	for wide, known := range d.readings {
+		if known.zero != found.zero || known.signed != found.signed || wide == d.Wide && known.order != found.order {
+			panic("the instruction sets read their activations differently")
+		}
 	}
-	d.reading = &found
+	d.readings[d.Wide] = found
 }

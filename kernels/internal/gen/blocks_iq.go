@@ -4,13 +4,13 @@ import "qeval/kernels/internal/vec"
 
 func init() {
 	addBlockFormats("blocks_iq",
-		&blockFormat{name: "iq1_s", weights: 256, bytes: 50, group: 32, unpack: unpackIQ1S, broadcasts: true},
-		&blockFormat{name: "iq1_m", weights: 256, bytes: 56, group: 16, unpack: unpackIQ1M, broadcasts: true},
-		&blockFormat{name: "iq2_xxs", weights: 256, bytes: 66, group: 32, unpack: unpackIQ2XXS, broadcasts: true},
-		&blockFormat{name: "iq2_xs", weights: 256, bytes: 74, group: 16, unpack: unpackIQ2XS, broadcasts: true},
-		&blockFormat{name: "iq2_s", weights: 256, bytes: 82, group: 16, unpack: unpackIQ2S, broadcasts: true},
-		&blockFormat{name: "iq3_xxs", weights: 256, bytes: 98, group: 32, unpack: unpackIQ3XXS, broadcasts: true},
-		&blockFormat{name: "iq3_s", weights: 256, bytes: 110, group: 32, unpack: unpackIQ3S, broadcasts: true},
+		&blockFormat{name: "iq1_s", weights: 256, bytes: 50, group: 32, entries: 2048, unpack: unpackIQ1S, broadcasts: true},
+		&blockFormat{name: "iq1_m", weights: 256, bytes: 56, group: 16, entries: 2048, unpack: unpackIQ1M, broadcasts: true},
+		&blockFormat{name: "iq2_xxs", weights: 256, bytes: 66, group: 32, entries: 256, unpack: unpackIQ2XXS, broadcasts: true},
+		&blockFormat{name: "iq2_xs", weights: 256, bytes: 74, group: 16, entries: 512, unpack: unpackIQ2XS, broadcasts: true},
+		&blockFormat{name: "iq2_s", weights: 256, bytes: 82, group: 16, entries: 1024, unpack: unpackIQ2S, broadcasts: true},
+		&blockFormat{name: "iq3_xxs", weights: 256, bytes: 98, group: 32, entries: 256, unpack: unpackIQ3XXS, broadcasts: true},
+		&blockFormat{name: "iq3_s", weights: 256, bytes: 110, group: 32, entries: 512, unpack: unpackIQ3S, broadcasts: true},
 	)
 }
 

@@ -11,7 +11,11 @@ type lookup struct {
 	// indexAt finds the index, of indexSize bytes, of the point that is looked up in some turn.
 	indexAt   func(part, turn int) vec.Mem
 	indexSize int
-	loaded    [4]vec.R
+	loaded    [2]vec.R
+
+	// AVX-512 takes its indices from sixteenFrom instead, and keeps what it has found.
+	sixteenFrom func(point int) indices
+	found       []codes
 }
 
 // weight returns the n-th weight in the order of the lookups.
@@ -28,12 +32,25 @@ func (l *lookup) point(turn int) int { return l.weight(turn*l.dim) / l.dim }
 
 // byteIndices reads indices where they are, four neighbours at a time.
 func (s *step) byteIndices(dim int, offset func(point int) int) *lookup {
-	return &lookup{step: s, dim: dim, indexSize: 1, indexAt: func(part, point int) vec.Mem { return s.rows[part].At(offset(point)) }}
+	return &lookup{
+		step: s, dim: dim, indexSize: 1,
+		indexAt:     func(part, point int) vec.Mem { return s.rows[part].At(offset(point)) },
+		sixteenFrom: func(point int) indices { return s.indicesAt(func(j int) int { return offset(point + j) }) },
+	}
 }
 
 // wordIndices passes indices through the stack. words makes those of eight turns, from first on.
 // They take a while to come back, so a fragment then pauses, as soon as it holds few registers.
 func (s *step) wordIndices(dim int, words func(l *lookup, first int) vec.V) *lookup {
+	if s.Wide {
+		l := &lookup{step: s, dim: dim}
+		var all []vec.V
+		for first := 0; first < s.weights/dim; first += 8 {
+			all = append(all, words(l, first))
+		}
+		l.sixteenFrom = func(point int) indices { return s.indicesOfWords(all[point/8], all[point/8+1]) }
+		return l
+	}
 	stack := s.Stack(s.weights / dim * 2 * s.Parts())
 	l := &lookup{step: s, dim: dim, mixed: s.anyOrder, indexSize: 2}
 	l.indexAt = func(part, turn int) vec.Mem { return stack.At(turn/8*s.Bytes + 16*part + turn%8*2) }
@@ -45,6 +62,11 @@ func (s *step) wordIndices(dim int, words func(l *lookup, first int) vec.V) *loo
 
 // splitIndices joins a byte for each point, from offset on, with n more bits of high.
 func (s *step) splitIndices(dim, offset int, high vec.V, n int, bit func(point int) int) *lookup {
+	if s.Wide {
+		return &lookup{step: s, dim: dim, sixteenFrom: func(point int) indices {
+			return indices{s.load(offset + point), s.fieldsAt(high, func(j int) int { return bit(point + j) })}
+		}}
+	}
 	var low vec.V
 	return s.wordIndices(dim, func(l *lookup, first int) vec.V {
 		if first%16 == 0 {
@@ -58,6 +80,9 @@ func (s *step) splitIndices(dim, offset int, high vec.V, n int, bit func(point i
 // points looks up the i-th sixteen weights. Plain loads beat the gather instructions, and as loads are what limits a lookup,
 // one serves several indices.
 func (l *lookup) points(i int) (c codes) {
+	if l.Wide {
+		return l.permutedPoints(i)
+	}
 	const perLoad = 4
 	for j := range c.at {
 		c.at[j] = l.weight(16*i + j)
@@ -81,13 +106,13 @@ func (l *lookup) signedPoints(signs []vec.V) {
 	}
 }
 
-// negation returns what negates byte j if bit(j) of signs is set. That is bit j%8 of some byte.
+// negation returns what negates byte j if bit(j) of signs is set. In AVX2 that must be bit j%8 of some byte.
 func (s *step) negation(signs vec.V, bit func(j int) int) func(vec.V) vec.V {
 	var factors vec.V
 	if s.NEON {
 		factors = s.Or(s.ifBit(signs, -1, bit), s.everyByte(1))
 	} else {
-		spread, bits := s.Rearrange(signs, func(j int) int { return bit(j) / 8 }), s.hold(func(j int) int { return 1 << (j % 8) })
+		spread, bits := s.rearrangeOnce(signs, func(j int) int { return bit(j) / 8 }), s.hold(func(j int) int { return 1 << (bit(j) % 8) })
 		if s.Wide {
 			negative := s.Compare("VPTESTMB", spread, bits)
 			return func(v vec.V) vec.V { return s.NegateBytes(v, negative) }
@@ -104,7 +129,7 @@ func (l *lookup) shiftedPoints(shifts vec.V, bit func(point int) int) {
 		lowered := l.ifBit(shifts, -2, func(j int) int { return bit(16*half + j) })
 		for i := range 8 {
 			c := l.points(8*half + i)
-			l.emit(l.AddBytes(c.v, l.Rearrange(lowered, func(j int) int { return c.at[j] % 128 / 8 })), c.at)
+			l.emit(l.AddBytes(c.v, l.rearrangeOnce(lowered, func(j int) int { return c.at[j] % 128 / 8 })), c.at)
 		}
 	}
 }

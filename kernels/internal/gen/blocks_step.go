@@ -10,10 +10,11 @@ type step struct {
 	rows          []vec.R
 	firstRow      int
 	record, table vec.R
-	// held is what has been loaded in this step, and pause gives other rows their turn.
-	held  map[vec.Mem]vec.V
-	pause func()
-	sink  interface {
+	// held and computed are what this step has loaded and made, and pause gives other rows their turn.
+	held     map[vec.Mem]vec.V
+	computed map[any]vec.V
+	pause    func()
+	sink     interface {
 		take(codes)
 		finish()
 		takeScales(scales, offsets []vec.V)
@@ -53,7 +54,6 @@ type codes struct {
 	shift  int
 	negate func(vec.V) vec.V
 }
-
 
 // inLockstep says that two steps take turns at every vector of codes, and share what they load.
 func (s *step) inLockstep() bool { return s.NEON || s.lockstep }
@@ -122,7 +122,23 @@ func (s *step) load(offset int) vec.V {
 	if offset+16 > s.bytes {
 		panic("a load passes the end of the step")
 	}
-	return s.LoadParts(func(part int) vec.Mem { return s.rows[part].At(offset) })
+	return s.once(offset, func() vec.V { return s.LoadParts(func(part int) vec.Mem { return s.rows[part].At(offset) }) })
+}
+
+// once reuses an earlier result in AVX-512, which has the registers to keep it.
+func (s *step) once(key any, compute func() vec.V) vec.V {
+	if _, ok := s.computed[key]; !ok || !s.Wide {
+		s.computed[key] = compute()
+	}
+	return s.computed[key]
+}
+
+func (s *step) rearrangeOnce(v vec.V, index func(j int) int) vec.V {
+	var from places
+	for j := range from {
+		from[j] = index(j)
+	}
+	return s.once([2]any{v, from}, func() vec.V { return s.Rearrange(v, index) })
 }
 
 // run loads bytes whose lowest fields are sixteen weights from first on.
