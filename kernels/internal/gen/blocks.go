@@ -112,6 +112,11 @@ func (f *blockFormat) int8Rows(k *vec.Kernel) int {
 // eachRow is the loop that all kernels share. start sets up a pass over its rows, and returns the code of a step and of their end.
 func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body func([]*step), finish func())) {
 	rows, table := spaced(k, k.Arg("src"), k.Arg("gap"), passRows), k.Arg("table")
+	ahead := readAhead + f.further
+	if k.Wide {
+		// These go twice as fast.
+		ahead += readAhead
+	}
 	k.Repeat(k.Arg("rows"), func() {
 		record := k.Arg("records")
 		body, finish := start()
@@ -120,7 +125,7 @@ func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body fu
 			advance := k.LoadUnsigned(record.At(recordAdvance), 4)
 			for _, row := range rows {
 				for at := 0; at < f.bytes; at += 64 {
-					k.Prefetch(row.At(readAhead + f.further + at))
+					k.Prefetch(row.At(ahead + at))
 				}
 			}
 			var steps []*step

@@ -125,11 +125,15 @@ func (s *step) negation(signs vec.V, bit func(j int) int) func(vec.V) vec.V {
 
 // shiftedPoints emits the step's points, lowered where their bit of shifts is set.
 func (l *lookup) shiftedPoints(shifts vec.V, bit func(point int) int) {
+	if l.Wide {
+		l.shiftedRanks(shifts, bit)
+		return
+	}
 	for half := range 2 {
 		lowered := l.ifBit(shifts, -2, func(j int) int { return bit(16*half + j) })
 		for i := range 8 {
 			c := l.points(8*half + i)
-			l.emit(l.AddBytes(c.v, l.rearrangeOnce(lowered, func(j int) int { return c.at[j] % 128 / 8 })), c.at)
+			l.emit(l.AddBytes(c.v, l.Rearrange(lowered, func(j int) int { return c.at[j] % 128 / 8 })), c.at)
 		}
 	}
 }

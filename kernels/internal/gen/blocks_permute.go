@@ -86,36 +86,49 @@ func (l *lookup) search(both [2]indices) (found [2][2]vec.V) {
 	return regions[0]
 }
 
-// permute returns the codes of 32 points.
-func (l *lookup) permute(firstPoint int) (all []codes) {
-	found := l.search([2]indices{l.sixteenFrom(firstPoint), l.sixteenFrom(firstPoint + 16)})
-	levels := make([]vec.V, l.dim/4)
-	for field := range levels {
-		levels[field] = l.LoadEveryPart(l.table.At(2*l.entries + 16*field))
-	}
-	for i, planes := range found {
+// ranks returns the packed ranks of 32 points.
+func (l *lookup) ranks(firstPoint int) (all []codes) {
+	for i, planes := range l.search([2]indices{l.sixteenFrom(firstPoint), l.sixteenFrom(firstPoint + 16)}) {
 		at := placesFrom((firstPoint+16*i)*l.dim, l.dim)
-		packed := []codes{{v: planes[0], at: at}, {v: planes[1], at: at.plus(l.dim / 2)}}
+		first, second := codes{v: planes[0], at: at}, codes{v: planes[1], at: at.plus(l.dim / 2)}
 		if 4*l.dim > l.group {
 			// A lane must stay within a group.
-			packed[0], packed[1] = l.zip(1, packed[0], packed[1])
+			first, second = l.zip(1, first, second)
 		}
-		for _, p := range packed {
-			for high := range 2 {
-				nibbles := l.moved(p.v, 4, 4*high, 0)
-				for field, level := range levels {
-					all = append(all, codes{v: l.Shuffle(level, nibbles), at: p.at.plus(high*len(levels) + field)})
-				}
-			}
-		}
+		all = append(all, first, second)
 	}
 	return all
 }
 
 // permutedPoints is points for AVX-512.
 func (l *lookup) permutedPoints(i int) codes {
-	if i == len(l.found) {
-		l.found = append(l.found, l.permute(16*i/l.dim)...)
+	if i < len(l.found) {
+		return l.found[i]
+	}
+	levels := make([]vec.V, l.dim/4)
+	for field := range levels {
+		levels[field] = l.LoadEveryPart(l.table.At(2*l.entries + 16*field))
+	}
+	for _, packed := range l.ranks(16 * i / l.dim) {
+		for high := range 2 {
+			nibbles := l.moved(packed.v, 4, 4*high, 0)
+			for field, level := range levels {
+				l.found = append(l.found, codes{v: l.Shuffle(level, nibbles), at: packed.at.plus(high*len(levels) + field)})
+			}
+		}
 	}
 	return l.found[i]
+}
+
+// shiftedRanks is shiftedPoints for AVX-512. A one-bit type's code is 8*rank, plus 2 unless it is lowered, and so needs no table of levels.
+func (l *lookup) shiftedRanks(shifts vec.V, bit func(point int) int) {
+	kept := l.Xor(shifts, l.everyByte(-1))
+	for _, packed := range l.ranks(0) {
+		raised := l.ifBit(kept, 2, func(j int) int { return bit(packed.at[j] / l.dim) })
+		for field := range 4 {
+			v := l.ShiftWords(packed.v, 3-2*field)
+			l.Into(vec.Op{AVX2: "VPTERNLOGD $0xea,"}, v, l.everyByte(3<<3), raised)
+			l.emit(v, packed.at.plus(field))
+		}
+	}
 }
