@@ -1,4 +1,4 @@
-.PHONY: build test lint generate check-generated test-portable test-arm test-race test-hub test-peer gate bench dist \
+.PHONY: build test lint generate check-generated test-portable test-arm test-avx2 test-race test-hub test-peer gate bench dist \
 	test-install check-vulnerabilities
 
 build:
@@ -39,6 +39,10 @@ test-arm:
 		GOARCH=arm64 go run -exec "qemu-aarch64 -cpu $$cpu" ./cmd/qeval sweep --no-cache \
 			--formats q4_k --context 32 --chunks 2 --calibration-chunks 1 || exit 1; \
 	done
+
+# Needs qemu-user. A CPU with AVX-512 would not notice one of its instructions in the AVX2 code.
+test-avx2:
+	GOARCH=amd64 go test -short -exec "qemu-x86_64 -cpu max,-avx512f" ./kernels/...
 
 test-race:
 	go test -race -short ./runners ./internal/transformer ./internal/hub ./internal/cache

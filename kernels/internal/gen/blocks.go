@@ -115,7 +115,7 @@ func (f *blockFormat) eachRow(k *vec.Kernel, passRows int, start func() (body fu
 	ahead := readAhead + f.further
 	if k.Wide {
 		// These go twice as fast.
-		ahead += readAhead
+		ahead = max(ahead, 2*readAhead)
 	}
 	k.Repeat(k.Arg("rows"), func() {
 		record := k.Arg("records")

@@ -19,7 +19,7 @@ func (f *blockFormat) int8Kernel(k *vec.Kernel) {
 		dots := make([]*dot, passRows/k.Parts())
 		for i := range dots {
 			dots[i] = &dot{sums: []vec.V{k.Zero()}, partials: map[int]*partial{}, wides: map[int]vec.V{}}
-			// With no other pair to work on, a step would wait for the additions to a single sum.
+			// With no other vector of rows to work on, a step would wait for the additions to a single sum.
 			if f.onePair || k.Wide {
 				dots[i].sums = append(dots[i].sums, k.Zero())
 			}

@@ -18,7 +18,7 @@ func init() {
 	})
 }
 
-// eachColumn visits every vector of a parameter whose rows are panelWidth long.
+// eachColumn visits every vector of a parameter whose rows are panelWidth long, which is also sumLanes.
 func eachColumn(k *vec.Kernel, name string, visit func(inRow int, at vec.Mem)) {
 	row := k.Arg(name)
 	k.Loop(k.Len(name), panelWidth, func() {

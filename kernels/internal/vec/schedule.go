@@ -28,6 +28,7 @@ func (k *Kernel) Interleave(held int, body func()) {
 	k.code = k.code[:start]
 	limit := pressure{general: max(spareGeneral, peak(nil, waiting)[general]), vectors: 16 - held, masks: 7 - len(k.masks)}
 	if k.Wide {
+		// The rest of its 32 are better spent on constants.
 		limit[vectors] += 6
 	}
 	var done []*node

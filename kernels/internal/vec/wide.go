@@ -125,7 +125,7 @@ func hoistConstants(code []instruction, spare int) []instruction {
 		}
 	}
 	offsets := slices.SortedFunc(maps.Keys(loads), func(a, b int) int { return cmp.Or(len(loads[b])-len(loads[a]), a-b) })
-	offsets = offsets[:min(spare, len(offsets))]
+	offsets = offsets[:min(max(0, spare), len(offsets))]
 	var first, rest []instruction
 	for _, in := range code {
 		switch r := in.loadedConstant(); {
