@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -36,6 +37,8 @@ func Main() int {
 	// The heap is a few large arrays with no pointers, so collecting often costs little.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(30)
+		// A small heap is mostly the tokenizer's pointers. This counts toward the heap, but is never touched, so takes no memory.
+		defer runtime.KeepAlive(make([]byte, 128<<20))
 	}
 
 	root := newRoot()
