@@ -36,9 +36,8 @@ func Main() int {
 
 	// The heap is a few large arrays with no pointers, so collecting often costs little.
 	if os.Getenv("GOGC") == "" {
+		defer runtime.KeepAlive(ballast())
 		debug.SetGCPercent(30)
-		// A small heap is mostly the tokenizer's pointers. This counts toward the heap, but is never touched, so takes no memory.
-		defer runtime.KeepAlive(make([]byte, 128<<20))
 	}
 
 	root := newRoot()
@@ -87,4 +86,14 @@ func say(cmd *cobra.Command, format string, args ...any) {
 func isTerminal(out io.Writer) bool {
 	file, ok := out.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// ballast spaces out the collections of a small heap, which is mostly the tokenizer's pointers. It counts toward the heap
+// but is never touched. It is in pieces because Go clears the whole of an allocation that reuses any page.
+func ballast() (pieces [][]byte) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for range 96 {
+		pieces = append(pieces, make([]byte, 1<<20))
+	}
+	return pieces
 }
