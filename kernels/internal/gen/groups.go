@@ -29,21 +29,9 @@ func perGroup(k *vec.Kernel, count vec.R, pointers []vec.R, body func()) {
 // eightLanes is a sum kept in eight lanes whatever the vectors' width, so that it rounds the same everywhere.
 type eightLanes []vec.V
 
-func zeroEightLanes(k *vec.Kernel) (sum eightLanes) {
-	for range 8 / k.Lanes {
-		sum = append(sum, k.Zero())
-	}
-	return sum
-}
+func zeroEightLanes(k *vec.Kernel) eightLanes { return zeros(k, 8/k.Lanes) }
 
 func (s eightLanes) add(k *vec.Kernel, part int, v vec.V) { k.Set(s[part], k.Add(s[part], v)) }
-
-func (s eightLanes) total(k *vec.Kernel) vec.V {
-	if len(s) == 2 {
-		return k.Reduce(k.Add(s[0], s[1]), k.Add)
-	}
-	return k.Reduce(s[0], k.Add)
-}
 
 // inEights gives body each vector of one group at x, with its part of an eightLanes.
 func inEights(k *vec.Kernel, x vec.R, body func(part int, v vec.V)) {
@@ -85,7 +73,7 @@ func groupMagnitudes(k *vec.Kernel) {
 	perGroup(k, k.Len("sums"), []vec.R{sums}, func() {
 		sum := zeroEightLanes(k)
 		inEights(k, x, func(part int, v vec.V) { sum.add(k, part, k.Abs(v)) })
-		k.StoreFirst(sums.At(0), sum.total(k))
+		k.StoreFirst(sums.At(0), k.ReduceAll(sum, k.Add))
 	})
 }
 
@@ -125,8 +113,8 @@ func refineZeros(k *vec.Kernel) {
 			missed.add(k, part, miss)
 			k.Set(peak, k.Max(peak, miss))
 		})
-		k.StoreFirst(sums.At(0), sum.total(k))
-		k.StoreFirst(misses.At(0), missed.total(k))
+		k.StoreFirst(sums.At(0), k.ReduceAll(sum, k.Add))
+		k.StoreFirst(misses.At(0), k.ReduceAll(missed, k.Add))
 		k.StoreFirst(peaks.At(0), k.Reduce(peak, k.Max))
 	})
 }

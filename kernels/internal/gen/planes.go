@@ -116,7 +116,7 @@ func fourPlanes(sum planesSum) func(*vec.Kernel) {
 
 // planesByFloats needs no conversion: under the byte 0x43, a code below 128 is the top half of the float 128 + code.
 func planesByFloats(d digits, x vec.R) (func(upper, lower vec.V, odd int), func(vec.V) vec.V, int) {
-	sums, exponent := []vec.V{d.Zero(), d.Zero(), d.Zero(), d.Zero()}, d.Load(d.Bits(0x43434343))
+	sums, exponent := zeros(d.Kernel, 4), d.Load(d.Bits(0x43434343))
 	add := func(upper, lower vec.V, odd int) {
 		for high := range 2 {
 			first, second := d.Zip(1, d.bytes(upper, lower, high), exponent)

@@ -125,11 +125,9 @@ func searchInterleave(k *vec.Kernel) {
 
 func searchMagnitudes(k *vec.Kernel) {
 	sums, tile := k.Arg("sums"), k.Arg("tile")
-	totals := make([]vec.V, min(4, 32/k.Lanes))
-	overGroups(k, len(totals), []vec.R{sums, tile}, func() {
-		for i := range totals {
-			totals[i] = k.Zero()
-		}
+	vectors := min(4, 32/k.Lanes)
+	overGroups(k, vectors, []vec.R{sums, tile}, func() {
+		totals := zeros(k, vectors)
 		downTile(k, tile, func(row vec.Mem) {
 			for i, total := range totals {
 				k.Set(total, k.Add(total, k.Abs(k.Load(row.At(i*k.Bytes)))))

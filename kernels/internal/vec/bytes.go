@@ -41,7 +41,7 @@ func (k *Kernel) insertPart(v V, part int, from any) {
 
 // LoadEveryPart loads the same 16 bytes into every part.
 func (k *Kernel) LoadEveryPart(m Mem) V {
-	if k.NEON || k.Wide && m.everyPart {
+	if k.NEON {
 		return k.Load(m)
 	}
 	return k.Unary(Op{AVX2: "VBROADCASTI128"}, m)
