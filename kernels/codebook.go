@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"embed"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -55,14 +54,25 @@ func (c Codebook) tables(factor, offset int8) pointTables {
 // planes packs the points for AVX-512, or returns nil if they have too many levels. Each half of a point is one byte
 // of ranks, the first lowest, and each half has a plane. Then come the levels that each field of a nibble stands for.
 func (c Codebook) planes(values []byte) []byte {
-	levels, half := slices.Compact(slices.Sorted(slices.Values(values))), c.Dim/2
+	var present [256]bool
+	for _, value := range values {
+		present[value] = true
+	}
+	var levels []byte
+	var ranks [256]byte
+	for value, is := range present {
+		if is {
+			ranks[value], levels = byte(len(levels)), append(levels, byte(value))
+		}
+	}
+	half := c.Dim / 2
 	bits := 8 / half
 	if len(levels) > 1<<bits {
 		return nil
 	}
 	planes := make([]byte, 2*c.Len(), 4*c.Len())
 	for i, value := range values {
-		planes[i%c.Dim/half*c.Len()+i/c.Dim] |= byte(slices.Index(levels, value) << (i % half * bits))
+		planes[i%c.Dim/half*c.Len()+i/c.Dim] |= ranks[value] << (i % half * bits)
 	}
 	for shift := 0; shift < 4; shift += bits {
 		for nibble := range uint8(16) {
