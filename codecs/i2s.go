@@ -111,7 +111,7 @@ func (c i2sCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int) {
 }
 
 func (c i2sCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
-	format, scale := kernels.Linear{Bits: 2, Group: shape.Cols}, c.scale(src, shape)
+	format, scale := kernels.Linear{Bits: 2, Group: shape.Cols, EvenlySpaced: true}, c.scale(src, shape)
 	if c.block != sequential {
 		format.Quarters = c.block
 	}

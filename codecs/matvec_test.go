@@ -46,7 +46,7 @@ func TestMatvecIsDecodingThenMultiplying(t *testing.T) {
 	}
 	for _, c := range all {
 		random, block := rand.New(rand.NewPCG(1, 2)), c.Info().Block
-		for _, shape := range []codecs.Shape{{Rows: 1, Cols: block}, {Rows: 7, Cols: (576 + block - 1) / block * block}, {Rows: 2, Cols: (256 + block - 1) / block * block}} {
+		for _, shape := range []codecs.Shape{{Rows: 1, Cols: block}, {Rows: 7, Cols: (576 + block - 1) / block * block}, {Rows: 2, Cols: (256 + block - 1) / block * block}, {Rows: 150, Cols: (128 + block - 1) / block * block}} {
 			m, x := encodeNormal(t, c, random, shape), normalValues(random, shape.Cols)
 			weights, rounded := codecs.ReadAll(m), slices.Clone(x)
 			kernels.RoundInt8(rounded, codecs.Int8Block(c))

@@ -225,7 +225,7 @@ func (c *tiledCodec) Decode(dst []float32, src []byte, shape Shape, firstRow int
 
 func (c *tiledCodec) Multiply(a *kernels.Activations, src []byte, shape Shape, x []float32, rounded bool) RowProducts {
 	t := c.tiling(shape)
-	format := kernels.Linear{Bits: c.bits, Group: t.group}
+	format := kernels.Linear{Bits: c.bits, Group: t.group, EvenlySpaced: t.height == 1 || t.height == shape.Rows}
 	if c.levels != nil || !format.Prepare(a, x, rounded) {
 		return nil
 	}

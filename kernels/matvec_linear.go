@@ -13,6 +13,8 @@ type Linear struct {
 	Quarters int
 	// Group is how many neighbours share a scale and a zero point. The last group may be short.
 	Group int
+	// EvenlySpaced promises that each row's codes start equally far after the last's. AVX-512 then takes four rows at once.
+	EvenlySpaced bool
 }
 
 // Prepare readies x for Matvec, rounded to 8 bits if asked. It reports whether there is a kernel
@@ -25,7 +27,7 @@ func (l Linear) Prepare(a *Activations, x []float32, rounded bool) bool {
 	if l.Group%32 != 0 || len(x)%max(1, l.Quarters) != 0 {
 		return false
 	}
-	a.prepare(asm.Blocks[name], x, block, len(x)*l.Bits/8, l.Group, true)
+	a.prepare(asm.Blocks[name], x, block, len(x)*l.Bits/8, l.Group, l.EvenlySpaced)
 	return a.kernel != nil
 }
 
@@ -36,7 +38,7 @@ func (l Linear) Matvec(dst []float32, src []byte, a *Activations, locate func(ro
 	groups, rowBytes := (len(a.values)+l.Group-1)/l.Group, len(a.values)*l.Bits/8
 	// The kernel loads four floats from any group on.
 	padded := groups + 3
-	side, alone, gap := make([]float32, 2*padded*a.runs), make([]float32, a.runs), len(dst)/a.runs
+	side, gap := make([]float32, 2*padded*a.runs), len(dst)/a.runs
 	for row := range len(dst) - (a.runs-1)*gap {
 		var starts [4]int
 		for run := range a.runs {
@@ -44,14 +46,6 @@ func (l Linear) Matvec(dst []float32, src []byte, a *Activations, locate func(ro
 			starts[run] = locate(row+run*gap, own[:groups], own[padded:][:groups])
 		}
 		apart := starts[1] - starts[0]
-		if a.runs == 2 || starts[2] == starts[1]+apart && starts[3] == starts[2]+apart {
-			a.multiply(dst[row:], gap, src[starts[0]:][:(a.runs-1)*apart+rowBytes], apart, 1, FloatBytes(side), 8*padded)
-			continue
-		}
-		// Rows in bands need not be evenly spaced, and then each is taken alone.
-		for run, start := range starts {
-			a.multiply(alone, 1, src[start:][:rowBytes], 0, 1, FloatBytes(side), 8*padded)
-			dst[row+run*gap] = alone[run]
-		}
+		a.multiply(dst[row:], gap, src[starts[0]:][:(a.runs-1)*apart+rowBytes], apart, 1, FloatBytes(side), 8*padded)
 	}
 }

@@ -105,6 +105,15 @@ func TestLinearProductsMatchFloat64(t *testing.T) {
 		formats = append(formats, Linear{Bits: bits})
 	}
 	for _, l := range formats {
+		l.EvenlySpaced = true
+		formats = append(formats, l)
+	}
+	for _, l := range formats {
+		// Otherwise every five rows are followed by a gap, as a band's are by the next one's scales.
+		gap := 6
+		if l.EvenlySpaced {
+			gap = 0
+		}
 		t.Run(fmt.Sprint(l), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(5, 6))
 			for _, c := range []struct{ rows, cols, group, fill int }{{1, 128, 32, -1}, {3, 576, 64, -1}, {4, 160, 160, -1}, {2, 384, 96, -1}, {2, 640, 256, 0xff}, {2, 256, 128, 0}, {13, 128, 64, -1}} {
@@ -132,12 +141,11 @@ func TestLinearProductsMatchFloat64(t *testing.T) {
 					if !fused {
 						return
 					}
-					// Every five rows are followed by a gap, as a band's are by the next one's scales.
-					got, banded := guarded(t, random, c.rows, 1), bytes.Join(slices.Collect(slices.Chunk(src, 5*rowBytes)), make([]byte, 6))
+					got, banded := guarded(t, random, c.rows, 1), bytes.Join(slices.Collect(slices.Chunk(src, 5*rowBytes)), make([]byte, gap))
 					l.Matvec(got, banded, &a, func(row int, s, z []float32) int {
 						copy(s, scales[row*groups:])
 						copy(z, zeros[row*groups:])
-						return row*rowBytes + row/5*6
+						return row*rowBytes + row/5*gap
 					})
 					checkProducts(t, got, weights, seen)
 				})
